@@ -1,0 +1,3 @@
+//! The unit of work. A ThinLTO module and a Full LTO partition are the same kind of job.
+
+pub mod portable;

@@ -1,0 +1,195 @@
+//! The user's settings, checked and typed.
+
+pub mod remote;
+pub mod sources;
+pub mod table;
+pub mod units;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use remote::RemoteSettings;
+use sources::{Origin, Sources};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Partitions {
+    Off,
+    Auto,
+    AtLeast(usize),
+}
+
+impl Partitions {
+    pub fn at_least(count: usize) -> Self {
+        if count > 1 { Self::AtLeast(count) } else { Self::Off }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Backend {
+    Auto,
+    Lld,
+    Clang,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub cache_dir: Option<PathBuf>,
+    pub max_size: Option<u64>,
+    pub read_only: bool,
+    pub llvm: Option<PathBuf>,
+    /// `None` means the cores available.
+    pub jobs: Option<usize>,
+    pub memory: Option<u64>,
+    pub backend: Backend,
+    pub partitions: Partitions,
+    pub report: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
+    pub verify: bool,
+    pub disable: bool,
+    pub remote: Option<RemoteSettings>,
+}
+
+impl Settings {
+    pub fn from_sources(sources: &Sources) -> Result<Self> {
+        let backend = sources.parse("backend", |text| match text {
+            "auto" => Ok(Backend::Auto),
+            "lld" => Ok(Backend::Lld),
+            "clang" => Ok(Backend::Clang),
+            _ => bail!("expected auto, lld or clang"),
+        })?;
+        let partitions = sources.parse("partitions", |text| match text {
+            "off" | "false" => Ok(Partitions::Off),
+            "auto" | "true" => Ok(Partitions::Auto),
+            _ => text
+                .parse()
+                .map(Partitions::at_least)
+                .ok()
+                .context("expected off, auto or a number"),
+        })?;
+        Ok(Self {
+            cache_dir: sources.path("cache_dir"),
+            max_size: sources.parse("max_size", units::size)?,
+            read_only: sources.switch("read_only")?,
+            llvm: sources.path("llvm"),
+            jobs: sources.parse("jobs", job_count)?.flatten(),
+            memory: sources.parse("memory", units::size)?,
+            backend: backend.unwrap_or(Backend::Auto),
+            partitions: partitions.unwrap_or(Partitions::Off),
+            report: sources.path("report"),
+            trace: sources.path("trace"),
+            verify: sources.switch("verify")?,
+            disable: sources.switch("disable")?,
+            remote: RemoteSettings::from_sources(sources)?,
+        })
+    }
+
+    /// The local cache's folder, given the link's `--thinlto-cache-dir`.
+    pub fn cache_folder(&self, lld_cache: Option<&Path>) -> Option<PathBuf> {
+        let parent = || {
+            lld_cache.map(PathBuf::from).or_else(|| sources::xdg_folder("XDG_CACHE_HOME", ".cache"))
+        };
+        self.cache_dir.clone().or_else(|| Some(parent()?.join("relto")))
+    }
+}
+
+/// A job count as `--thinlto-jobs=` takes it. `None` means the cores available.
+pub fn job_count(text: &str) -> Result<Option<usize>> {
+    if text.is_empty() || text == "all" {
+        return Ok(None);
+    }
+    let count: u32 = text.parse().ok().context("expected a number of jobs, or all")?;
+    Ok((count > 0).then_some(count as usize))
+}
+
+impl Sources {
+    /// Errors name the setting and its origin but not the value, which may be a secret.
+    fn parse<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+        let Some((value, origin)) = self.values.get(key) else {
+            return Ok(None);
+        };
+        let parsed = value.to_str().context("not UTF-8").and_then(|text| parse(text.trim()));
+        parsed.map(Some).with_context(|| match origin {
+            Origin::Variable(name) => format!("bad value of {name}"),
+            Origin::File(path) => format!("bad value of `{key}` in {}", path.display()),
+        })
+    }
+
+    fn switch(&self, key: &str) -> Result<bool> {
+        Ok(self.parse(key, units::switch)?.unwrap_or(false))
+    }
+
+    /// In the file, a path may start with `~/`, and a relative one starts at the file's folder.
+    fn path(&self, key: &str) -> Option<PathBuf> {
+        let (value, origin) = self.values.get(key)?;
+        let path = Path::new(value);
+        if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), env::home_dir()) {
+            return Some(home.join(rest));
+        }
+        Some(match origin {
+            Origin::File(file) => file.with_file_name("").join(path),
+            Origin::Variable(_) => path.into(),
+        })
+    }
+
+    /// As `path`, but a bare name is left for a search of `PATH`.
+    fn program(&self, key: &str) -> Option<PathBuf> {
+        let (value, _) = self.values.get(key)?;
+        if value.as_encoded_bytes().contains(&b'/') { self.path(key) } else { Some(value.into()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn from_file(bytes: &[u8]) -> Result<(Settings, Vec<String>)> {
+        let mut sources = Sources::default();
+        sources.add_file(bytes, Path::new("/etc/relto/config.toml"))?;
+        Ok((Settings::from_sources(&sources)?, sources.warnings))
+    }
+
+    fn error(text: &str) -> String {
+        format!("{:#}", from_file(text.as_bytes()).err().unwrap())
+    }
+
+    #[test]
+    fn line_ends_and_byte_order_marks_change_nothing() {
+        let text = "\u{feff}jobs = 3\r\ncache_dir = \"c\"\r\n";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), &utf16] {
+            let (settings, _) = from_file(bytes).unwrap();
+            assert_eq!(settings.jobs, Some(3));
+            assert_eq!(settings.cache_dir.unwrap(), Path::new("/etc/relto/c"));
+        }
+    }
+
+    #[test]
+    fn a_misspelt_key_is_named_with_the_nearest() {
+        let (_, warnings) = from_file(b"max-sise = '1GB'").unwrap();
+        assert!(warnings[0].ends_with("unknown setting `max-sise`; did you mean `max_size`?"));
+    }
+
+    #[test]
+    fn errors_name_the_key_and_keep_secrets() {
+        assert!(error("max_size = 10").contains("bad value of `max_size`"));
+        assert!(error("jobs = 1\nremote_headers = 'a=hunter2").starts_with("line 2:"));
+        for text in ["remote_headers = 'a=hunter2", "remote = 'grpc://me:hunter2@host'"] {
+            assert!(!error(text).contains("hunter2"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+        #[test]
+        fn a_value_is_taken_or_refused_by_name(index in 0..table::SETTINGS.len(), value in "[^'\\p{Cc}]{0,12}") {
+            let key = table::SETTINGS[index].key;
+            if let Err(error) = from_file(format!("{key} = '{value}'").as_bytes()) {
+                let message = format!("{error:#}");
+                prop_assert!(message.contains(key), "{}", message);
+            }
+        }
+    }
+}

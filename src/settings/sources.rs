@@ -1,0 +1,151 @@
+//! Where settings come from: the environment, then the settings file.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::table::SETTINGS;
+
+const FILE_LIMIT: u64 = 1 << 20;
+/// The format of the settings file, which may state it as `version = 1`.
+const FILE_VERSION: i64 = 1;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Variable(String),
+    File(PathBuf),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Origin::Variable(name) => out.write_str(name),
+            Origin::File(path) => path.display().fmt(out),
+        }
+    }
+}
+
+/// The settings that were given, still as text.
+#[derive(Default)]
+pub struct Sources {
+    pub values: BTreeMap<&'static str, (OsString, Origin)>,
+    pub warnings: Vec<String>,
+}
+
+/// An environment variable; an empty one counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// An XDG base folder. The specification says to ignore relative paths.
+pub fn xdg_folder(name: &str, under_home: &str) -> Option<PathBuf> {
+    let named = variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    named.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home)))
+}
+
+pub fn settings_file() -> Option<PathBuf> {
+    let named = variable("RELTO_CONFIG").map(PathBuf::from);
+    named.or_else(|| Some(xdg_folder("XDG_CONFIG_HOME", ".config")?.join("relto/config.toml")))
+}
+
+impl Sources {
+    pub fn load() -> Result<Self> {
+        let mut sources = Self::default();
+        if let Some(path) = settings_file() {
+            let mut bytes = Vec::new();
+            let read = fs::File::open(&path)
+                .and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes));
+            let absent =
+                [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
+            match read {
+                Err(error)
+                    if absent.contains(&error.kind())
+                        && variable("RELTO_CONFIG").is_none()
+                        && !path.exists() => {}
+                read => read
+                    .map_err(anyhow::Error::from)
+                    .and_then(|_| sources.add_file(&bytes, &path))
+                    .with_context(|| format!("settings file {}", path.display()))?,
+            }
+        }
+        for setting in SETTINGS {
+            let name = setting.variable();
+            if let Some(value) = variable(&name) {
+                sources.values.insert(setting.key, (value, Origin::Variable(name)));
+            }
+        }
+        Ok(sources)
+    }
+
+    pub fn add_file(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
+        ensure!(bytes.len() as u64 <= FILE_LIMIT, "larger than the limit of 1 MiB");
+        let text = decode(bytes).context("not UTF-8 or UTF-16 text")?;
+        // The parser's own message quotes the line, which may hold a secret.
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let before =
+                &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
+            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+            anyhow!("line {line}: {}", error.message())
+        })?;
+        for (key, value) in table {
+            if key == "version" {
+                ensure!(
+                    value.as_integer() == Some(FILE_VERSION),
+                    "this relto reads version {FILE_VERSION} only"
+                );
+            } else if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+                let text = flatten(&value).with_context(|| key.clone())?;
+                if !text.is_empty() {
+                    self.values.insert(setting.key, (text.into(), Origin::File(path.into())));
+                }
+            } else {
+                let (path, nearest) = (path.display(), nearest_key(&key));
+                self.warnings
+                    .push(format!("{path}: unknown setting `{key}`; did you mean `{nearest}`?"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The setting whose key is most like `misspelt`, which may also be a variable's name.
+pub fn nearest_key(misspelt: &str) -> &'static str {
+    let misspelt = misspelt.to_lowercase();
+    let misspelt = misspelt.trim_start_matches("relto_");
+    let distance = |key: &&str| strsim::damerau_levenshtein(key, misspelt);
+    SETTINGS.iter().map(|setting| setting.key).min_by_key(distance).unwrap_or_default()
+}
+
+/// Editors on Windows add a byte-order mark, and some save UTF-16.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = rest.as_chunks();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| odd.is_empty())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    }
+}
+
+/// A file's value as a variable would spell it: lists and tables become one item per line.
+fn flatten(value: &toml::Value) -> Result<String> {
+    let lines: Result<Vec<String>> = match value {
+        toml::Value::String(text) => return Ok(text.clone()),
+        toml::Value::Integer(number) => return Ok(number.to_string()),
+        toml::Value::Float(number) => return Ok(number.to_string()),
+        toml::Value::Boolean(switch) => return Ok(switch.to_string()),
+        toml::Value::Array(items) => items.iter().map(flatten).collect(),
+        toml::Value::Table(pairs) => {
+            pairs.iter().map(|(name, value)| Ok(format!("{name}={}", flatten(value)?))).collect()
+        }
+        toml::Value::Datetime(_) => bail!("no setting takes a date"),
+    };
+    Ok(lines?.join("\n"))
+}
