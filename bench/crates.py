@@ -1,0 +1,21 @@
+"""Downloads source code with cargo, through a throw-away manifest."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from bench.process import run
+
+
+def fetch(name: str, version: str) -> Path:
+    """Returns cargo's own copy of the crate, which must not be changed."""
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = Path(folder, "Cargo.toml")
+        manifest.write_text(
+            '[package]\nname = "download"\nversion = "0.0.0"\nedition = "2021"\n'
+            '[lib]\npath = "lib.rs"\n[workspace]\n'
+            f'[dependencies]\n{name} = {{ version = "={version}", default-features = false }}\n'
+        )
+        listing = run(["cargo", "metadata", "--format-version=1", "--manifest-path", manifest])
+    (package,) = (each for each in json.loads(listing)["packages"] if each["name"] == name)
+    return Path(package["manifest_path"]).parent

@@ -1,0 +1,1 @@
+"""The programs that the benchmark links, one to a file."""

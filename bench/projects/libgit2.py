@@ -1,0 +1,64 @@
+"""libgit2 as a shared library. Its edits are real: each file's next release, one at a time."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bench.crates import fetch
+from bench.files import read_source, write_source
+from bench.recipe import Edit, Recipe
+
+CRATE, OLD, NEW = "libgit2-sys", "0.18.1", "0.18.9"
+
+SOURCES = """
+    src/libgit2/*.c src/util/*.c src/libgit2/transports/*.c src/libgit2/streams/*.c
+    src/util/unix/*.c deps/llhttp/*.c deps/xdiff/*.c deps/pcre/*.c
+    src/util/allocators/failalloc.c src/util/allocators/stdalloc.c
+    src/util/hash/collisiondetect.c src/util/hash/sha1dc/sha1.c src/util/hash/sha1dc/ubc_check.c
+    src/util/hash/builtin.c src/util/hash/rfc6234/sha224-256.c
+"""
+FLAGS = """
+    -fPIC -w -Iinc -Ilibgit2/include -Ilibgit2/src/libgit2 -Ilibgit2/src/util
+    -Ilibgit2/deps/llhttp -Ilibgit2/deps/xdiff -Ilibgit2/deps/pcre
+    -DGIT_REGEX_BUILTIN -DHAVE_STDINT_H -DHAVE_MEMMOVE -DNO_RECURSE -DNEWLINE=10
+    -DPOSIX_MALLOC_THRESHOLD=10 -DLINK_SIZE=2 -DPARENS_NEST_LIMIT=250 -DMATCH_LIMIT=10000000
+    -DMATCH_LIMIT_RECURSION=MATCH_LIMIT -DMAX_NAME_SIZE=32 -DMAX_NAME_COUNT=10000
+    -DSHA1DC_NO_STANDARD_INCLUDES -DSHA1DC_CUSTOM_INCLUDE_SHA1_C="common.h"
+    -DSHA1DC_CUSTOM_INCLUDE_UBC_CHECK_C="common.h"
+"""
+FEATURES = """
+    THREADS TRACE HTTPPARSER_BUILTIN USE_NSEC IO_POLL IO_SELECT USE_STAT_MTIM ARCH_64
+    SHA1_COLLISIONDETECT SHA256_BUILTIN
+"""
+
+
+class Libgit2(Recipe):
+    def write_sources(self, src: Path) -> list[str]:
+        tree = shutil.copytree(fetch(CRATE, OLD) / "libgit2", src / "libgit2")
+        features = "".join(f"#define GIT_{feature} 1\n" for feature in FEATURES.split())
+        write_source(src / "inc/git2_features.h", features)
+        files = (path for pattern in SOURCES.split() for path in tree.glob(pattern))
+        return sorted(str(path.relative_to(src)) for path in files)
+
+    def candidates(self, src: Path, sources: Sequence[str]) -> Iterator[Edit]:
+        newer = fetch(CRATE, NEW)
+        for source in sources:
+            if (newer / source).exists():
+                text = read_source(newer / source)
+                if text != read_source(src / source):
+                    yield Edit(source, text)
+
+
+def _recipe(name: str, *mode: str) -> Recipe:
+    return Libgit2(
+        name,
+        flags=["-O2", *mode, *FLAGS.split()],
+        driver=["clang", "-O2", *mode, "-shared"],
+        edits=24,
+    )
+
+
+THIN = _recipe("libgit2-thin", "-flto=thin")
+THIN_DEBUG = _recipe("libgit2-thin-debug", "-flto=thin", "-g")
+FULL = _recipe("libgit2-full", "-flto=full")
+FULL_DEBUG = _recipe("libgit2-full-debug", "-flto=full", "-g")

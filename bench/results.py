@@ -1,0 +1,56 @@
+"""Stores each suite's latest figures, with the machine and the versions that gave them."""
+
+import json
+import os
+import platform
+import re
+from dataclasses import asdict, dataclass
+from datetime import date
+from pathlib import Path
+
+from bench.context import Context
+from bench.process import CORES, run
+from bench.rows import Row
+
+
+@dataclass(frozen=True)
+class Result:
+    rows: list[Row]
+    command: str
+    date: str
+    hardware: str
+    versions: str
+
+
+def load(file: Path) -> dict[str, Result]:
+    stored = json.loads(file.read_text()) if file.exists() else {}
+    return {
+        suite: Result(**{**fields, "rows": [Row(**row) for row in fields["rows"]]})
+        for suite, fields in stored.items()
+    }
+
+
+def store(file: Path, suite: str, rows: list[Row], context: Context) -> None:
+    """Replaces this suite's result, and keeps the others."""
+    command = " ".join(["scripts/bench", suite, *_changed_options(context)])
+    result = Result(rows, command, date.today().isoformat(), _hardware(), _versions(context))
+    merged = {name: asdict(each) for name, each in (load(file) | {suite: result}).items()}
+    file.write_text(json.dumps(merged, indent=1) + "\n")
+
+
+def _changed_options(context: Context) -> list[str]:
+    defaults = asdict(Context(context.work, context.binary))
+    changed = {name: value for name, value in asdict(context).items() if value != defaults[name]}
+    return [f"--{name.replace('_', '-')} {value}" for name, value in changed.items()]
+
+
+def _hardware() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return f"{CORES} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB"
+
+
+def _versions(context: Context) -> str:
+    programs = (context.binary, "ld.lld", "rustc")
+    lines = (run([program, "--version"]).partition("\n")[0] for program in programs)
+    return ", ".join(line.partition(" (")[0] for line in lines)
