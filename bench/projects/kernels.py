@@ -19,8 +19,8 @@ static __attribute__((device, noinline)) float curve(float x) { return x * x / (
 @dataclass(frozen=True)
 class Kernels(Recipe):
     files: int = 8
-    kernels_per_file: int = 26
-    stages: int = 50
+    kernels_per_file: int = 30
+    stages: int = 56
 
     @property
     def kernels(self) -> int:

@@ -23,7 +23,7 @@ def libgit2_debug(context: Context, loose: Project) -> Iterator[Row]:
             f"--thinlto-remote-compiler={shutil.which('clang')}",
         ]
     )
-    # DTLTO's own output is not in-process ThinLTO's, so the reference is a third linker.
+    # DTLTO's output can differ from in-process ThinLTO's, so the reference is a third linker.
     reference, relto = context.lld(), context.relto()
     for linker in (reference, dtlto, relto):
         linker.link(project)
