@@ -1,0 +1,146 @@
+//! The numbers of blocks and records, as of LLVM 22.
+
+pub const MAGIC: &[u8; 4] = b"BC\xc0\xde";
+pub const WRAPPER_MAGIC: &[u8; 4] = b"\xde\xc0\x17\x0b";
+
+pub mod block {
+    pub const INFO: u32 = 0;
+    pub const MODULE: u32 = 8;
+    pub const ATTRIBUTE_LISTS: u32 = 9;
+    pub const ATTRIBUTE_GROUPS: u32 = 10;
+    pub const CONSTANTS: u32 = 11;
+    pub const FUNCTION: u32 = 12;
+    pub const IDENTIFICATION: u32 = 13;
+    pub const VALUE_NAMES: u32 = 14;
+    pub const METADATA: u32 = 15;
+    pub const ATTACHMENTS: u32 = 16;
+    pub const TYPES: u32 = 17;
+    pub const USE_LISTS: u32 = 18;
+    pub const MODULE_PATHS: u32 = 19;
+    pub const THIN_SUMMARY: u32 = 20;
+    pub const BUNDLE_TAGS: u32 = 21;
+    pub const METADATA_KINDS: u32 = 22;
+    pub const STRINGS: u32 = 23;
+    pub const FULL_SUMMARY: u32 = 24;
+    pub const SYMBOLS: u32 = 25;
+    pub const SYNC_SCOPES: u32 = 26;
+}
+
+pub mod module {
+    pub const VERSION: u32 = 1;
+    pub const TRIPLE: u32 = 2;
+    pub const DATA_LAYOUT: u32 = 3;
+    pub const ASSEMBLY: u32 = 4;
+    pub const SECTION: u32 = 5;
+    pub const VARIABLE: u32 = 7;
+    pub const FUNCTION: u32 = 8;
+    pub const COLLECTOR: u32 = 11;
+    pub const COMDAT: u32 = 12;
+    pub const NAMES_OFFSET: u32 = 13;
+    pub const ALIAS: u32 = 14;
+    pub const SOURCE: u32 = 16;
+    pub const HASH: u32 = 17;
+    pub const IFUNC: u32 = 18;
+}
+
+pub mod linkage {
+    pub const EXTERNAL: u64 = 0;
+    pub const APPENDING: u64 = 2;
+    pub const INTERNAL: u64 = 3;
+    pub const EXTERNAL_WEAK: u64 = 7;
+    pub const COMMON: u64 = 8;
+    pub const PRIVATE: u64 = 9;
+    pub const AVAILABLE_EXTERNALLY: u64 = 12;
+    pub const WEAK: u64 = 16;
+    pub const WEAK_ODR: u64 = 17;
+    pub const LINK_ONCE: u64 = 18;
+    pub const LINK_ONCE_ODR: u64 = 19;
+
+    pub fn is_local(linkage: u64) -> bool {
+        linkage == INTERNAL || linkage == PRIVATE
+    }
+}
+
+pub mod summary {
+    pub const FUNCTION: u32 = 2;
+    pub const VARIABLE: u32 = 3;
+    pub const COMBINED_FUNCTION: u32 = 5;
+    pub const COMBINED_VARIABLE: u32 = 6;
+    pub const ALIAS: u32 = 7;
+    pub const COMBINED_ALIAS: u32 = 8;
+    pub const ORIGINAL_NAME: u32 = 9;
+    pub const VERSION: u32 = 10;
+    pub const FIRST_TYPE_USE: u32 = 11;
+    pub const LAST_TYPE_USE: u32 = 15;
+    pub const GUID: u32 = 16;
+    pub const CFI_DEFINITIONS: u32 = 17;
+    pub const CFI_DECLARATIONS: u32 = 18;
+    pub const FLAGS: u32 = 20;
+    pub const TYPE_ID: u32 = 21;
+    pub const BLOCK_COUNT: u32 = 24;
+
+    pub const CURRENT_VERSION: u64 = 12;
+    pub const LINKAGE_MASK: u64 = 0xf;
+    pub const NOT_IMPORTABLE: u64 = 1 << 4;
+    pub const LIVE: u64 = 1 << 5;
+    pub const DSO_LOCAL: u64 = 1 << 6;
+}
+
+pub mod types {
+    pub const COUNT: u32 = 1;
+    pub const VOID: u32 = 2;
+    pub const LABEL: u32 = 5;
+    pub const OPAQUE: u32 = 6;
+    pub const ARRAY: u32 = 11;
+    pub const VECTOR: u32 = 12;
+    pub const METADATA: u32 = 16;
+    pub const ANONYMOUS_STRUCT: u32 = 18;
+    pub const NAME: u32 = 19;
+    pub const NAMED_STRUCT: u32 = 20;
+    pub const FUNCTION: u32 = 21;
+    pub const TARGET: u32 = 26;
+}
+
+pub mod constant {
+    pub const SET_TYPE: u32 = 1;
+    pub const NULL: u32 = 2;
+    pub const INTEGER: u32 = 4;
+    pub const AGGREGATE: u32 = 7;
+    pub const BLOCK_ADDRESS: u32 = 21;
+    pub const ASSEMBLY: u32 = 30;
+    pub const OLD_ASSEMBLY: [u32; 3] = [18, 23, 28];
+    pub const ELEMENT_POINTER_IN_RANGE: u32 = 31;
+}
+
+pub mod metadata {
+    pub const VALUE: u32 = 2;
+    pub const TUPLE: u32 = 3;
+    pub const NAME: u32 = 4;
+    pub const DISTINCT_TUPLE: u32 = 5;
+    pub const KIND: u32 = 6;
+    pub const NAMED: u32 = 10;
+    pub const ATTACHMENT: u32 = 11;
+    pub const FILE: u32 = 16;
+    pub const DERIVED_TYPE: u32 = 17;
+    pub const COMPOSITE_TYPE: u32 = 18;
+    pub const UNIT: u32 = 20;
+    pub const SUBPROGRAM: u32 = 21;
+    pub const GLOBAL_VARIABLE: u32 = 27;
+    pub const STRINGS: u32 = 35;
+    pub const GLOBAL_ATTACHMENT: u32 = 36;
+    pub const GLOBAL_EXPRESSION: u32 = 37;
+    pub const INDEX_OFFSET: u32 = 38;
+    pub const INDEX: u32 = 39;
+    pub const ARGUMENT_LIST: u32 = 46;
+    pub const ASSIGNMENT: u32 = 47;
+}
+
+pub mod function {
+    pub const DECLARE_BLOCKS: u32 = 1;
+    pub const INVOKE: u32 = 13;
+    pub const PHI: u32 = 16;
+    pub const CALL: u32 = 34;
+    pub const OPERAND_BUNDLE: u32 = 55;
+    pub const CALL_BRANCH: u32 = 57;
+    pub const BLOCK_ADDRESS_USERS: u32 = 60;
+}

@@ -1,0 +1,121 @@
+//! What can be learnt of a module from any LLVM release, without understanding its IR.
+
+use anyhow::{Context, Result};
+
+use super::codes::{block, constant, function, linkage, module};
+use super::file::File;
+use super::reader::{Block, BlockInfo, Item};
+use super::{Guid, ModuleHash, guid, text};
+
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub is_local: bool,
+}
+
+pub struct Survey<'a> {
+    pub block: Block<'a>,
+    pub triple: Vec<u8>,
+    pub data_layout: Vec<u8>,
+    pub source: Vec<u8>,
+    pub hash: ModuleHash,
+    pub is_thin: bool,
+    /// Variables, functions, aliases and ifuncs, in the order of their value numbers.
+    pub symbols: Vec<Symbol<'a>>,
+    assembly: Vec<u8>,
+    info: BlockInfo,
+    children: Vec<Block<'a>>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn all(file: &File<'a>) -> Result<Vec<Self>> {
+        file.modules.iter().map(|&module| Self::of(file, module)).collect()
+    }
+
+    fn of(file: &File<'a>, block: Block<'a>) -> Result<Self> {
+        let mut survey = Self {
+            block,
+            triple: Vec::new(),
+            data_layout: Vec::new(),
+            source: Vec::new(),
+            hash: [0; 5],
+            is_thin: false,
+            symbols: Vec::new(),
+            assembly: Vec::new(),
+            info: BlockInfo::default(),
+            children: Vec::new(),
+        };
+        let mut reader = block.read_alone();
+        while let Some(item) = reader.next()? {
+            let operands = &reader.operands;
+            match item {
+                Item::Block(child) => match child.id {
+                    block::INFO => survey.info = BlockInfo::read(child)?,
+                    block::THIN_SUMMARY => survey.is_thin = true,
+                    _ => survey.children.push(child),
+                },
+                Item::Record(module::TRIPLE) => survey.triple = text(operands),
+                Item::Record(module::DATA_LAYOUT) => survey.data_layout = text(operands),
+                Item::Record(module::SOURCE) => survey.source = text(operands),
+                Item::Record(module::ASSEMBLY) => survey.assembly = text(operands),
+                Item::Record(module::HASH) => {
+                    survey.hash.iter_mut().zip(operands).for_each(|(word, &read)| *word = read as u32);
+                }
+                Item::Record(module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC) => {
+                    let linkage = *operands.get(5).context("a symbol has no linkage")?;
+                    let is_local = linkage::is_local(linkage);
+                    survey.symbols.push(Symbol { name: file.string(operands)?, is_local });
+                }
+                Item::Record(_) => {}
+            }
+        }
+        Ok(survey)
+    }
+
+    pub fn guid(&self, symbol: &Symbol) -> Guid {
+        guid(symbol.name, symbol.is_local.then_some(&self.source))
+    }
+
+    /// Whether its assembly may read a file that no key covers.
+    pub fn reads_files(&self) -> Result<bool> {
+        let mut found = names_a_file(&self.assembly);
+        for child in &self.children {
+            found |= match child.id {
+                block::CONSTANTS => self.constants_read_files(child)?,
+                block::FUNCTION => self.function_reads_files(child)?,
+                _ => false,
+            };
+        }
+        Ok(found)
+    }
+
+    /// A function's constants come before its first instruction.
+    fn function_reads_files(&self, body: &Block) -> Result<bool> {
+        let mut reader = body.read(&self.info);
+        loop {
+            match reader.next()? {
+                Some(Item::Block(child)) if child.id == block::CONSTANTS => {
+                    return self.constants_read_files(&child);
+                }
+                Some(Item::Record(function::DECLARE_BLOCKS)) => {}
+                _ => return Ok(false),
+            }
+        }
+    }
+
+    fn constants_read_files(&self, constants: &Block) -> Result<bool> {
+        let mut reader = constants.read(&self.info);
+        while let Some(code) = reader.next_record()? {
+            let is_assembly = code == constant::ASSEMBLY || constant::OLD_ASSEMBLY.contains(&code);
+            if is_assembly && names_a_file(&text(&reader.operands)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Directives are case-blind, and a macro may supply the dot.
+fn names_a_file(assembly: &[u8]) -> bool {
+    let assembly = assembly.to_ascii_lowercase();
+    ["incbin", "include"].iter().any(|word| memchr::memmem::find(&assembly, word.as_bytes()).is_some())
+}

@@ -1,0 +1,105 @@
+//! Brings a cached object up to date with names that its key left out.
+//!
+//! When a module imports a function that uses a static, the static is renamed `name.llvm.N`, where
+//! N comes from the hash of its whole module. Any edit to that module changes N, the serial numbers
+//! of its string literals (`.str.12`) and its checksum in the debug information, yet no instruction
+//! in the importer. So keys leave these out, and a hit writes today's values into the object.
+
+use anyhow::{Context, Result, ensure};
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use super::elf::Elf;
+
+/// The late-bound values of one module that a job imports from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub suffix: u64,
+    pub checksum: Option<[u8; 16]>,
+    pub numbered_names: Vec<String>,
+}
+
+const LINE_TABLE: &[u8] = b".debug_line";
+
+/// Whether `bindings` stand only where `rebind` would replace them. They can escape: into
+/// `.debug_str` with a static coroutine, or out of sight into a compressed section.
+pub fn is_possible(object: &[u8], bindings: &[Binding]) -> bool {
+    let Ok(elf) = Elf::parse(object) else { return false };
+    let (Ok(names), sections) = (elf.names(), &elf.sections) else { return false };
+    let line_table = sections.iter().find(|section| section.name == LINE_TABLE);
+    let line_table = line_table.map_or(0..0, |section| section.range.clone());
+    !sections.iter().any(|section| section.is_compressed)
+        && bindings.iter().all(|binding| {
+            let is_suffix = |at: usize| names.contains(&at) && object[..at].ends_with(b".llvm.");
+            memmem::find_iter(object, &binding.suffix.to_string()).all(is_suffix)
+                && binding.checksum.is_none_or(|checksum| {
+                    let hex = format!("{:032x}", u128::from_be_bytes(checksum));
+                    memmem::find_iter(object, &checksum).all(|at| line_table.contains(&at))
+                        && memmem::find(object, hex.as_bytes()).is_none()
+                })
+        })
+}
+
+pub fn rebind(object: &mut Vec<u8>, old: &[Binding], new: &[Binding]) -> Result<()> {
+    ensure!(old.len() == new.len(), "the entry was made for other imports");
+    let changed: Vec<_> = old.iter().zip(new).filter(|(old, new)| old != new).collect();
+    if changed.is_empty() {
+        return Ok(());
+    }
+    let elf = Elf::parse(object)?;
+    let mut checksums = Vec::new();
+    for section in elf.sections.iter().filter(|section| section.name == LINE_TABLE) {
+        for (old, new) in changed.iter().filter_map(|(old, new)| old.checksum.zip(new.checksum)) {
+            let found = memmem::find_iter(&object[section.range.clone()], &old);
+            checksums.extend(found.map(|at| (section.range.start + at, new)));
+        }
+    }
+    let mut renamed = elf.with_names(|name| rename(name, &changed)).context("renaming symbols")?;
+    for (at, checksum) in checksums {
+        renamed[at..][..checksum.len()].copy_from_slice(&checksum);
+    }
+    *object = renamed;
+    Ok(())
+}
+
+/// `None` if the name stays. A suffix can stand mid-name, as in `f.llvm.N.cold`.
+fn rename(name: &[u8], changed: &[(&Binding, &Binding)]) -> Option<Vec<u8>> {
+    const MARK: &[u8] = b".llvm.";
+    let mut renamed = Vec::new();
+    let mut copied = 0;
+    for at in memmem::find_iter(name, MARK) {
+        let digits = &name[at + MARK.len()..];
+        let digits = &digits[..digits.iter().take_while(|byte| byte.is_ascii_digit()).count()];
+        let suffix = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u64>().ok());
+        let Some((old, new)) = changed.iter().find(|(old, _)| Some(old.suffix) == suffix) else {
+            continue;
+        };
+        let head = &name[copied..at];
+        // The name is the whole symbol, or follows a section's prefix such as `.rodata.`.
+        let numbered = old.numbered_names.iter().zip(&new.numbered_names).filter_map(|(old, new)| {
+            let prefix = head.strip_suffix(old.as_bytes())?;
+            (prefix.is_empty() || prefix.ends_with(b".")).then_some((prefix, new.as_str()))
+        });
+        let (prefix, replacement) = numbered.min_by_key(|(prefix, _)| prefix.len()).unwrap_or((head, ""));
+        renamed.extend_from_slice(prefix);
+        renamed.extend_from_slice(format!("{replacement}.llvm.{}", new.suffix).as_bytes());
+        copied = at + MARK.len() + digits.len();
+    }
+    (copied > 0).then(|| [&renamed, &name[copied..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suffixes_and_serial_numbers_change_together() {
+        let binding = |suffix, names: [&str; 2]| Binding { suffix, checksum: None, numbered_names: names.map(String::from).into() };
+        let (old, new) = (binding(123, [".str.1", ".str.11"]), binding(45, [".str.11", ".str.2"]));
+        let renamed = |name: &str| rename(name.as_bytes(), &[(&old, &new)]).map(|name| String::from_utf8(name).unwrap());
+        assert_eq!(renamed(".str.1.llvm.123").unwrap(), ".str.11.llvm.45");
+        assert_eq!(renamed(".rodata..str.11.llvm.123").unwrap(), ".rodata..str.2.llvm.45");
+        assert_eq!(renamed("f.llvm.123.cold").unwrap(), "f.llvm.45.cold");
+        assert_eq!(renamed("f.llvm.1234"), None);
+    }
+}

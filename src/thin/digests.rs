@@ -1,0 +1,255 @@
+//! Digests each definition of a module as an importer would receive it.
+//!
+//! Bitcode numbers types, constants and metadata across the whole module, so an edit to one
+//! function changes the records of all the others. These digests replace each number by what it
+//! stands for. They leave out what `job::rebind` can later write into an object: the serial
+//! numbers of private names such as `.str.12`, and the checksum of the module's source file.
+
+use anyhow::{Result, bail, ensure};
+use foldhash::HashMap;
+
+use super::node_digests::{self, NodeDigests};
+use super::outline::{Definition, Details, Naming};
+use crate::bitcode::codes::{linkage, metadata};
+use crate::digest::{Digest, Hasher};
+use crate::ir::{Global, Kind, Module, Operand, Record, Value};
+
+/// Constant expressions and chains of aliases are walked recursively; real ones are shallow.
+const DEEPEST: usize = 200;
+
+pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
+    ensure!(!module.has_use_lists, "the order of uses is preserved");
+    let mut parts = Parts { module, types: Vec::new(), attributes: Vec::new(), nodes: Vec::new(), namings: Vec::new() };
+    parts.digest_types_and_attributes();
+
+    // Nodes are digested before any name is known to be numbered, so they hold whole names.
+    let mut metadata_mentions = Vec::new();
+    let NodeDigests { digests, main_file, files } = node_digests::of(module, |value| {
+        let mut walk = Walk::new(&parts, "value");
+        walk.record(value)?;
+        metadata_mentions.extend(&walk.mentions);
+        walk.mentions.iter().for_each(|&global| _ = walk.hasher.bytes(&module.globals[global as usize].name));
+        Ok(walk.hasher.finish())
+    })?;
+    parts.nodes = digests;
+    parts.namings = module.globals.iter().map(naming).collect();
+    for &global in &metadata_mentions {
+        let naming = &mut parts.namings[global as usize];
+        *naming = if *naming == Naming::External { Naming::External } else { Naming::Local };
+    }
+
+    let all = 0..module.globals.len() as u32;
+    let declarations = all.clone().map(|global| parts.declaration(global)).collect::<Result<Vec<_>>>()?;
+    let finish = |mut walk: Walk| {
+        walk.mentions.iter().for_each(|&global| _ = walk.hasher.digest(&declarations[global as usize]));
+        Definition { digest: walk.hasher.finish(), mentions: walk.mentions }
+    };
+    let definitions = all.map(|global| Ok(parts.definition(global)?.map(finish))).collect::<Result<_>>()?;
+    let base = finish(parts.base(&metadata_mentions));
+    let details = Details { base: base.digest, metadata_mentions: base.mentions, definitions, main_file, files };
+    Ok((details, parts.namings))
+}
+
+fn naming(global: &Global) -> Naming {
+    let is_private_data = global.kind == Kind::Variable && global.linkage() == linkage::PRIVATE;
+    if is_private_data && global.comdat.is_none() && stem(&global.name) != &*global.name {
+        Naming::Numbered
+    } else if global.is_local() {
+        Naming::Local
+    } else {
+        Naming::External
+    }
+}
+
+/// `.str.` for `.str.12`.
+fn stem(name: &[u8]) -> &[u8] {
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let stem = &name[..name.len() - digits];
+    if stem.ends_with(b".") { stem } else { name }
+}
+
+/// Digests of the things that records refer to by number.
+struct Parts<'m> {
+    module: &'m Module<'m>,
+    types: Vec<Digest>,
+    attributes: Vec<Digest>,
+    nodes: Vec<Digest>,
+    namings: Vec<Naming>,
+}
+
+impl Parts<'_> {
+    fn digest_types_and_attributes(&mut self) {
+        let module = self.module;
+        for (index, record) in (0..).zip(module.types.iter()) {
+            let mut hasher = self.plain(record);
+            self.types.push(hasher.bytes(module.type_names.get(&index).map_or(&[][..], Vec::as_slice)).finish());
+        }
+        let groups: Vec<Digest> = module.attribute_groups.iter().map(|group| self.plain(group).finish()).collect();
+        for list in &module.attribute_lists {
+            let mut hasher = Hasher::new("attributes");
+            list.iter().for_each(|&group| _ = hasher.digest(&groups[group as usize]));
+            self.attributes.push(hasher.finish());
+        }
+    }
+
+    /// For records of only literals and types.
+    fn plain(&self, record: Record) -> Hasher {
+        let mut hasher = Hasher::new("plain");
+        hasher.number(record.code.into()).number(record.operands.len() as u64);
+        for (position, operand) in record.operands.iter().enumerate() {
+            match *operand {
+                Operand::Type(index) => hasher.number(1).digest(&self.types[index as usize]),
+                _ => hasher.number(0).number(record.literal(position)),
+            };
+        }
+        hasher
+    }
+
+    /// What an importer gets of a symbol that it only mentions. That includes inferred attributes,
+    /// and for variables their debug information.
+    fn declaration(&self, index: u32) -> Result<Digest> {
+        let global = &self.module.globals[index as usize];
+        let mut walk = Walk::new(self, "declaration");
+        let is_numbered = self.namings[index as usize] == Naming::Numbered;
+        walk.hasher.number(is_numbered.into()).bytes(if is_numbered { stem(&global.name) } else { &global.name });
+        walk.hasher.number(global.record().code.into());
+        walk.hasher.bytes(&global.section).bytes(&global.collector).bytes(global.partition);
+        for operand in global.fields.iter().chain(&global.attachments) {
+            match operand {
+                Operand::Value(..) => _ = walk.hasher.number(Tag::Omitted as u64),
+                _ => walk.operand(operand)?,
+            }
+        }
+        walk.mentions.iter().for_each(|&named| _ = walk.hasher.bytes(&self.module.globals[named as usize].name));
+        Ok(walk.hasher.finish())
+    }
+
+    fn definition(&self, index: u32) -> Result<Option<Walk<'_>>> {
+        if !self.module.globals[index as usize].is_definition() {
+            return Ok(None);
+        }
+        let mut walk = Walk::new(self, "definition");
+        walk.mention(index);
+        walk.definition(index)?;
+        Ok(Some(walk))
+    }
+
+    fn base(&self, metadata_mentions: &[u32]) -> Walk<'_> {
+        let module = self.module;
+        let mut walk = Walk::new(self, "base");
+        metadata_mentions.iter().for_each(|&global| _ = walk.mention(global));
+        let hasher = &mut walk.hasher;
+        for text in [&module.producer, &module.triple, &module.data_layout, &module.source, &module.assembly] {
+            hasher.bytes(text);
+        }
+        for (code, operands) in module.tables.iter().flat_map(|table| &table.records) {
+            hasher.number((*code).into()).numbers(operands);
+        }
+        for (name, nodes) in &module.named_nodes {
+            hasher.bytes(name).number(nodes.len() as u64);
+            nodes.iter().for_each(|&node| _ = hasher.digest(&self.nodes[node as usize]));
+        }
+        let mut types: Vec<Digest> = node_digests::eagerly_loaded_types(module).map(|node| self.nodes[node as usize]).collect();
+        types.sort_unstable();
+        hasher.number(types.len() as u64);
+        types.iter().for_each(|digest| _ = hasher.digest(digest));
+        walk
+    }
+}
+
+enum Tag {
+    Literal,
+    Type,
+    Attributes,
+    Local,
+    Global,
+    NewConstant,
+    SeenConstant,
+    Node,
+    WrappedValue,
+    Omitted,
+}
+
+/// Hashes records, numbering the globals and constants they reach in order of first use.
+struct Walk<'p> {
+    parts: &'p Parts<'p>,
+    hasher: Hasher,
+    mentions: Vec<u32>,
+    seen: HashMap<Value, u64>,
+    depth: usize,
+}
+
+impl<'p> Walk<'p> {
+    fn new(parts: &'p Parts<'p>, domain: &str) -> Self {
+        Self { parts, hasher: Hasher::new(domain), mentions: Vec::new(), seen: HashMap::default(), depth: 0 }
+    }
+
+    fn mention(&mut self, global: u32) -> u64 {
+        *self.seen.entry(Value::Global(global)).or_insert_with(|| {
+            self.mentions.push(global);
+            self.mentions.len() as u64
+        })
+    }
+
+    fn definition(&mut self, index: u32) -> Result<()> {
+        let module = self.parts.module;
+        let global = &module.globals[index as usize];
+        self.record(global.record())?;
+        global.attachments.iter().try_for_each(|operand| self.operand(operand))?;
+        if let Some(comdat) = global.comdat {
+            let comdat = &module.comdats[comdat as usize];
+            self.hasher.bytes(comdat.name).number(comdat.selection);
+        }
+        if global.has_body() {
+            let body = module.body(index)?;
+            ensure!(!body.has_use_lists, "the order of uses is preserved");
+            self.hasher.number(body.instructions.len().into());
+            body.instructions.iter().chain(body.attachments.iter()).try_for_each(|record| self.record(record))?;
+        }
+        if global.kind == Kind::Alias {
+            // An alias is imported as a copy of its aliasee.
+            let Some(aliasee) = module.base_object(index) else { bail!("an alias has no aliasee") };
+            self.definition(aliasee)?;
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, record: Record) -> Result<()> {
+        ensure!(self.depth < DEEPEST, "constants are nested too deeply");
+        self.depth += 1;
+        self.hasher.number(record.code.into()).number(record.operands.len() as u64);
+        record.operands.iter().try_for_each(|operand| self.operand(operand))?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn operand(&mut self, operand: &Operand) -> Result<()> {
+        let (parts, hasher) = (self.parts, &mut self.hasher);
+        match *operand {
+            Operand::Literal(value) => hasher.number(Tag::Literal as u64).number(value),
+            Operand::Type(index) => hasher.number(Tag::Type as u64).digest(&parts.types[index as usize]),
+            Operand::Attributes(index) => hasher.number(Tag::Attributes as u64).digest(&parts.attributes[index as usize]),
+            Operand::Value(Value::Local(number), _) => hasher.number(Tag::Local as u64).number(number.into()),
+            Operand::Value(Value::Global(global), _) => {
+                let position = self.mention(global);
+                self.hasher.number(Tag::Global as u64).number(position)
+            }
+            Operand::Value(value @ Value::Constant(index), _) => match self.seen.get(&value) {
+                Some(&position) => hasher.number(Tag::SeenConstant as u64).number(position),
+                None => {
+                    hasher.number(Tag::NewConstant as u64);
+                    self.seen.insert(value, self.seen.len() as u64);
+                    return self.record(parts.module.constants.get(index));
+                }
+            },
+            Operand::Node(index, _) => match parts.module.nodes.get(index) {
+                wrapper @ Record { code: metadata::VALUE | metadata::ARGUMENT_LIST, .. } => {
+                    hasher.number(Tag::WrappedValue as u64);
+                    return self.record(wrapper);
+                }
+                _ => hasher.number(Tag::Node as u64).digest(&parts.nodes[index as usize]),
+            },
+        };
+        Ok(())
+    }
+}
