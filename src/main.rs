@@ -3,6 +3,7 @@
 
 mod digest;
 mod job;
+mod remote;
 mod settings;
 
 fn main() {}
