@@ -32,7 +32,7 @@ async fn examine(client: Arc<Client>) -> Result<String> {
     let access = match (settings.read_only, offer.cache_writes) {
         (true, _) => "read only, as remote_read_only says",
         (false, false) => "read only, as the server says",
-        (false, true) => "read and write",
+        (false, true) => "readable, and the server says writable",
     };
     let compression = if offer.zstd_streams || offer.zstd_batches { "zstd" } else { "none" };
     let mut lines = vec![

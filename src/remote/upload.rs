@@ -181,7 +181,9 @@ impl Uploader {
             self.connection.traffic.sent(bytes);
             let mut result = Ok(());
             for response in answer.responses {
-                let sent = unsent.get(&BlobId::from_wire(response.digest.as_ref())?);
+                // Bazel's worker does not say which blob each status is about.
+                let id = BlobId::from_wire(response.digest.as_ref()).ok();
+                let sent = id.and_then(|id| unsent.get(&id));
                 match Fault::check(response.status) {
                     Ok(()) => sent.into_iter().for_each(|each| each.settle(Ok(()))),
                     Err(fault) => result = Err(fault),

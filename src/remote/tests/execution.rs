@@ -6,7 +6,7 @@ use super::cluster::{Cluster, Engine};
 use super::fixtures::*;
 use super::meddler::{Meddler, Treatment};
 use crate::digest::Digest;
-use crate::job::portable::Portable;
+use crate::job::portable::{Portable, Step, Tool};
 use crate::remote::{Remote, probe, reapi};
 use crate::settings::remote::{RemoteSettings, WorkerToolchain};
 
@@ -29,7 +29,8 @@ fn jobs_give_the_bytes_of_a_local_run_and_nothing_is_uploaded_twice() {
     for engine in Engine::ALL {
         let cluster = Cluster::start(engine);
         let meddler = Meddler::watching(&cluster.endpoint());
-        let settings = settings(meddler.endpoint.clone());
+        // Retries would hide a misunderstanding with the server.
+        let settings = RemoteSettings { retries: 0, ..settings(meddler.endpoint.clone()) };
         let whole = toolchain_with(&["libLLVM", "libclang"]);
         let first = assert_same_as_local(Remote::new(&settings, whole), &jobs);
         assert!((5 << 20..6 << 20).contains(&first.uploaded_bytes), "{first:?}");
@@ -69,6 +70,17 @@ fn an_uploaded_toolchain_runs() {
         let remote = Remote::new(&settings, toolchain_with(&["libstdc++"]));
         assert!(assert_same_as_local(remote, &[job(0)]).uploaded_bytes > 500_000);
     }
+}
+
+#[test]
+fn one_job_can_use_both_tools() {
+    let cluster = Cluster::start(Engine::BuildBox);
+    let mut toolchain = toolchain();
+    toolchain.files.push(tool_file(Some(Tool::Lld), "ld.lld", toolchain.bin.join("ld.lld")));
+    let mut job = job(0);
+    let args = ["-r", "out/m.o", "-o", "r.o"].map(String::from).into();
+    job.steps.push(Step { tool: Tool::Lld, args, outputs: vec!["r.o".into()] });
+    assert_same_as_local(Remote::new(&settings(cluster.endpoint()), toolchain), &[job]);
 }
 
 #[test]

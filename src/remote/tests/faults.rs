@@ -64,6 +64,21 @@ fn a_server_that_dies_or_stalls_mid_link_gives_its_jobs_back() {
 }
 
 #[test]
+fn every_job_is_answered_when_the_server_is_stopped() {
+    for engine in Engine::ALL {
+        let cluster = Cluster::start(engine);
+        let remote = connect(&settings(cluster.endpoint()));
+        let mut submitted: Vec<_> = (0..20).map(|id| submit(&remote, id, &job(id))).collect();
+        assert!(outcome(submitted.remove(0)).is_some());
+        cluster.stop();
+        for (id, finished) in (1..).zip(submitted.into_iter().map(outcome)) {
+            assert!(finished.is_none_or(|finished| finished.outputs == run_locally(&job(id))));
+        }
+        assert_unavailable(remote, &[job(20)], &cluster.endpoint());
+    }
+}
+
+#[test]
 fn a_cut_connection_is_rejoined_and_a_forgotten_action_run_again() {
     let cluster = Cluster::start(Engine::BuildBox);
     let meddler = with_endless_jobs(&cluster, 1);

@@ -40,7 +40,7 @@ static BIN: LazyLock<PathBuf> = LazyLock::new(|| {
     clang.expect("the tests need clang: put it on PATH, or set RELTO_LLVM").parent().unwrap().into()
 });
 
-fn tool_file(tool: Option<Tool>, name: &str, path: PathBuf) -> ToolFile {
+pub fn tool_file(tool: Option<Tool>, name: &str, path: PathBuf) -> ToolFile {
     let (digest, size) = (Digest::of_file(&path).unwrap(), path.metadata().unwrap().len());
     ToolFile { tool, path, name: name.into(), digest, size }
 }
@@ -81,7 +81,7 @@ pub fn file_input(folder: &Path, name: &str, content: &[u8]) -> Input {
 }
 
 pub fn step(arguments: &str, outputs: &[&str]) -> Step {
-    let command = format!("-cc1 -triple x86_64-unknown-linux-gnu -O2 {arguments}");
+    let command = format!("-cc1 -triple x86_64-unknown-linux-gnu -w -O2 {arguments}");
     Step {
         tool: Tool::Clang,
         args: command.split(' ').map(String::from).collect(),

@@ -24,8 +24,12 @@ pub enum Treatment {
     /// Sends these messages, and then nothing for ever.
     Hang(Vec<Vec<u8>>),
     /// Changes each of the server's messages.
-    Edit(Box<dyn Fn(Vec<u8>) -> Vec<u8> + Send>),
+    Edit(Edit),
+    /// Sends the server these messages in place of the client's, and changes its own.
+    Translate(Vec<Vec<u8>>, Edit),
 }
+
+type Edit = Box<dyn Fn(Vec<u8>) -> Vec<u8> + Send>;
 
 impl Treatment {
     pub fn edit<M: Message + Default>(change: impl Fn(&mut M) + Send + 'static) -> Self {
@@ -117,9 +121,10 @@ impl Service for Relay {
         let call = Arc::new(call);
         let earlier = lock(&self.log).iter().filter(|other| other.path == call.path).count();
         lock(&self.log).push(call.clone());
-        let edit = match (self.rule)(&call, earlier) {
-            Treatment::Forward => Box::new(|message| message),
-            Treatment::Edit(edit) => edit,
+        let (messages, edit): (_, Edit) = match (self.rule)(&call, earlier) {
+            Treatment::Forward => (call.messages.clone(), Box::new(|message| message)),
+            Treatment::Edit(edit) => (call.messages.clone(), edit),
+            Treatment::Translate(messages, edit) => (messages, edit),
             Treatment::Fail(status) => return Err(status),
             Treatment::Answer(message) => {
                 replies.send(&message);
@@ -130,7 +135,7 @@ impl Service for Relay {
                 std::future::pending().await
             }
         };
-        let messages = futures_util::stream::iter(call.messages.clone());
+        let messages = futures_util::stream::iter(messages);
         let headers = MetadataMap::from_headers(call.headers.clone());
         let request = Request::from_parts(headers, Default::default(), messages);
         let mut client = tonic::client::Grpc::new(self.upstream);

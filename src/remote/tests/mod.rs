@@ -4,6 +4,7 @@ mod access;
 mod cache;
 #[path = "../../../tests/support/cluster.rs"]
 mod cluster;
+mod compression;
 mod execution;
 mod faults;
 mod fixtures;
