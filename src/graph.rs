@@ -18,7 +18,11 @@ pub fn reachable<I: IntoIterator<Item = u32>>(
 }
 
 /// Visits each strongly connected component after all that it points to (Tarjan's algorithm).
-pub fn components<I: Iterator<Item = u32>>(count: u32, edges: impl Fn(u32) -> I, mut visit: impl FnMut(&[u32])) {
+pub fn components<I: Iterator<Item = u32>>(
+    count: u32,
+    edges: impl Fn(u32) -> I,
+    mut visit: impl FnMut(&[u32]),
+) {
     const UNSEEN: usize = 0;
     const DONE: usize = usize::MAX;
     // For an open node, the least depth in `open` that it is known to reach, plus one.

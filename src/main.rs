@@ -1,10 +1,15 @@
 //! relto stands in for `ld.lld` and makes link-time optimisation incremental, parallel and
 //! distributed. `docs/architecture.md` has the map.
 
+mod bitcode;
 mod digest;
+mod graph;
+mod ir;
 mod job;
+mod lld;
 mod remote;
 mod settings;
+mod thin;
 
 fn main() {}
 

@@ -53,9 +53,9 @@ impl<'a> File<'a> {
 
     /// The string that a record's first two `operands` point to.
     pub fn string(&self, operands: &[u64]) -> Result<&'a [u8]> {
-        let found = operands.first_chunk().and_then(|&[offset, size]| {
-            self.strings.get(offset as usize..)?.get(..size as usize)
-        });
+        let found = operands
+            .first_chunk()
+            .and_then(|&[offset, size]| self.strings.get(offset as usize..)?.get(..size as usize));
         found.context("a name lies outside the string table")
     }
 

@@ -73,7 +73,9 @@ impl Index {
         let mut reader = file.modules[0].read_alone();
         while let Some(item) = reader.next()? {
             match item {
-                Item::Block(child) if child.id == block::MODULE_PATHS => index.read_modules(child)?,
+                Item::Block(child) if child.id == block::MODULE_PATHS => {
+                    index.read_modules(child)?
+                }
                 Item::Block(child) if child.id == block::THIN_SUMMARY => {
                     index.read_summaries(&file, child)?;
                     return Ok(index);
@@ -94,7 +96,9 @@ impl Index {
                     self.modules.push([0; 5]);
                 }
                 (HASH_RECORD, Some(hash)) => {
-                    hash.iter_mut().zip(&reader.operands).for_each(|(word, &read)| *word = read as u32);
+                    hash.iter_mut()
+                        .zip(&reader.operands)
+                        .for_each(|(word, &read)| *word = read as u32);
                 }
                 _ => bail!("unknown record {code} among the index's modules"),
             }
@@ -127,23 +131,37 @@ impl Index {
                 }
             };
             ensure!(module < self.modules.len() as u64, "a summary belongs to no module");
-            self.summaries.push(Summary { guid: guid(value)?, module: module as u32, flags, details });
+            self.summaries.push(Summary {
+                guid: guid(value)?,
+                module: module as u32,
+                flags,
+                details,
+            });
         }
         Ok(())
     }
 
     fn read_other(&mut self, file: &File, code: u32, operands: &[u64]) -> Result<()> {
-        let names = || operands.chunks(2).map(|pair| Ok(file.string(pair)?.to_vec())).collect::<Result<Vec<_>>>();
+        let names = || {
+            operands
+                .chunks(2)
+                .map(|pair| Ok(file.string(pair)?.to_vec()))
+                .collect::<Result<Vec<_>>>()
+        };
         match (code, operands) {
             (summary::VERSION, &[version]) => {
-                ensure!(version == summary::CURRENT_VERSION, "summary version {version} is unknown");
+                ensure!(
+                    version == summary::CURRENT_VERSION,
+                    "summary version {version} is unknown"
+                );
             }
             (summary::FLAGS, &[flags]) => self.flags = flags,
             (summary::BLOCK_COUNT, &[count]) => self.block_count = count,
             (summary::CFI_DEFINITIONS, _) => self.cfi_definitions.extend(names()?),
             (summary::CFI_DECLARATIONS, _) => self.cfi_declarations.extend(names()?),
             (summary::TYPE_ID, _) => {
-                self.type_ids.insert(type_id(file, operands).context("a type identifier is malformed")?);
+                self.type_ids
+                    .insert(type_id(file, operands).context("a type identifier is malformed")?);
             }
             (summary::ORIGINAL_NAME | summary::FIRST_TYPE_USE..=summary::LAST_TYPE_USE, _) => {}
             _ => bail!("summary record {code} (MemProf or stack safety) needs the whole index"),
@@ -188,9 +206,13 @@ impl Index {
         for summary in others.into_iter().chain(aliases) {
             let head = [value_of(writer, summary.guid), summary.module.into(), summary.flags];
             let (code, tail) = match summary.details {
-                Details::Function(attributes) => (summary::COMBINED_FUNCTION, vec![0, attributes, 0, 0, 0, 0]),
+                Details::Function(attributes) => {
+                    (summary::COMBINED_FUNCTION, vec![0, attributes, 0, 0, 0, 0])
+                }
                 Details::Variable(access) => (summary::COMBINED_VARIABLE, vec![access]),
-                Details::Alias(aliasee) => (summary::COMBINED_ALIAS, vec![value_of(writer, aliasee)]),
+                Details::Alias(aliasee) => {
+                    (summary::COMBINED_ALIAS, vec![value_of(writer, aliasee)])
+                }
             };
             writer.record(code, &[&head[..], &tail].concat());
         }
@@ -201,7 +223,8 @@ impl Index {
             (summary::CFI_DEFINITIONS, &self.cfi_definitions),
             (summary::CFI_DECLARATIONS, &self.cfi_declarations),
         ] {
-            writer.record(code, &names.iter().flat_map(|name| strings.add(name)).collect::<Vec<_>>());
+            writer
+                .record(code, &names.iter().flat_map(|name| strings.add(name)).collect::<Vec<_>>());
         }
         for fields in &self.type_ids {
             let mut operands = Vec::new();

@@ -272,7 +272,8 @@ impl<'a> Reader<'a, '_> {
 
 #[inline]
 fn scalar(bits: &mut Bits, field: Option<Field>) -> Result<u64> {
-    const CHARACTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+    const CHARACTERS: &[u8; 64] =
+        b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
     match field {
         Some(Field::Literal(value)) => Ok(value),
         Some(Field::Fixed(width)) => bits.fixed(width),

@@ -58,9 +58,15 @@ impl<'a> Survey<'a> {
                 Item::Record(module::SOURCE) => survey.source = text(operands),
                 Item::Record(module::ASSEMBLY) => survey.assembly = text(operands),
                 Item::Record(module::HASH) => {
-                    survey.hash.iter_mut().zip(operands).for_each(|(word, &read)| *word = read as u32);
+                    survey
+                        .hash
+                        .iter_mut()
+                        .zip(operands)
+                        .for_each(|(word, &read)| *word = read as u32);
                 }
-                Item::Record(module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC) => {
+                Item::Record(
+                    module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC,
+                ) => {
                     let linkage = *operands.get(5).context("a symbol has no linkage")?;
                     let is_local = linkage::is_local(linkage);
                     survey.symbols.push(Symbol { name: file.string(operands)?, is_local });
@@ -117,5 +123,7 @@ impl<'a> Survey<'a> {
 /// Directives are case-blind, and a macro may supply the dot.
 fn names_a_file(assembly: &[u8]) -> bool {
     let assembly = assembly.to_ascii_lowercase();
-    ["incbin", "include"].iter().any(|word| memchr::memmem::find(&assembly, word.as_bytes()).is_some())
+    ["incbin", "include"]
+        .iter()
+        .any(|word| memchr::memmem::find(&assembly, word.as_bytes()).is_some())
 }

@@ -15,12 +15,21 @@ fn guids_are_llvm_s() {
 }
 
 fn index() -> impl Strategy<Value = Index> {
-    let details = prop_oneof![any::<u64>().prop_map(Details::Function), any::<u64>().prop_map(Details::Variable)];
+    let details = prop_oneof![
+        any::<u64>().prop_map(Details::Function),
+        any::<u64>().prop_map(Details::Variable)
+    ];
     let summary = (any::<u64>(), 0..2u32, any::<u64>(), details)
         .prop_map(|(guid, module, flags, details)| Summary { guid, module, flags, details });
     let names = btree_set(vec(any::<u8>(), 0..9), 0..3);
     (any::<u64>(), vec(any::<[u32; 5]>(), 2), vec(summary, 0..9), names).prop_map(
-        |(flags, modules, summaries, cfi_definitions)| Index { flags, modules, summaries, cfi_definitions, ..Index::default() },
+        |(flags, modules, summaries, cfi_definitions)| Index {
+            flags,
+            modules,
+            summaries,
+            cfi_definitions,
+            ..Index::default()
+        },
     )
 }
 

@@ -26,7 +26,15 @@ impl Scope {
     /// Until their counts are known, every constant and node is the module's own.
     pub fn of_module(globals: u32) -> Self {
         let all = u32::MAX;
-        Self { globals, shared_constants: all, shared_nodes: all, arguments: 0, constants: 0..0, first_node: 0, next: 0 }
+        Self {
+            globals,
+            shared_constants: all,
+            shared_nodes: all,
+            arguments: 0,
+            constants: 0..0,
+            first_node: 0,
+            next: 0,
+        }
     }
 
     pub fn of_function(module: &Module, place: &BodyPlace) -> Self {
@@ -38,13 +46,18 @@ impl Scope {
             arguments: place.arguments,
             constants: place.constants.clone(),
             first_node: place.nodes.start,
-            next: globals + module.shared_constants + place.arguments + place.constants.len() as u32,
+            next: globals
+                + module.shared_constants
+                + place.arguments
+                + place.constants.len() as u32,
         }
     }
 
     fn value(&self, number: u32) -> Value {
         let Some(number) = number.checked_sub(self.globals) else { return Value::Global(number) };
-        let Some(number) = number.checked_sub(self.shared_constants) else { return Value::Constant(number) };
+        let Some(number) = number.checked_sub(self.shared_constants) else {
+            return Value::Constant(number);
+        };
         let Some(number) = number.checked_sub(self.arguments) else { return Value::Local(number) };
         match number.checked_sub(self.constants.len() as u32) {
             None => Value::Constant(self.constants.start + number),
@@ -53,7 +66,9 @@ impl Scope {
     }
 
     fn node(&self, number: u32) -> u32 {
-        number.checked_sub(self.shared_nodes).map_or(number, |own| self.first_node.saturating_add(own))
+        number
+            .checked_sub(self.shared_nodes)
+            .map_or(number, |own| self.first_node.saturating_add(own))
     }
 
     /// Reads operands off `raw` as `layout` says, until either ends.
@@ -76,7 +91,10 @@ impl Scope {
                 b's' => {
                     let distance = (number >> 1) as u32;
                     let distance = if number & 1 == 1 { distance.wrapping_neg() } else { distance };
-                    Operand::Value(self.value(self.next.wrapping_sub(distance)), Coding::RelativeSigned)
+                    Operand::Value(
+                        self.value(self.next.wrapping_sub(distance)),
+                        Coding::RelativeSigned,
+                    )
                 }
                 _ => Operand::Value(self.value(back), Coding::Relative),
             });
@@ -134,7 +152,8 @@ impl Module<'_> {
                     block::ATTACHMENTS => {
                         let mut reader = child.read(&self.info);
                         while let Some(code) = reader.next_record()? {
-                            let layout = if reader.operands.len() % 2 == 1 { "l*lm" } else { "*lm" };
+                            let layout =
+                                if reader.operands.len() % 2 == 1 { "l*lm" } else { "*lm" };
                             scope.decode(layout, &reader.operands, &mut operands)?;
                             body.attachments.push(code, operands.drain(..));
                         }
@@ -148,7 +167,13 @@ impl Module<'_> {
     }
 
     /// Returns whether the instruction yields a value.
-    fn instruction(&self, scope: &Scope, code: u32, mut raw: &[u64], out: &mut Vec<Operand>) -> Result<bool> {
+    fn instruction(
+        &self,
+        scope: &Scope,
+        code: u32,
+        mut raw: &[u64],
+        out: &mut Vec<Operand>,
+    ) -> Result<bool> {
         const HAS_FAST_MATH_FLAGS: u64 = 1 << 17;
         const NODE_FOLLOWS: u64 = 0x8000_0000;
         let raw = &mut raw;
@@ -182,7 +207,8 @@ impl Module<'_> {
                 Ok(false)
             }
             _ => {
-                let (layout, yields) = layout::of_instruction(code).with_context(|| format!("unknown instruction {code}"))?;
+                let (layout, yields) = layout::of_instruction(code)
+                    .with_context(|| format!("unknown instruction {code}"))?;
                 scope.decode(layout, raw, out)?;
                 Ok(yields)
             }
@@ -191,7 +217,8 @@ impl Module<'_> {
 
     /// The function type, the callee and the arguments.
     fn call(&self, scope: &Scope, raw: &mut &[u64], out: &mut Vec<Operand>) -> Result<bool> {
-        let (result, parameters) = self.signature(*raw.first().context("a call has no type")? as u32)?;
+        let (result, parameters) =
+            self.signature(*raw.first().context("a call has no type")? as u32)?;
         scope.take("tV", raw, out);
         for parameter in parameters {
             let letter = match self.type_code(parameter) {
@@ -207,7 +234,10 @@ impl Module<'_> {
 
     /// A function type's result and parameters.
     pub(super) fn signature(&self, function_type: u32) -> Result<(&Operand, &[Operand])> {
-        ensure!(self.type_code(&Operand::Type(function_type)) == Some(types::FUNCTION), "not a function type");
+        ensure!(
+            self.type_code(&Operand::Type(function_type)) == Some(types::FUNCTION),
+            "not a function type"
+        );
         let listed = self.types.get(function_type).operands.get(1..);
         listed.and_then(<[_]>::split_first).context("a function type has no result")
     }
@@ -220,7 +250,10 @@ impl Module<'_> {
     }
 
     /// Once this has passed, references can be followed without further checks.
-    pub(super) fn check_references<'o>(&self, operands: impl IntoIterator<Item = &'o Operand>) -> Result<()> {
+    pub(super) fn check_references<'o>(
+        &self,
+        operands: impl IntoIterator<Item = &'o Operand>,
+    ) -> Result<()> {
         let sound = operands.into_iter().all(|operand| match *operand {
             Operand::Literal(_) | Operand::Value(Value::Local(_), _) => true,
             Operand::Type(index) => index < self.types.len(),

@@ -25,14 +25,14 @@ pub fn of_type(code: u32) -> Option<&'static str> {
 
 pub fn of_constant(code: u32, operands: &[u64]) -> Option<&'static str> {
     Some(match code {
-        2..=6 | 8 | 9 | 22 | 26 => "*l",             // scalars, strings and plain data
+        2..=6 | 8 | 9 | 22 | 26 => "*l", // scalars, strings and plain data
         constant::AGGREGATE | 16 | 33 | 34 => "*a", // also shuffle and pointer authentication
-        10 => "laal",                                // binary operator
-        11 => "lta",                                 // cast
-        12 | 20 => "t*ta",                           // element pointer, before LLVM 19
-        14 => "tata",                                // extract element
-        15 => "aata",                                // insert element
-        19 => "taaa",                                // widening shuffle
+        10 => "laal",                    // binary operator
+        11 => "lta",                     // cast
+        12 | 20 => "t*ta",               // element pointer, before LLVM 19
+        14 => "tata",                    // extract element
+        15 => "aata",                    // insert element
+        19 => "taaa",                    // widening shuffle
         constant::BLOCK_ADDRESS => "tal",
         27 | 29 => "ta", // dso_local_equivalent, no_cfi
         constant::ASSEMBLY => "t*l",
@@ -49,21 +49,23 @@ pub fn of_node(code: u32, operands: &[u64]) -> Option<&'static str> {
     Some(match code {
         metadata::VALUE => "ta",
         metadata::TUPLE | metadata::DISTINCT_TUPLE => "*M",
-        7 => "lllmMlll",                         // location
-        12 => "lll*M",                           // generic
-        13 if first >> 1 == 2 => "lMMMM",        // subrange
-        14 => "llM*l",                           // enumerator
+        7 => "lllmMlll",                        // location
+        12 => "lll*M",                          // generic
+        13 if first >> 1 == 2 => "lMMMM",       // subrange
+        14 => "llM*l",                          // enumerator
         15 | 49 => sized(2, "llMM*l", "llM*l"), // basic and fixed-point types
         metadata::FILE => "lMMlMM",
         metadata::DERIVED_TYPE => sized(2, "llMMlMMMlMlMlMl", "llMMlMMllllMlMl"),
-        metadata::COMPOSITE_TYPE => sized(4, "llMMlMMMlMlMlMMMMMMMMMlMlM", "llMMlMMllllMlMMMMMMMMMlMlM"),
+        metadata::COMPOSITE_TYPE => {
+            sized(4, "llMMlMMMlMlMlMMMMMMMMMlMlM", "llMMlMMllllMlMMMMMMMMMlMlM")
+        }
         19 => "llMl", // subroutine type
         metadata::UNIT => "llMMlMlMlMMlMMlMllllMMl",
         metadata::SUBPROGRAM if first & 6 == 6 => "lMMMMlMlMlllMMMMlMMMl",
-        22 => "lMMll", // lexical block
-        23 => "lMMl",  // lexical block file
-        24 => "lMM",   // namespace
-        25 => "lMMl",  // template type
+        22 => "lMMll",  // lexical block
+        23 => "lMMl",   // lexical block file
+        24 => "lMM",    // namespace
+        25 => "lMMl",   // template type
         26 => "llMMlM", // template value
         metadata::GLOBAL_VARIABLE if first >> 1 == 2 => "lMMMMlMllMMlM",
         28 if first & 2 != 0 => "lMMMlMlllM", // local variable
@@ -73,10 +75,10 @@ pub fn of_node(code: u32, operands: &[u64]) -> Option<&'static str> {
         32 if operands.len() == 9 => "lMMMMMMll", // module
         33 | 34 => "lllMM",                   // macro, macro file
         metadata::GLOBAL_EXPRESSION => "lMM",
-        40 => "lMMMlll",                                  // label
-        41 => sized(2, "llMMMMMll", "llMMMMlll"),         // string type
-        44 => "lMMMMl",                                   // common block
-        45 => "lMMMM",                                    // generic subrange
+        40 => "lMMMlll",                          // label
+        41 => sized(2, "llMMMMMll", "llMMMMlll"), // string type
+        44 => "lMMMMl",                           // common block
+        45 => "lMMMM",                            // generic subrange
         metadata::ARGUMENT_LIST => "*m",
         48 => sized(2, "lMMlMMllMMMMM", "lMMlMlllMMMMM"), // subrange type
         _ => return None,

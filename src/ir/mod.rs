@@ -123,7 +123,9 @@ impl<'a> Module<'a> {
         let mut value = Value::Global(alias);
         for _ in 0..LONGEST_CHAIN {
             value = match value {
-                Value::Global(index) if self.globals[index as usize].kind != Kind::Alias => return Some(index),
+                Value::Global(index) if self.globals[index as usize].kind != Kind::Alias => {
+                    return Some(index);
+                }
                 Value::Global(index) => self.globals[index as usize].content()?,
                 Value::Constant(index) => self.constants.get(index).values().next()?,
                 Value::Local(_) => return None,
@@ -137,7 +139,9 @@ impl<'a> Module<'a> {
         let record = self.nodes.get(node);
         match record.code {
             metadata::DISTINCT_TUPLE => true,
-            metadata::TUPLE | metadata::STRINGS | metadata::VALUE | metadata::ARGUMENT_LIST => false,
+            metadata::TUPLE | metadata::STRINGS | metadata::VALUE | metadata::ARGUMENT_LIST => {
+                false
+            }
             _ => record.literal(0) & 1 == 1,
         }
     }

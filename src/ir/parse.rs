@@ -24,7 +24,10 @@ struct Parser<'a> {
 
 impl<'a> Module<'a> {
     pub fn parse(file: &File<'a>, block: Block<'a>) -> Result<Self> {
-        ensure!(file.producer_major() >= Some(OLDEST_PRODUCER), "the bitcode is older than LLVM {OLDEST_PRODUCER}");
+        ensure!(
+            file.producer_major() >= Some(OLDEST_PRODUCER),
+            "the bitcode is older than LLVM {OLDEST_PRODUCER}"
+        );
         let mut parser = Parser::default();
         let mut reader = block.read_alone();
         while let Some(item) = reader.next()? {
@@ -42,7 +45,10 @@ impl<'a> Module<'a> {
             module.check_references(global.fields.iter().chain(&global.attachments))?;
         }
         let mut named = module.named_nodes.iter().flat_map(|(_, nodes)| nodes);
-        ensure!(named.all(|&node| node < module.nodes.len()), "named metadata lists a missing node");
+        ensure!(
+            named.all(|&node| node < module.nodes.len()),
+            "named metadata lists a missing node"
+        );
         Ok(module)
     }
 }
@@ -59,8 +65,11 @@ impl<'a> Parser<'a> {
             block::ATTRIBUTE_GROUPS => self.attribute_groups(child)?,
             block::ATTRIBUTE_LISTS => {
                 for (_, ids) in self.raw_records(child)? {
-                    let groups: Option<_> = ids.iter().map(|id| self.group_by_id.get(id).copied()).collect();
-                    self.module.attribute_lists.push(groups.context("an attribute group is missing")?);
+                    let groups: Option<_> =
+                        ids.iter().map(|id| self.group_by_id.get(id).copied()).collect();
+                    self.module
+                        .attribute_lists
+                        .push(groups.context("an attribute group is missing")?);
                 }
             }
             block::CONSTANTS => self.constants(child, &self.scope())?,
@@ -102,7 +111,11 @@ impl<'a> Parser<'a> {
             module::NAMES_OFFSET | module::HASH => {}
             _ => {
                 let kind = Kind::ALL.into_iter().find(|kind| kind.shape().code == code);
-                self.global(file, kind.with_context(|| format!("unknown module record {code}"))?, raw)?;
+                self.global(
+                    file,
+                    kind.with_context(|| format!("unknown module record {code}"))?,
+                    raw,
+                )?;
             }
         }
         Ok(())
@@ -115,20 +128,35 @@ impl<'a> Parser<'a> {
         raw.resize(raw.len().max(shape.layout.len()), 0);
         let partition = file.string(&raw[shape.partition..])?;
         raw[shape.partition..][..2].fill(0);
-        let mut take = |position: Option<usize>| (std::mem::take(&mut raw[position?]) as usize).checked_sub(1);
+        let mut take =
+            |position: Option<usize>| (std::mem::take(&mut raw[position?]) as usize).checked_sub(1);
         let listed = |list: &[Vec<u8>], index: Option<usize>| {
-            index.map_or(Some(Vec::new()), |index| list.get(index).cloned()).context("a name is not listed")
+            index
+                .map_or(Some(Vec::new()), |index| list.get(index).cloned())
+                .context("a name is not listed")
         };
         let section = listed(&self.sections, take(shape.section))?;
         let collector = listed(&self.collectors, take(shape.collector))?;
         let comdat = take(shape.comdat);
-        ensure!(comdat.is_none_or(|index| index < self.module.comdats.len()), "a comdat is missing");
+        ensure!(
+            comdat.is_none_or(|index| index < self.module.comdats.len()),
+            "a comdat is missing"
+        );
         // Globals are not all counted yet; `place_bodies` tells them from constants.
         let mut fields = Vec::new();
         Scope::of_module(u32::MAX).decode(shape.layout, &raw, &mut fields)?;
         let comdat = comdat.map(|index| index as u32);
         let attachments = Vec::new();
-        self.module.globals.push(Global { kind, name, fields, section, collector, partition, comdat, attachments });
+        self.module.globals.push(Global {
+            kind,
+            name,
+            fields,
+            section,
+            collector,
+            partition,
+            comdat,
+            attachments,
+        });
         Ok(())
     }
 
@@ -147,7 +175,8 @@ impl<'a> Parser<'a> {
                     scope.decode(&format!("l{}*l", "t".repeat(listed)), &raw, &mut operands)?;
                 }
                 _ => {
-                    let layout = layout::of_type(code).with_context(|| format!("unknown type {code}"))?;
+                    let layout =
+                        layout::of_type(code).with_context(|| format!("unknown type {code}"))?;
                     scope.decode(layout, &raw, &mut operands)?;
                 }
             }
@@ -177,7 +206,8 @@ impl<'a> Parser<'a> {
                 continue;
             }
             operands.push(Operand::Type(current_type.context("a constant has no type")? as u32));
-            let layout = layout::of_constant(code, raw).with_context(|| format!("unknown constant {code}"))?;
+            let layout = layout::of_constant(code, raw)
+                .with_context(|| format!("unknown constant {code}"))?;
             scope.decode(layout, raw, &mut operands)?;
             self.module.constants.push(code, operands.drain(..));
         }
@@ -192,8 +222,13 @@ impl<'a> Parser<'a> {
             let raw = &reader.operands;
             match code {
                 metadata::STRINGS => {
-                    let &[count, offset] = &raw[..] else { bail!("metadata strings are malformed") };
-                    let (lengths, mut rest) = reader.blob.split_at_checked(offset as usize).context("metadata strings are cut short")?;
+                    let &[count, offset] = &raw[..] else {
+                        bail!("metadata strings are malformed")
+                    };
+                    let (lengths, mut rest) = reader
+                        .blob
+                        .split_at_checked(offset as usize)
+                        .context("metadata strings are cut short")?;
                     let mut lengths = Bits::new(lengths);
                     for _ in 0..count {
                         let string = rest.split_off(..lengths.variable(6)? as usize);
@@ -207,13 +242,15 @@ impl<'a> Parser<'a> {
                     module.named_nodes.push((std::mem::take(&mut name), nodes));
                 }
                 metadata::GLOBAL_ATTACHMENT => {
-                    let global = raw.first().and_then(|&index| module.globals.get_mut(index as usize));
+                    let global =
+                        raw.first().and_then(|&index| module.globals.get_mut(index as usize));
                     let global = global.context("metadata is attached to a missing global")?;
                     scope.decode("*lm", &raw[1..], &mut global.attachments)?;
                 }
                 metadata::INDEX_OFFSET | metadata::INDEX => module.has_node_index = true,
                 _ => {
-                    let layout = layout::of_node(code, raw).with_context(|| format!("unknown metadata {code}"))?;
+                    let layout = layout::of_node(code, raw)
+                        .with_context(|| format!("unknown metadata {code}"))?;
                     scope.decode(layout, raw, &mut operands)?;
                     module.nodes.push(code, operands.drain(..));
                 }
@@ -226,7 +263,9 @@ impl<'a> Parser<'a> {
     fn place_bodies(&mut self) -> Result<()> {
         let globals = self.module.globals.len() as u32;
         for field in self.module.globals.iter_mut().flat_map(|global| &mut global.fields) {
-            if let Operand::Value(Value::Global(number), coding) = *field && number >= globals {
+            if let Operand::Value(Value::Global(number), coding) = *field
+                && number >= globals
+            {
                 *field = Operand::Value(Value::Constant(number - globals), coding);
             }
         }
@@ -237,7 +276,8 @@ impl<'a> Parser<'a> {
             let global = &self.module.globals[index as usize];
             if let (true, Operand::Type(signature)) = (global.has_body(), global.fields[0]) {
                 let arguments = self.module.signature(signature)?.1.len() as u32;
-                let place = self.place_body(blocks.next().context("a body is missing")?, arguments)?;
+                let place =
+                    self.place_body(blocks.next().context("a body is missing")?, arguments)?;
                 self.module.bodies.insert(index, place);
             }
         }
@@ -256,7 +296,8 @@ impl<'a> Parser<'a> {
         }
         let (constants, nodes) = (self.module.constants.len(), self.module.nodes.len());
         // Constants name no instruction, so their count need not be known while they are read.
-        let mut place = BodyPlace { block, arguments, constants: constants..u32::MAX / 2, nodes: nodes..nodes };
+        let mut place =
+            BodyPlace { block, arguments, constants: constants..u32::MAX / 2, nodes: nodes..nodes };
         for child in heads.iter().filter(|child| child.id == block::CONSTANTS) {
             self.constants(*child, &Scope::of_function(&self.module, &place))?;
         }
@@ -275,7 +316,9 @@ fn attribute_group(raw: &[u64]) -> Option<Vec<Operand>> {
     let after_text = |at: usize| Some(at + raw.get(at..)?.iter().position(|&end| end == 0)? + 1);
     let after_range = |at: usize, width: u64| {
         let words = *raw.get(at)?;
-        Some(at + if width <= 64 { 2 } else { 1 + (words as u32 as usize) + (words >> 32) as usize })
+        Some(
+            at + if width <= 64 { 2 } else { 1 + (words as u32 as usize) + (words >> 32) as usize },
+        )
     };
     let mut at = 1;
     while let Some(form) = raw.get(at) {
@@ -289,7 +332,8 @@ fn attribute_group(raw: &[u64]) -> Option<Vec<Operand>> {
                 at + 3
             }
             7 => after_range(at + 3, *raw.get(at + 2)?)?,
-            8 => (0..*raw.get(at + 2)?).try_fold(at + 4, |next, _| after_range(next, *raw.get(at + 3)?))?,
+            8 => (0..*raw.get(at + 2)?)
+                .try_fold(at + 4, |next, _| after_range(next, *raw.get(at + 3)?))?,
             _ => return None,
         };
     }

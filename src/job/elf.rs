@@ -51,19 +51,29 @@ impl<'a> Elf<'a> {
                 range: start..start + size,
                 is_compressed: section.compression(endian, bytes)?.is_some(),
                 header: first_header + index * size_of::<Header::SectionHeader>(),
-                symbols: is_symbols.then(|| (size_of::<Header::Sym>(), section.sh_link(endian) as usize)),
+                symbols: is_symbols
+                    .then(|| (size_of::<Header::Sym>(), section.sh_link(endian) as usize)),
             })
         });
         let sections = sections.collect::<Result<Vec<_>>>()?;
         ensure!(!sections.is_empty(), "the object has no sections");
         let section_names = header.shstrndx(endian, bytes)? as usize;
-        Ok(Self { bytes, sections, section_names, is_64: header.is_type_64(), is_big_endian: header.is_big_endian() })
+        Ok(Self {
+            bytes,
+            sections,
+            section_names,
+            is_64: header.is_type_64(),
+            is_big_endian: header.is_big_endian(),
+        })
     }
 
     /// The one string table in which LLVM keeps the names of both symbols and sections.
     pub fn names(&self) -> Result<Range<usize>> {
         let mut symbol_names = self.sections.iter().filter_map(|section| section.symbols);
-        ensure!(symbol_names.all(|(_, table)| table == self.section_names), "names are in two tables");
+        ensure!(
+            symbol_names.all(|(_, table)| table == self.section_names),
+            "names are in two tables"
+        );
         Ok(self.sections[self.section_names].range.clone())
     }
 
@@ -74,11 +84,18 @@ impl<'a> Elf<'a> {
         // Section headers and symbols alike start with the offset of their name.
         let symbols = self.sections.iter().flat_map(|section| {
             let (size, _) = section.symbols?;
-            Some((0..section.range.len() / size).map(move |index| section.range.start + index * size))
+            Some(
+                (0..section.range.len() / size)
+                    .map(move |index| section.range.start + index * size),
+            )
         });
         for field in self.sections.iter().map(|section| section.header).chain(symbols.flatten()) {
             let word = *self.bytes[field..].first_chunk().context("the object is cut short")?;
-            let offset = if self.is_big_endian { u32::from_be_bytes(word) } else { u32::from_le_bytes(word) };
+            let offset = if self.is_big_endian {
+                u32::from_be_bytes(word)
+            } else {
+                u32::from_le_bytes(word)
+            };
             let name = old_names.get(offset as usize..).context("a name is out of range")?;
             if let Some(name) = rename(&name[..memchr::memchr(0, name).unwrap_or(name.len())]) {
                 self.put(&mut copy[field..][..4], names.len());

@@ -76,11 +76,13 @@ fn rename(name: &[u8], changed: &[(&Binding, &Binding)]) -> Option<Vec<u8>> {
         };
         let head = &name[copied..at];
         // The name is the whole symbol, or follows a section's prefix such as `.rodata.`.
-        let numbered = old.numbered_names.iter().zip(&new.numbered_names).filter_map(|(old, new)| {
-            let prefix = head.strip_suffix(old.as_bytes())?;
-            (prefix.is_empty() || prefix.ends_with(b".")).then_some((prefix, new.as_str()))
-        });
-        let (prefix, replacement) = numbered.min_by_key(|(prefix, _)| prefix.len()).unwrap_or((head, ""));
+        let numbered =
+            old.numbered_names.iter().zip(&new.numbered_names).filter_map(|(old, new)| {
+                let prefix = head.strip_suffix(old.as_bytes())?;
+                (prefix.is_empty() || prefix.ends_with(b".")).then_some((prefix, new.as_str()))
+            });
+        let (prefix, replacement) =
+            numbered.min_by_key(|(prefix, _)| prefix.len()).unwrap_or((head, ""));
         renamed.extend_from_slice(prefix);
         renamed.extend_from_slice(format!("{replacement}.llvm.{}", new.suffix).as_bytes());
         copied = at + MARK.len() + digits.len();
@@ -94,9 +96,15 @@ mod tests {
 
     #[test]
     fn suffixes_and_serial_numbers_change_together() {
-        let binding = |suffix, names: [&str; 2]| Binding { suffix, checksum: None, numbered_names: names.map(String::from).into() };
+        let binding = |suffix, names: [&str; 2]| Binding {
+            suffix,
+            checksum: None,
+            numbered_names: names.map(String::from).into(),
+        };
         let (old, new) = (binding(123, [".str.1", ".str.11"]), binding(45, [".str.11", ".str.2"]));
-        let renamed = |name: &str| rename(name.as_bytes(), &[(&old, &new)]).map(|name| String::from_utf8(name).unwrap());
+        let renamed = |name: &str| {
+            rename(name.as_bytes(), &[(&old, &new)]).map(|name| String::from_utf8(name).unwrap())
+        };
         assert_eq!(renamed(".str.1.llvm.123").unwrap(), ".str.11.llvm.45");
         assert_eq!(renamed(".rodata..str.11.llvm.123").unwrap(), ".rodata..str.2.llvm.45");
         assert_eq!(renamed("f.llvm.123.cold").unwrap(), "f.llvm.45.cold");

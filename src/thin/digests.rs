@@ -19,7 +19,13 @@ const DEEPEST: usize = 200;
 
 pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
     ensure!(!module.has_use_lists, "the order of uses is preserved");
-    let mut parts = Parts { module, types: Vec::new(), attributes: Vec::new(), nodes: Vec::new(), namings: Vec::new() };
+    let mut parts = Parts {
+        module,
+        types: Vec::new(),
+        attributes: Vec::new(),
+        nodes: Vec::new(),
+        namings: Vec::new(),
+    };
     parts.digest_types_and_attributes();
 
     // Nodes are digested before any name is known to be numbered, so they hold whole names.
@@ -28,7 +34,9 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         let mut walk = Walk::new(&parts, "value");
         walk.record(value)?;
         metadata_mentions.extend(&walk.mentions);
-        walk.mentions.iter().for_each(|&global| _ = walk.hasher.bytes(&module.globals[global as usize].name));
+        walk.mentions
+            .iter()
+            .for_each(|&global| _ = walk.hasher.bytes(&module.globals[global as usize].name));
         Ok(walk.hasher.finish())
     })?;
     parts.nodes = digests;
@@ -39,14 +47,24 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
     }
 
     let all = 0..module.globals.len() as u32;
-    let declarations = all.clone().map(|global| parts.declaration(global)).collect::<Result<Vec<_>>>()?;
+    let declarations =
+        all.clone().map(|global| parts.declaration(global)).collect::<Result<Vec<_>>>()?;
     let finish = |mut walk: Walk| {
-        walk.mentions.iter().for_each(|&global| _ = walk.hasher.digest(&declarations[global as usize]));
+        walk.mentions
+            .iter()
+            .for_each(|&global| _ = walk.hasher.digest(&declarations[global as usize]));
         Definition { digest: walk.hasher.finish(), mentions: walk.mentions }
     };
-    let definitions = all.map(|global| Ok(parts.definition(global)?.map(finish))).collect::<Result<_>>()?;
+    let definitions =
+        all.map(|global| Ok(parts.definition(global)?.map(finish))).collect::<Result<_>>()?;
     let base = finish(parts.base(&metadata_mentions));
-    let details = Details { base: base.digest, metadata_mentions: base.mentions, definitions, main_file, files };
+    let details = Details {
+        base: base.digest,
+        metadata_mentions: base.mentions,
+        definitions,
+        main_file,
+        files,
+    };
     Ok((details, parts.namings))
 }
 
@@ -82,9 +100,12 @@ impl Parts<'_> {
         let module = self.module;
         for (index, record) in (0..).zip(module.types.iter()) {
             let mut hasher = self.plain(record);
-            self.types.push(hasher.bytes(module.type_names.get(&index).map_or(&[][..], Vec::as_slice)).finish());
+            self.types.push(
+                hasher.bytes(module.type_names.get(&index).map_or(&[][..], Vec::as_slice)).finish(),
+            );
         }
-        let groups: Vec<Digest> = module.attribute_groups.iter().map(|group| self.plain(group).finish()).collect();
+        let groups: Vec<Digest> =
+            module.attribute_groups.iter().map(|group| self.plain(group).finish()).collect();
         for list in &module.attribute_lists {
             let mut hasher = Hasher::new("attributes");
             list.iter().for_each(|&group| _ = hasher.digest(&groups[group as usize]));
@@ -111,7 +132,11 @@ impl Parts<'_> {
         let global = &self.module.globals[index as usize];
         let mut walk = Walk::new(self, "declaration");
         let is_numbered = self.namings[index as usize] == Naming::Numbered;
-        walk.hasher.number(is_numbered.into()).bytes(if is_numbered { stem(&global.name) } else { &global.name });
+        walk.hasher.number(is_numbered.into()).bytes(if is_numbered {
+            stem(&global.name)
+        } else {
+            &global.name
+        });
         walk.hasher.number(global.record().code.into());
         walk.hasher.bytes(&global.section).bytes(&global.collector).bytes(global.partition);
         for operand in global.fields.iter().chain(&global.attachments) {
@@ -120,7 +145,9 @@ impl Parts<'_> {
                 _ => walk.operand(operand)?,
             }
         }
-        walk.mentions.iter().for_each(|&named| _ = walk.hasher.bytes(&self.module.globals[named as usize].name));
+        walk.mentions
+            .iter()
+            .for_each(|&named| _ = walk.hasher.bytes(&self.module.globals[named as usize].name));
         Ok(walk.hasher.finish())
     }
 
@@ -139,7 +166,13 @@ impl Parts<'_> {
         let mut walk = Walk::new(self, "base");
         metadata_mentions.iter().for_each(|&global| _ = walk.mention(global));
         let hasher = &mut walk.hasher;
-        for text in [&module.producer, &module.triple, &module.data_layout, &module.source, &module.assembly] {
+        for text in [
+            &module.producer,
+            &module.triple,
+            &module.data_layout,
+            &module.source,
+            &module.assembly,
+        ] {
             hasher.bytes(text);
         }
         for (code, operands) in module.tables.iter().flat_map(|table| &table.records) {
@@ -149,7 +182,9 @@ impl Parts<'_> {
             hasher.bytes(name).number(nodes.len() as u64);
             nodes.iter().for_each(|&node| _ = hasher.digest(&self.nodes[node as usize]));
         }
-        let mut types: Vec<Digest> = node_digests::eagerly_loaded_types(module).map(|node| self.nodes[node as usize]).collect();
+        let mut types: Vec<Digest> = node_digests::eagerly_loaded_types(module)
+            .map(|node| self.nodes[node as usize])
+            .collect();
         types.sort_unstable();
         hasher.number(types.len() as u64);
         types.iter().for_each(|digest| _ = hasher.digest(digest));
@@ -181,7 +216,13 @@ struct Walk<'p> {
 
 impl<'p> Walk<'p> {
     fn new(parts: &'p Parts<'p>, domain: &str) -> Self {
-        Self { parts, hasher: Hasher::new(domain), mentions: Vec::new(), seen: HashMap::default(), depth: 0 }
+        Self {
+            parts,
+            hasher: Hasher::new(domain),
+            mentions: Vec::new(),
+            seen: HashMap::default(),
+            depth: 0,
+        }
     }
 
     fn mention(&mut self, global: u32) -> u64 {
@@ -204,7 +245,10 @@ impl<'p> Walk<'p> {
             let body = module.body(index)?;
             ensure!(!body.has_use_lists, "the order of uses is preserved");
             self.hasher.number(body.instructions.len().into());
-            body.instructions.iter().chain(body.attachments.iter()).try_for_each(|record| self.record(record))?;
+            body.instructions
+                .iter()
+                .chain(body.attachments.iter())
+                .try_for_each(|record| self.record(record))?;
         }
         if global.kind == Kind::Alias {
             // An alias is imported as a copy of its aliasee.
@@ -227,9 +271,15 @@ impl<'p> Walk<'p> {
         let (parts, hasher) = (self.parts, &mut self.hasher);
         match *operand {
             Operand::Literal(value) => hasher.number(Tag::Literal as u64).number(value),
-            Operand::Type(index) => hasher.number(Tag::Type as u64).digest(&parts.types[index as usize]),
-            Operand::Attributes(index) => hasher.number(Tag::Attributes as u64).digest(&parts.attributes[index as usize]),
-            Operand::Value(Value::Local(number), _) => hasher.number(Tag::Local as u64).number(number.into()),
+            Operand::Type(index) => {
+                hasher.number(Tag::Type as u64).digest(&parts.types[index as usize])
+            }
+            Operand::Attributes(index) => {
+                hasher.number(Tag::Attributes as u64).digest(&parts.attributes[index as usize])
+            }
+            Operand::Value(Value::Local(number), _) => {
+                hasher.number(Tag::Local as u64).number(number.into())
+            }
             Operand::Value(Value::Global(global), _) => {
                 let position = self.mention(global);
                 self.hasher.number(Tag::Global as u64).number(position)

@@ -24,7 +24,10 @@ pub struct NodeDigests {
 
 /// `of_value` digests a value that another node wraps. Values that only instructions wrap get no
 /// digest here: they are hashed with their function.
-pub fn of(module: &Module, mut of_value: impl FnMut(Record) -> Result<Digest>) -> Result<NodeDigests> {
+pub fn of(
+    module: &Module,
+    mut of_value: impl FnMut(Record) -> Result<Digest>,
+) -> Result<NodeDigests> {
     let count = module.nodes.len();
     let main_file = main_file(module);
     let mut state = State {
@@ -48,7 +51,11 @@ pub fn of(module: &Module, mut of_value: impl FnMut(Record) -> Result<Digest>) -
             state.digests[node as usize] = of_value(record)?;
         }
     }
-    graph::components(count, |node| imported_operands(module, node).filter_map(|operand| operand.node()), |members| state.component(members));
+    graph::components(
+        count,
+        |node| imported_operands(module, node).filter_map(|operand| operand.node()),
+        |members| state.component(members),
+    );
     let files = module.nodes.iter().filter(|record| record.code == metadata::FILE);
     let mut files: Vec<u64> = files.flat_map(|file| marks(module, file)).collect();
     files.sort_unstable();
@@ -69,12 +76,18 @@ fn imported_operands<'m>(module: &'m Module, node: u32) -> impl Iterator<Item = 
 /// identifier serves the whole job, so even one that no import names can reach the object.
 pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32> + use<'m> {
     let named = module.named_nodes.iter().flat_map(|(_, nodes)| nodes.iter().copied());
-    let attached = module.globals.iter().flat_map(|global| global.attachments.iter().filter_map(Operand::node));
+    let attached = module
+        .globals
+        .iter()
+        .flat_map(|global| global.attachments.iter().filter_map(Operand::node));
     let unindexed = 0..if module.has_node_index { 0 } else { module.shared_nodes };
-    let loaded = graph::reachable(named.chain(attached).chain(unindexed), |node| module.nodes.get(node).nodes());
+    let loaded = graph::reachable(named.chain(attached).chain(unindexed), |node| {
+        module.nodes.get(node).nodes()
+    });
     loaded.into_iter().filter(|&node| {
         let record = module.nodes.get(node);
-        record.code == metadata::COMPOSITE_TYPE && record.node(field::COMPOSITE_IDENTIFIER).is_some()
+        record.code == metadata::COMPOSITE_TYPE
+            && record.node(field::COMPOSITE_IDENTIFIER).is_some()
     })
 }
 
@@ -107,12 +120,21 @@ struct State<'m> {
 
 impl State<'_> {
     /// `position_of` numbers the nodes of the same component.
-    fn hash(&self, hasher: &mut Hasher, node: u32, mut position_of: impl FnMut(u32) -> Option<u64>) {
+    fn hash(
+        &self,
+        hasher: &mut Hasher,
+        node: u32,
+        mut position_of: impl FnMut(u32) -> Option<u64>,
+    ) {
         let record = self.module.nodes.get(node);
         hasher.number(record.code.into()).number(record.operands.len() as u64);
         for operand in imported_operands(self.module, node) {
             match operand {
-                Operand::Node(child, _) if record.code == metadata::FILE && Some(child) == self.main_checksum => hasher.number(0),
+                Operand::Node(child, _)
+                    if record.code == metadata::FILE && Some(child) == self.main_checksum =>
+                {
+                    hasher.number(0)
+                }
                 Operand::Node(child, _) => match position_of(child) {
                     Some(position) => hasher.number(1).number(position),
                     None => hasher.number(2).digest(&self.digests[child as usize]),
@@ -132,13 +154,15 @@ impl State<'_> {
             }
             return;
         }
-        let mut positions: HashMap<u32, Option<u64>> = members.iter().map(|&node| (node, None)).collect();
+        let mut positions: HashMap<u32, Option<u64>> =
+            members.iter().map(|&node| (node, None)).collect();
         let shallow = |&node: &u32| {
             let mut hasher = Hasher::new("root");
             self.hash(&mut hasher, node, |child| positions.contains_key(&child).then_some(0));
             (hasher.finish(), node)
         };
-        let mut order: Vec<u32> = members.iter().map(shallow).min().map(|(_, root)| root).into_iter().collect();
+        let mut order: Vec<u32> =
+            members.iter().map(shallow).min().map(|(_, root)| root).into_iter().collect();
         positions.insert(order[0], Some(0));
         for next in 0..members.len() {
             self.hash(&mut hasher, order[next], |child| {
@@ -150,7 +174,8 @@ impl State<'_> {
         }
         let whole = self.with_identity(hasher, &order);
         for (position, node) in (0..).zip(order) {
-            self.digests[node as usize] = Hasher::new("member").digest(&whole).number(position).finish();
+            self.digests[node as usize] =
+                Hasher::new("member").digest(&whole).number(position).finish();
         }
     }
 
@@ -162,9 +187,14 @@ impl State<'_> {
         // Loop, scope and assignment markers are equal all over a module. Counting them within
         // their function keeps an edit elsewhere from renumbering them.
         let is_marker = |&node: &u32| {
-            matches!(module.nodes.get(node).code, metadata::TUPLE | metadata::DISTINCT_TUPLE | metadata::ASSIGNMENT)
+            matches!(
+                module.nodes.get(node).code,
+                metadata::TUPLE | metadata::DISTINCT_TUPLE | metadata::ASSIGNMENT
+            )
         };
-        if let Some(owner) = self.owners[members[0] as usize].filter(|_| members.iter().all(is_marker)) {
+        if let Some(owner) =
+            self.owners[members[0] as usize].filter(|_| members.iter().all(is_marker))
+        {
             hasher.bytes(&module.globals[owner as usize].name);
         }
         let content = hasher.finish();

@@ -78,7 +78,8 @@ impl Outline {
         let survey = Survey::all(&file)?.into_iter().find(|survey| survey.is_thin);
         let survey = survey.context("it holds no ThinLTO module")?;
         let module = Module::parse(&file, survey.block).ok();
-        let (details, namings) = module.as_ref().and_then(|module| digests::of(module).ok()).unzip();
+        let (details, namings) =
+            module.as_ref().and_then(|module| digests::of(module).ok()).unzip();
         let mut names = String::new();
         let symbols = survey.symbols.iter().enumerate().map(|(index, symbol)| {
             names.push_str(&String::from_utf8_lossy(symbol.name));
@@ -87,7 +88,10 @@ impl Outline {
             Symbol { guid: survey.guid(symbol), naming, name_end: names.len() as u32 }
         });
         let symbols = symbols.collect();
-        let has_plain_names = survey.symbols.iter().all(|symbol| !symbol.name.is_empty() && str::from_utf8(symbol.name).is_ok());
+        let has_plain_names = survey
+            .symbols
+            .iter()
+            .all(|symbol| !symbol.name.is_empty() && str::from_utf8(symbol.name).is_ok());
         Ok(Self {
             hash: survey.hash,
             source: String::from_utf8_lossy(&survey.source).into(),
@@ -100,7 +104,8 @@ impl Outline {
     }
 
     pub fn name(&self, symbol: u32) -> &str {
-        let start = symbol.checked_sub(1).map_or(0, |before| self.symbols[before as usize].name_end);
+        let start =
+            symbol.checked_sub(1).map_or(0, |before| self.symbols[before as usize].name_end);
         &self.names[start as usize..self.symbols[symbol as usize].name_end as usize]
     }
 

@@ -1,0 +1,3 @@
+mod digests;
+mod node_digests;
+pub mod outline;
