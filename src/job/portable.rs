@@ -87,4 +87,6 @@ pub struct Finished {
     pub outputs: Vec<Option<Vec<u8>>>,
     /// Time spent running, without queueing and transfers.
     pub seconds: f64,
+    /// Zero if it was not measured.
+    pub peak_bytes: u64,
 }

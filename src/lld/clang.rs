@@ -1,7 +1,145 @@
-#[derive(serde::Serialize, serde::Deserialize)]
-pub struct Target;
+//! The `clang -cc1` flags that make clang generate the very code that lld would.
+//!
+//! What has no proven spelling here has none: such jobs are compiled by lld itself.
+
+use serde::{Deserialize, Serialize};
+
+use super::config::{Config, LlvmOption, ReadFile, Relocation};
+use crate::ir::Module;
+
+/// What the flags need to know of a module.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Target {
+    triple: String,
+    /// Its PIC level and its code model, if it sets them; `None` if its IR was not understood.
+    flags: Option<(Option<u64>, Option<u64>)>,
+}
+
 impl Target {
-    pub fn of(_: &[u8], _: Option<&crate::ir::Module>) -> Self {
-        Self
+    pub fn of(triple: &[u8], module: Option<&Module>) -> Self {
+        let flags = module.map(|module| (module.flag("PIC Level"), module.flag("Code Model")));
+        Self { triple: String::from_utf8_lossy(triple).into(), flags }
     }
+
+    /// Whether its code is position-independent in a link with `config`; `None` if unknown.
+    pub fn is_pic(&self, config: &Config) -> Option<bool> {
+        match config.relocation {
+            Relocation::OfModule => self.flags?.0.map(|level| level > 0),
+            relocation => Some(relocation == Relocation::Pic),
+        }
+    }
+}
+
+/// The flags, less those for inputs and outputs.
+pub struct Flags {
+    common: Vec<String>,
+    profiles: Vec<String>,
+    has_code_model: bool,
+    opt_level: u8,
+    codegen_level: u8,
+}
+
+impl Flags {
+    /// `name_of` says where the job finds a file that the configuration names.
+    pub fn of(config: &Config, target: &Target, name_of: impl Fn(&ReadFile) -> String) -> Option<Self> {
+        // Elsewhere clang and lld default to different ABIs or floating-point conventions.
+        let is_proven = ["x86_64-", "aarch64-", "amdgcn-"].iter().any(|arch| target.triple.starts_with(arch));
+        let is_usual_system = target.triple.contains("-linux-") || target.triple.contains("-amdhsa");
+        if !is_proven || !is_usual_system || target.triple.contains("android") || target.triple.contains("ohos") {
+            return None;
+        }
+        let model = if target.is_pic(config)? { "pic" } else { "static" };
+        let mut common = words(&format!(
+            "-cc1 -triple {} -mrelocation-model {model} -ffunction-sections -fdata-sections -faddrsig \
+             -funroll-loops -discard-value-names -Weverything",
+            target.triple
+        ));
+        if config.opt_level >= 2 {
+            common.extend(words("-vectorize-loops -vectorize-slp"));
+        }
+        for (index, option) in config.llvm_options.iter().enumerate() {
+            let is_repeated = config.llvm_options[..index].iter().any(|earlier| earlier.name() == option.name());
+            let is_last_winning = !option.reaches_clang_as_is() && !["mattr", "mcpu"].contains(&option.name());
+            if is_repeated && is_last_winning || config.files.iter().any(|file| file.option == option.name()) {
+                return None;
+            }
+            common.extend(llvm_option(option)?);
+        }
+        let file = |option: &str| config.files.iter().rfind(|file| file.option == option).map(&name_of);
+        let mut profiles = Vec::new();
+        for arg in &config.options {
+            let value = arg.text().to_str()?;
+            match arg.name.as_str() {
+                "lto-basic-block-sections" if value == "all" && config.options.len() == 1 => common.push("-fbasic-block-sections=all".into()),
+                "lto-basic-block-address-map" => common.push("-fbasic-block-address-map".into()),
+                "lto-sample-profile" => profiles.push(format!("-fprofile-sample-use={}", file(&arg.name)?)),
+                "lto-cs-profile-generate" => profiles.push("-fprofile-instrument=csllvm".into()),
+                "lto-cs-profile-file" => profiles.extend(match file(&arg.name) {
+                    Some(name) => vec!["-fprofile-instrument-use=csllvm".into(), format!("-fprofile-instrument-use-path={name}")],
+                    None => vec![format!("-fprofile-instrument-path={value}")],
+                }),
+                "disable-verify" => common.push("-disable-llvm-verifier".into()),
+                // These act in the thin link, or on messages alone.
+                name if name.contains("vtables") || name.ends_with("visibility") || name.ends_with("pgo-warn-mismatch") => {}
+                "lto" | "noinhibit-exec" | "vs-diagnostics" => {}
+                _ => return None,
+            }
+        }
+        let has_code_model = target.flags.is_none_or(|(_, model)| model.is_some());
+        Some(Self { common, profiles, has_code_model, opt_level: config.opt_level, codegen_level: config.codegen_level })
+    }
+
+    /// clang has one level for both the optimiser and the code generator.
+    pub fn takes_one_step(&self) -> bool {
+        self.opt_level == self.codegen_level
+    }
+
+    /// On its own, clang's code generator would see no profile and no module's code model.
+    pub fn can_take_two_steps(&self) -> bool {
+        self.profiles.is_empty() && !self.has_code_model
+    }
+
+    pub fn whole(&self) -> Vec<String> {
+        [self.common.clone(), self.profiles.clone(), words(&format!("-O{} -emit-obj", self.opt_level))].concat()
+    }
+
+    pub fn optimiser(&self) -> Vec<String> {
+        [self.common.clone(), words(&format!("-O{} -emit-llvm-bc -emit-llvm-uselists", self.opt_level))].concat()
+    }
+
+    pub fn generator(&self) -> Vec<String> {
+        [self.common.clone(), words(&format!("-O{} -emit-obj -disable-llvm-passes", self.codegen_level))].concat()
+    }
+}
+
+/// `name` goes into the object, and `path` is where the file is written.
+pub fn split_dwarf(name: &str, path: &str) -> [String; 4] {
+    ["-split-dwarf-file", name, "-split-dwarf-output", path].map(String::from)
+}
+
+fn llvm_option(option: &LlvmOption) -> Option<Vec<String>> {
+    let switch = |flag: &str| Some(words(if option.is_on() { flag } else { "" }));
+    match (option.name(), option.value()) {
+        _ if option.reaches_clang_as_is() => Some(vec!["-mllvm".into(), option.0.clone()]),
+        // lld turns these on whatever it is told.
+        ("function-sections" | "data-sections" | "addrsig", _) => Some(Vec::new()),
+        ("mcpu", Some(cpu)) if !cpu.is_empty() => Some(vec!["-target-cpu".into(), cpu.into()]),
+        ("mattr", Some(features)) if features.split(',').all(|feature| feature.starts_with(['+', '-'])) => {
+            Some(features.split(',').flat_map(|feature| ["-target-feature".into(), feature.into()]).collect())
+        }
+        ("code-model", Some(model)) => Some(vec![format!("-mcmodel={model}")]),
+        ("debugger-tune", Some(debugger)) => Some(vec![format!("-debugger-tuning={debugger}")]),
+        ("emulated-tls", _) => switch("-femulated-tls"),
+        ("enable-tlsdesc", _) => switch("-enable-tlsdesc"),
+        ("stack-size-section", _) => switch("-fstack-size-section"),
+        ("crel", _) => switch("--crel"),
+        ("split-machine-functions", _) => switch("-fsplit-machine-functions"),
+        ("use-ctors", _) => switch("-fno-use-init-array"),
+        ("x86-relax-relocations", _) => Some(words(if option.is_on() { "" } else { "-mrelax-relocations=no" })),
+        _ => None,
+    }
+}
+
+fn words(line: &str) -> Vec<String> {
+    line.split_whitespace().map(String::from).collect()
 }

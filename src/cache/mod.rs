@@ -1,0 +1,194 @@
+//! The local cache: files named by digests, which any number of links may share without locks.
+//!
+//! An entry appears by rename, so it is whole or absent, and ends with a checksum over its key and
+//! content, so damage is a miss. No failure here is an error. `docs/cache.md` has the layout.
+
+pub mod policy;
+pub mod upkeep;
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
+use sha2::{Digest as _, Sha256};
+
+use crate::digest::Digest;
+use crate::sys::folders::folder_of;
+use crate::sys::range_lock::RangeLocks;
+
+/// A release that changes the layout, or the envelope of entries, uses another folder.
+const LAYOUT: &str = "v1";
+/// Ends the name of an entry that is a plain copy of a file, under the digest of its content.
+const COPY_SUFFIX: &str = ".copy";
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A relto cache. It can be deleted at any time.\n";
+
+pub struct Cache {
+    /// `None` if the user has no folder for one.
+    root: Option<PathBuf>,
+    is_read_only: bool,
+    /// Starts the names of this process's unfinished entries.
+    writer: String,
+    /// Set on first write: whether the cache's group may write to it, or `None` if we cannot.
+    access: OnceLock<Option<bool>>,
+    problem: OnceLock<String>,
+    added_bytes: AtomicU64,
+    added_files: AtomicU64,
+}
+
+impl Cache {
+    /// Touches nothing on disk.
+    pub fn at(root: Option<PathBuf>, is_read_only: bool) -> Self {
+        let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+        Self {
+            root: root.map(|root| std::path::absolute(&root).unwrap_or(root)),
+            is_read_only,
+            writer: format!("{unique:016x}-"),
+            access: OnceLock::new(),
+            problem: OnceLock::new(),
+            added_bytes: AtomicU64::new(0),
+            added_files: AtomicU64::new(0),
+        }
+    }
+
+    pub fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    /// Why something could not be stored.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.get().map(String::as_str)
+    }
+
+    /// The start of the paths of entries that this process has not finished.
+    pub fn unfinished(&self) -> Option<PathBuf> {
+        Some(self.place("tmp")?.join(&self.writer))
+    }
+
+    pub fn get(&self, key: &Digest) -> Option<Vec<u8>> {
+        let mut bytes = self.read(&self.entry(key, "")?, |bytes| is_sound(key, bytes))?;
+        bytes.truncate(bytes.len() - size_of::<Digest>());
+        Some(bytes)
+    }
+
+    pub fn put(&self, key: &Digest, content: &[u8]) {
+        self.write(self.entry(key, ""), &[content, &checksum(key, content)]);
+    }
+
+    /// The path of a file with just this content, and whether it had to be written.
+    pub fn copy_of(&self, content: &[u8]) -> Option<(PathBuf, bool)> {
+        let path = self.entry(&Digest::of(content), COPY_SUFFIX)?;
+        let is_new = self.read(&path, |found| found == content).is_none();
+        (!is_new || self.write(Some(path.clone()), &[content])).then_some((path, is_new))
+    }
+
+    /// Locks by key, with which links tell each other what they are compiling.
+    pub fn claims(&self) -> Option<RangeLocks> {
+        self.shared_file("claims").map(RangeLocks)
+    }
+
+    fn place(&self, name: &str) -> Option<PathBuf> {
+        Some(self.root.as_ref()?.join(LAYOUT).join(name))
+    }
+
+    fn entry(&self, key: &Digest, suffix: &str) -> Option<PathBuf> {
+        let name = key.to_string();
+        self.place(&format!("entries/{}/{name}{suffix}", &name[..2]))
+    }
+
+    /// Marks the entry as used, by its modification time: many file systems keep no access times.
+    fn read(&self, path: &Path, is_sound: impl FnOnce(&[u8]) -> bool) -> Option<Vec<u8>> {
+        const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        const LARGEST: u64 = 16 << 30;
+        let mut file = File::open(path).ok()?;
+        let mut bytes = Vec::new();
+        file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
+        file.read_to_end(&mut bytes).ok().filter(|_| is_sound(&bytes))?;
+        if !self.is_read_only {
+            let _ = rustix::fs::futimens(&file, &Timestamps { last_access: NOW, last_modification: NOW });
+        }
+        Some(bytes)
+    }
+
+    fn write(&self, path: Option<PathBuf>, pieces: &[&[u8]]) -> bool {
+        let (Some(is_shared), Some(path), Some(folder)) = (self.access(), path, self.place("tmp")) else {
+            return false;
+        };
+        let write = || {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(&self.writer).permissions(Permissions::from_mode(0o666));
+            let mut file = in_folder(&folder, is_shared, || builder.tempfile_in(&folder))?;
+            share(file.as_file(), is_shared);
+            pieces.iter().try_for_each(|piece| file.write_all(piece))?;
+            let replaced = fs::symlink_metadata(&path).map(|old| old.len());
+            in_folder(folder_of(&path), is_shared, || fs::rename(file.path(), &path))?;
+            let size: usize = pieces.iter().map(|piece| piece.len()).sum();
+            self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
+            self.added_bytes.fetch_add((size as u64).saturating_sub(replaced.unwrap_or(0)), Ordering::Relaxed);
+            file.disable_cleanup(true);
+            Ok(())
+        };
+        write().inspect_err(|error| self.complain(error)).is_ok()
+    }
+
+    fn complain(&self, error: &io::Error) {
+        let place = self.root.as_ref().map_or("no folder".into(), |root| root.display().to_string());
+        // A temporary file's error would name it.
+        let cause = error.raw_os_error().map_or(error.kind().to_string(), |_| error.to_string());
+        self.problem.get_or_init(|| format!("cannot write to the cache in {place}: {cause}"));
+    }
+
+    fn access(&self) -> Option<bool> {
+        let prepare = || {
+            let root = self.root.as_ref().ok_or_else(|| io::Error::from(ErrorKind::NotFound))?;
+            fs::create_dir_all(root)?;
+            let is_shared = fs::metadata(root)?.permissions().mode() & 0o020 != 0;
+            let tag = root.join(LAYOUT).join("CACHEDIR.TAG");
+            if !tag.exists() {
+                in_folder(folder_of(&tag), is_shared, || fs::write(&tag, TAG))?;
+            }
+            Ok(is_shared)
+        };
+        *self.access.get_or_init(|| (!self.is_read_only).then(|| prepare().inspect_err(|error| self.complain(error)).ok())?)
+    }
+
+    fn shared_file(&self, name: &str) -> Option<File> {
+        let is_shared = self.access()?;
+        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(self.place(name)?).ok()?;
+        share(&file, is_shared);
+        Some(file)
+    }
+}
+
+/// Lets the group write too, whatever the umask.
+fn share(file: &File, is_shared: bool) {
+    if let Some(found) = is_shared.then(|| file.metadata().ok()).flatten() {
+        let group = if found.is_dir() { 0o070 } else { 0o060 };
+        let _ = file.set_permissions(Permissions::from_mode(found.permissions().mode() | group));
+    }
+}
+
+/// Runs `create`, first making `folder` if it is missing. The user may delete it at any time.
+fn in_folder<T>(folder: &Path, is_shared: bool, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match create() {
+        Err(error) if error.kind() == ErrorKind::NotFound && folder.parent().is_some() => {
+            match in_folder(folder_of(folder), is_shared, || fs::create_dir(folder)) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => share(&File::open(folder)?, is_shared),
+            }
+            create()
+        }
+        result => result,
+    }
+}
+
+fn checksum(key: &Digest, content: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(key.0).chain_update(content).finalize().into()
+}
+
+fn is_sound(key: &Digest, entry: &[u8]) -> bool {
+    entry.split_last_chunk().is_some_and(|(content, stored)| checksum(key, content) == *stored)
+}

@@ -1,0 +1,135 @@
+//! One budget of cores for the machine: the build's jobserver, or else a lock per core that all of
+//! a user's links share.
+
+use std::fs::OpenOptions;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use jobserver::{Acquired, HelperThread};
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use crate::sys::range_lock::RangeLocks;
+use crate::sys::threads::lock;
+use crate::sys::{folders, jobserver::inherited};
+
+/// Shared by the links that have work and no core at all.
+const HUNGRY: u64 = 1 << 20;
+
+/// The right to keep one core busy.
+pub enum Permit {
+    /// The token that the build spent on this link, or a core taken after too long a wait.
+    Own,
+    Token(#[expect(dead_code, reason = "dropping it gives it back")] Acquired),
+    Slot(u64),
+}
+
+#[derive(Default)]
+struct Tokens {
+    spare: Option<Acquired>,
+    is_requested: bool,
+    is_wanted: bool,
+}
+
+enum Budget {
+    Jobserver(HelperThread, Arc<Mutex<Tokens>>),
+    Machine(RangeLocks, Vec<u64>),
+    Unshared,
+}
+
+pub struct Cores {
+    budget: Budget,
+    has_own: bool,
+    slots: Vec<u64>,
+    /// The holder of a core may be suspended, or slow to end a job, so no link waits for ever.
+    deadline: Instant,
+}
+
+impl Cores {
+    pub fn new(count: usize, patience: Duration) -> Self {
+        let budget = if inherited().is_some() { jobserver() } else { machine(count) };
+        Self { budget: budget.unwrap_or(Budget::Unshared), has_own: false, slots: Vec::new(), deadline: Instant::now() + patience }
+    }
+
+    /// Never blocks.
+    pub fn try_take(&mut self) -> Option<Permit> {
+        let permit = match &self.budget {
+            Budget::Unshared => Permit::Own,
+            Budget::Jobserver(..) if !self.has_own => Permit::Own,
+            Budget::Jobserver(helper, tokens) => {
+                let mut tokens = lock(tokens);
+                tokens.is_wanted = tokens.spare.is_none();
+                if tokens.is_wanted && !std::mem::replace(&mut tokens.is_requested, true) {
+                    helper.request_token();
+                }
+                Permit::Token(tokens.spare.take()?)
+            }
+            Budget::Machine(locks, numbers) => {
+                let is_fed = self.held() > 0;
+                let may_take = |number: &&u64| !self.slots.contains(number) && locks.try_lock(**number);
+                let slot = if is_fed && locks.is_held_by_another(HUNGRY) { None } else { numbers.iter().find(may_take) };
+                let overdue = (!is_fed && Instant::now() >= self.deadline).then_some(Permit::Own);
+                let permit = slot.map(|&number| Permit::Slot(number)).or(overdue);
+                if is_fed || permit.is_some() { locks.unlock(HUNGRY) } else { locks.share(HUNGRY) }
+                permit?
+            }
+        };
+        match permit {
+            Permit::Own => self.has_own = true,
+            Permit::Slot(number) => self.slots.push(number),
+            Permit::Token(_) => {}
+        }
+        Some(permit)
+    }
+
+    pub fn give_back(&mut self, permit: Permit) {
+        match (permit, &self.budget) {
+            (Permit::Own, _) => self.has_own = false,
+            (Permit::Slot(number), Budget::Machine(locks, _)) => {
+                locks.unlock(number);
+                self.slots.retain(|&held| held != number);
+            }
+            _ => {}
+        }
+    }
+
+    /// There is nothing to run for now.
+    pub fn stop_asking(&self) {
+        match &self.budget {
+            Budget::Jobserver(_, tokens) => {
+                let mut tokens = lock(tokens);
+                (tokens.spare, tokens.is_wanted) = (None, false);
+            }
+            Budget::Machine(locks, _) => locks.unlock(HUNGRY),
+            Budget::Unshared => {}
+        }
+    }
+
+    /// Whether this link has several cores while another has none.
+    pub fn should_yield(&self) -> bool {
+        matches!(&self.budget, Budget::Machine(locks, _) if self.held() > 1 && locks.is_held_by_another(HUNGRY))
+    }
+
+    fn held(&self) -> usize {
+        self.slots.len() + usize::from(self.has_own)
+    }
+}
+
+fn jobserver() -> Option<Budget> {
+    let tokens = Arc::new(Mutex::new(Tokens::default()));
+    let theirs = tokens.clone();
+    let helper = inherited()?.clone().into_helper_thread(move |token| {
+        let mut tokens = lock(&theirs);
+        tokens.spare = token.ok().filter(|_| tokens.is_wanted);
+        tokens.is_requested = false;
+    });
+    Some(Budget::Jobserver(helper.ok()?, tokens))
+}
+
+/// Locks are numbered by CPU, so that links confined to different CPUs do not wait for each other.
+fn machine(count: usize) -> Option<Budget> {
+    let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(folders::meeting_place()?.join("cores")).ok()?;
+    let allowed = sched_getaffinity(None).ok()?;
+    let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).chain(CpuSet::MAX_CPU..);
+    let numbers = cpus.take(count.max(crate::sys::threads::cores())).map(|cpu| cpu as u64).collect();
+    Some(Budget::Machine(RangeLocks(file), numbers))
+}

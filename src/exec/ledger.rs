@@ -1,0 +1,100 @@
+//! Records how each job ended. Every product passes through here: checked, cached, delivered.
+
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::backend::Backend;
+use super::{Deliver, Means};
+use crate::digest::Digest;
+use crate::job::product::Product;
+use crate::job::{Cost, Job};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Cache,
+    SharedCache,
+    OtherLink,
+    Local,
+    Cluster,
+    Distributor,
+}
+
+impl Source {
+    pub fn is_hit(self) -> bool {
+        matches!(self, Source::Cache | Source::SharedCache | Source::OtherLink)
+    }
+}
+
+pub struct Outcome {
+    pub source: Source,
+    pub has_failed: bool,
+    pub printed: Vec<u8>,
+    pub cost: Cost,
+    pub object_bytes: u64,
+}
+
+pub struct Ledger<'a> {
+    pub means: &'a Means<'a>,
+    pub jobs: &'a [Job],
+    pub backend: &'a dyn Backend,
+    deliver: Deliver<'a>,
+    outcomes: Vec<OnceLock<Outcome>>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(means: &'a Means<'a>, jobs: &'a [Job], backend: &'a dyn Backend, deliver: Deliver<'a>) -> Self {
+        Self { means, jobs, backend, deliver, outcomes: jobs.iter().map(|_| OnceLock::new()).collect() }
+    }
+
+    pub fn open_jobs(&self) -> Vec<usize> {
+        (0..self.jobs.len()).filter(|&job| self.outcomes[job].get().is_none()).collect()
+    }
+
+    /// Returns whether the local cache had it.
+    pub fn take_cached(&self, job: usize, source: Source) -> Result<bool> {
+        let keys = &self.jobs[job].keys;
+        let found = keys.all().find_map(|key| keys.open(&key, self.means.cache.get(&key)?).ok());
+        found.map_or(Ok(false), |product| self.accept(job, product, source).map(|()| true))
+    }
+
+    /// An entry that does not open is a miss.
+    pub fn take_shared(&self, job: usize, key: &Digest, entry: Vec<u8>) -> Result<()> {
+        let Ok(product) = self.jobs[job].keys.open(key, entry.clone()) else { return Ok(()) };
+        self.means.cache.put(key, &entry);
+        self.accept(job, product, Source::SharedCache)
+    }
+
+    pub fn take_built(&self, job: usize, product: Product, source: Source) -> Result<()> {
+        product.check().with_context(|| format!("the back end for {} wrote no valid object", self.jobs[job].name))?;
+        self.backend.check_inputs(job)?;
+        if let Some((key, entry)) = self.jobs[job].keys.seal(&product) {
+            self.means.cache.put(&key, &entry);
+            self.means.remote.inspect(|(remote, _)| remote.publish(key, entry.into()));
+        }
+        self.accept(job, product, source)
+    }
+
+    pub fn take_failure(&self, job: usize, printed: Vec<u8>, source: Source) {
+        let _ = self.outcomes[job].set(Outcome { source, has_failed: true, printed, cost: Cost::default(), object_bytes: 0 });
+    }
+
+    /// Shows a job's run in traces.
+    pub fn note_run(&self, job: usize, lane: String, start: Instant) {
+        self.means.timeline.add(lane, &self.jobs[job].name, start, Instant::now());
+    }
+
+    /// Of two racing results, the second is dropped.
+    fn accept(&self, job: usize, mut product: Product, source: Source) -> Result<()> {
+        let (printed, object_bytes) = (std::mem::take(&mut product.printed), product.object.len() as u64);
+        let outcome = Outcome { source, has_failed: false, printed, cost: product.cost, object_bytes };
+        if self.outcomes[job].set(outcome).is_ok() { (self.deliver)(job, product) } else { Ok(()) }
+    }
+
+    pub fn close(self) -> Vec<Outcome> {
+        self.outcomes.into_iter().map(|outcome| outcome.into_inner().expect("every job has ended")).collect()
+    }
+}

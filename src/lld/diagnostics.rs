@@ -1,0 +1,73 @@
+//! Replays what lld printed in another process, or another link, as this link's lld would.
+
+const WARNING: &str = "ld.lld: warning: ";
+const ERROR: &str = "ld.lld: error: ";
+
+#[derive(Clone, Copy, Default)]
+pub struct Style {
+    pub warnings_are_fatal: bool,
+    pub warnings_are_hidden: bool,
+    pub has_colour: bool,
+}
+
+impl Style {
+    /// The text to print, and whether it fails the link.
+    pub fn apply(&self, printed: &[u8]) -> (Vec<u8>, bool) {
+        let (mut text, mut is_hidden, mut fails) = (Vec::new(), false, false);
+        for line in printed.split_inclusive(|&byte| byte == b'\n') {
+            let warning = line.strip_prefix(WARNING.as_bytes());
+            let Some(message) = warning.or(line.strip_prefix(ERROR.as_bytes())) else {
+                text.extend(if is_hidden { &[] } else { line });
+                continue;
+            };
+            is_hidden = warning.is_some() && self.warnings_are_hidden;
+            let is_error = !is_hidden && (warning.is_none() || self.warnings_are_fatal);
+            fails |= is_error && warning.is_some();
+            let label = match (is_error, self.has_colour) {
+                _ if is_hidden => continue,
+                (true, true) => "ld.lld: \x1b[0;31merror: \x1b[0m",
+                (false, true) => "ld.lld: \x1b[0;35mwarning: \x1b[0m",
+                (true, false) => ERROR,
+                (false, false) => WARNING,
+            };
+            text.extend(label.bytes().chain(message.iter().copied()));
+        }
+        (text, fails)
+    }
+}
+
+/// `printed` without the lines of `known`, each taken out once.
+pub fn without(printed: &[u8], known: &[u8]) -> Vec<u8> {
+    let known = without_colour(known);
+    let mut known: Vec<&[u8]> = known.split_inclusive(|&byte| byte == b'\n').collect();
+    let lines = printed.split_inclusive(|&byte| byte == b'\n');
+    let is_new = |line: &&[u8]| known.iter().position(|seen| seen == line).map(|at| known.remove(at)).is_none();
+    lines.filter(is_new).flatten().copied().collect()
+}
+
+fn without_colour(text: &[u8]) -> Vec<u8> {
+    let mut pieces = text.split(|&byte| byte == 0x1b);
+    let first = pieces.next().unwrap_or_default().iter();
+    first.chain(pieces.flat_map(|piece| piece.iter().skip_while(|&&byte| byte != b'm').skip(1))).copied().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRINTED: &[u8] = b"ld.lld: warning: one\n  more\n";
+
+    #[test]
+    fn warnings_follow_the_link_s_flags() {
+        assert_eq!(Style::default().apply(PRINTED), (PRINTED.to_vec(), false));
+        let fatal = Style { warnings_are_fatal: true, ..Style::default() };
+        assert_eq!(fatal.apply(PRINTED), (b"ld.lld: error: one\n  more\n".to_vec(), true));
+        assert_eq!(Style { warnings_are_hidden: true, ..fatal }.apply(PRINTED), (Vec::new(), false));
+    }
+
+    #[test]
+    fn what_was_already_printed_in_colour_is_dropped_once() {
+        let (coloured, _) = Style { has_colour: true, ..Style::default() }.apply(PRINTED);
+        assert_eq!(without(&[PRINTED, PRINTED].concat(), &coloured), PRINTED);
+    }
+}

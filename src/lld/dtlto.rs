@@ -1,0 +1,71 @@
+//! The JSON in which lld describes ThinLTO jobs to a distributor.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+const LARGEST: u64 = 2 << 30;
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub common: Common,
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Common {
+    pub linker_output: String,
+    /// The compiler, and the arguments that come before every job's own.
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub inputs: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub args: Vec<String>,
+    /// The module, its shard of the index, then the modules it imports from.
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+}
+
+impl Plan {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            ensure!(path.metadata()?.len() <= LARGEST, "larger than the limit of 2 GiB");
+            let plan: Self = serde_json::from_reader(std::io::BufReader::new(std::fs::File::open(path)?))?;
+            ensure!(!plan.common.args.is_empty(), "it names no compiler");
+            let is_whole = |job: &Job| job.inputs.len() >= 2 && !job.outputs.is_empty();
+            ensure!(plan.jobs.iter().all(is_whole), "a job lacks its module, its index or its output");
+            Ok(plan)
+        };
+        read().with_context(|| format!("DTLTO job file {}", path.display()))
+    }
+}
+
+impl Job {
+    /// The module and its imports.
+    pub fn modules(&self) -> impl Iterator<Item = &String> {
+        self.inputs.iter().take(1).chain(&self.inputs[2..])
+    }
+
+    /// lld's number for the job, and the end of its output's name: `.TASK.PID.native.o`.
+    pub fn task(&self) -> Option<(u32, &str)> {
+        let output = &self.outputs[0];
+        let (start, _) = output.rmatch_indices('.').nth(3)?;
+        Some((output[start + 1..].split('.').next()?.parse().ok()?, &output[start..]))
+    }
+}
+
+/// For the name of a copy that lld extracted, `NAME.SERIAL.PID.o`, the `NAME`.
+pub fn extracted_name(file_name: &str, lld_pid: u32) -> Option<&str> {
+    let (name, serial) = file_name.strip_suffix(&format!(".{lld_pid:X}.o"))?.rsplit_once('.')?;
+    serial.parse::<u32>().is_ok().then_some(name)
+}
+
+/// Whether lld made this file, in the output's folder, only for its distributor.
+pub fn is_temporary(file_name: &str, lld_pid: u32) -> bool {
+    let ends = ["native.o", "native.o.thinlto.bc", "dist-file.json"];
+    ends.iter().any(|end| file_name.ends_with(&format!(".{lld_pid}.{end}"))) || extracted_name(file_name, lld_pid).is_some()
+}

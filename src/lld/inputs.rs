@@ -1,0 +1,302 @@
+//! Finds the files that a link may read, and the bitcode among them.
+//!
+//! This follows lld's search but never replaces it. If lld turns up a module that is not found
+//! here, the link goes to plain lld.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::Read;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+
+use super::archive;
+use super::command::{CommandLine, INPUT};
+use super::script::{Mention, Script};
+use crate::bitcode::file::is_bitcode;
+use crate::job::elf::Elf;
+use crate::sys::folders::{joined, path_of};
+use crate::sys::stamp::Stamped;
+
+const LARGEST_SCRIPT: u64 = 64 << 20;
+const DEEPEST_SCRIPT: usize = 32;
+
+/// Some of a file.
+#[derive(Clone)]
+pub struct Slice {
+    pub file: Stamped,
+    pub range: Range<u64>,
+}
+
+impl Slice {
+    pub fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.size() as usize];
+        let read = File::open(&self.file.path).and_then(|file| file.read_exact_at(&mut bytes, self.range.start));
+        self.file.check()?;
+        read.with_context(|| format!("cannot read {}", self.file.path.display()))?;
+        Ok(bytes)
+    }
+}
+
+/// A bitcode module that the link may use.
+pub struct Bitcode {
+    /// lld's own identifier: a path, or `ARCHIVE(MEMBER at OFFSET)`.
+    pub id: OsString,
+    /// As diagnostics name it.
+    pub name: String,
+    pub slice: Slice,
+    /// Whether it is only part of its file: an archive's member or a FatLTO object's section.
+    pub is_embedded: bool,
+    pub archive: Option<usize>,
+}
+
+pub struct Member {
+    pub name: Vec<u8>,
+    pub slice: Slice,
+    pub bitcode: Option<usize>,
+}
+
+/// An archive that holds bitcode.
+pub struct Archive {
+    pub path: PathBuf,
+    pub is_thin: bool,
+    pub members: Vec<Member>,
+    /// The arguments that name it; `None` for each time that a script does.
+    pub named_by: Vec<Option<usize>>,
+}
+
+#[derive(Default)]
+pub struct Inputs {
+    pub bitcode: Vec<Bitcode>,
+    pub archives: Vec<Archive>,
+    pub files: Vec<Stamped>,
+    /// Words of linker scripts that may be matched against the names of inputs.
+    pub script_patterns: Vec<String>,
+    /// What could not be examined. lld will most likely refuse it too.
+    pub problem: Option<anyhow::Error>,
+}
+
+impl Inputs {
+    pub fn find(command: &CommandLine) -> Self {
+        let mut finder = Finder {
+            inputs: Self::default(),
+            seen: HashMap::default(),
+            folders: command.values("library-path").map(PathBuf::from).collect(),
+            sysroot: command.value("sysroot").unwrap_or_default().into(),
+            takes_fat: command.is_on("fat-lto-objects"),
+            is_static: command.has("relocatable"),
+            has_sections: false,
+            depth: 0,
+        };
+        let (mut states, mut is_binary) = (Vec::new(), false);
+        for (index, arg) in command.args.iter().enumerate() {
+            let mut found = Ok(());
+            match arg.name.as_str() {
+                INPUT if !is_binary => found = finder.add(arg.text().as_ref(), Some(index)),
+                "library" if !is_binary => found = finder.add_library(arg.text(), Some(index)),
+                "script" | "default-script" => found = finder.add_named_script(arg.text().as_ref()),
+                "version-script" | "dynamic-list" | "export-dynamic-symbol-list" => {
+                    finder.inputs.files.extend(Stamped::now(arg.text().as_ref()));
+                }
+                "format" => is_binary = arg.text() == "binary",
+                "Bstatic" | "omagic" | "nmagic" => finder.is_static = true,
+                "Bdynamic" => finder.is_static = command.has("relocatable"),
+                "push-state" => states.push(finder.is_static),
+                "pop-state" => finder.is_static = states.pop().unwrap_or_default(),
+                _ => {}
+            }
+            finder.inputs.problem = finder.inputs.problem.take().or(found.err());
+        }
+        let patterns = &mut finder.inputs.script_patterns;
+        patterns.retain(|_| finder.has_sections);
+        patterns.sort_unstable();
+        patterns.dedup();
+        finder.inputs
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.files.iter().try_for_each(Stamped::check)
+    }
+}
+
+struct Finder {
+    inputs: Inputs,
+    /// By spelling, with each one's place in `Inputs::archives`.
+    seen: HashMap<OsString, Option<usize>>,
+    folders: Vec<PathBuf>,
+    sysroot: OsString,
+    takes_fat: bool,
+    is_static: bool,
+    has_sections: bool,
+    depth: usize,
+}
+
+impl Finder {
+    fn search(&self, names: &[OsString]) -> Option<PathBuf> {
+        self.folders.iter().find_map(|folder| {
+            let folder = self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
+            names.iter().map(|name| folder.join(name)).find(|path| path.exists())
+        })
+    }
+
+    fn in_sysroot(&self, path: &[u8]) -> Option<PathBuf> {
+        let rest = path_of(path.strip_prefix(b"=")?);
+        Some(Path::new(&self.sysroot).join(rest.strip_prefix("/").ok().filter(|_| !self.sysroot.is_empty()).unwrap_or(rest)))
+    }
+
+    fn add_library(&mut self, name: &OsStr, arg: Option<usize>) -> Result<()> {
+        let names = match name.as_bytes().strip_prefix(b":") {
+            Some(file) => vec![path_of(file).into()],
+            None => [".so", ".a"][usize::from(self.is_static)..].iter().map(|end| joined(joined("lib", name), end)).collect(),
+        };
+        let path = self.search(&names).with_context(|| format!("cannot find -l{}", name.display()))?;
+        self.add(&path, arg)
+    }
+
+    fn here_or_searched(&self, path: &Path) -> PathBuf {
+        let searched = || self.search(&[path.into()]);
+        Some(path).filter(|path| path.exists()).map(PathBuf::from).or_else(searched).unwrap_or_else(|| path.into())
+    }
+
+    fn add_named_script(&mut self, path: &Path) -> Result<()> {
+        self.add(&self.here_or_searched(path), None)
+    }
+
+    fn add(&mut self, path: &Path, arg: Option<usize>) -> Result<()> {
+        if let Some(&archive) = self.seen.get(path.as_os_str()) {
+            archive.into_iter().for_each(|archive| self.inputs.archives[archive].named_by.push(arg));
+            return Ok(());
+        }
+        self.seen.insert(path.into(), None);
+        let (slice, file, start) = self.open(path)?;
+        let added = if start == archive::MAGIC || start == archive::THIN_MAGIC {
+            self.add_archive(slice, &file, start == archive::THIN_MAGIC, arg)
+        } else if is_bitcode(&start) || start.starts_with(ELF_MAGIC) {
+            self.add_object(&slice, &start, None).map(drop)
+        } else {
+            self.add_script(&slice)
+        };
+        added.with_context(|| path.display().to_string())
+    }
+
+    /// Also returns the file's first bytes.
+    fn open(&mut self, path: &Path) -> Result<(Slice, File, Vec<u8>)> {
+        let stamped = Stamped::now(path)?;
+        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        let mut start = Vec::with_capacity(archive::MAGIC.len());
+        (&file).take(archive::MAGIC.len() as u64).read_to_end(&mut start)?;
+        self.inputs.files.push(stamped.clone());
+        Ok((Slice { range: 0..stamped.stamp.size(), file: stamped }, file, start))
+    }
+
+    /// Returns its place in `Inputs::bitcode`, if it has bitcode.
+    fn add_object(&mut self, slice: &Slice, start: &[u8], within: Option<(&Path, &archive::Member)>) -> Result<Option<usize>> {
+        let range = if is_bitcode(start) {
+            Some(slice.range.clone())
+        } else if self.takes_fat && start.starts_with(ELF_MAGIC) {
+            fat_payload(slice)?
+        } else {
+            None
+        };
+        let Some(range) = range else { return Ok(None) };
+        let path = &slice.file.path;
+        let (id, name) = within.map_or_else(
+            || (path.into(), path.display().to_string()),
+            |(archive, member)| {
+                let name = path_of(&member.name);
+                let id = joined(joined(archive, "("), name.file_name().unwrap_or_default());
+                (joined(id, format!(" at {})", member.header)), format!("{}({})", archive.display(), name.display()))
+            },
+        );
+        self.inputs.bitcode.push(Bitcode {
+            id,
+            name,
+            is_embedded: range.start > 0,
+            slice: Slice { file: slice.file.clone(), range },
+            archive: within.map(|_| self.inputs.archives.len()),
+        });
+        Ok(Some(self.inputs.bitcode.len() - 1))
+    }
+
+    fn add_archive(&mut self, whole: Slice, file: &File, is_thin: bool, arg: Option<usize>) -> Result<()> {
+        let (path, mut members) = (whole.file.path.clone(), Vec::new());
+        let listed = archive::members(whole.size(), is_thin, |buffer, at| file.read_exact_at(buffer, at))?;
+        if !is_thin && !self.takes_fat && !listed.iter().any(|member| is_bitcode(&member.start)) {
+            return Ok(());
+        }
+        for member in listed {
+            let (slice, start) = match member.content.clone() {
+                Some(range) => (Slice { file: whole.file.clone(), range }, member.start.to_vec()),
+                None => self.open(&path.with_file_name(path_of(&member.name))).map(|(slice, _, start)| (slice, start))?,
+            };
+            let bitcode = self.add_object(&slice, &start, Some((&path, &member)))?;
+            members.push(Member { name: member.name, slice, bitcode });
+        }
+        if members.iter().any(|member| member.bitcode.is_some()) {
+            self.seen.insert(path.clone().into(), Some(self.inputs.archives.len()));
+            self.inputs.archives.push(Archive { path, is_thin, members, named_by: vec![arg] });
+        }
+        Ok(())
+    }
+
+    fn add_script(&mut self, slice: &Slice) -> Result<()> {
+        ensure!(slice.size() <= LARGEST_SCRIPT, "it is no object, and too large for a linker script");
+        ensure!(self.depth < DEEPEST_SCRIPT, "linker scripts are nested too deeply");
+        let text = slice.read()?;
+        let script = Script::parse(&text);
+        self.has_sections |= script.patterns.iter().any(|word| word.ends_with(b"SECTIONS"));
+        self.inputs.script_patterns.extend(script.patterns.iter().map(|word| String::from_utf8_lossy(word).into_owned()));
+        self.depth += 1;
+        let added = script.mentions.iter().try_for_each(|mention| match *mention {
+            Mention::Input(name) => self.add_from_script(name, &slice.file.path),
+            Mention::Script(name) => self.add_named_script(path_of(name)),
+            Mention::SearchFolder(name) => {
+                self.folders.push(path_of(name).into());
+                Ok(())
+            }
+        });
+        self.depth -= 1;
+        added
+    }
+
+    fn add_from_script(&mut self, name: &[u8], script: &Path) -> Result<()> {
+        let is_in_sysroot = || {
+            let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
+            script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
+        };
+        let beside = script.with_file_name(path_of(name));
+        let path = match name {
+            [b'-', b'l', library @ ..] => return self.add_library(OsStr::from_bytes(library), None),
+            [b'/', ..] if is_in_sysroot() => joined(&self.sysroot, path_of(name)).into(),
+            [b'=', ..] => self.in_sysroot(name).unwrap_or_default(),
+            _ if beside.exists() => beside,
+            _ => self.here_or_searched(path_of(name)),
+        };
+        self.add(&path, None)
+    }
+}
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+
+/// Where an object compiled with `-ffat-lto-objects` keeps its bitcode.
+fn fat_payload(slice: &Slice) -> Result<Option<Range<u64>>> {
+    const TYPE: Range<u64> = 16..18;
+    let start = slice.range.start;
+    if slice.size() < TYPE.end {
+        return Ok(None);
+    }
+    // Shared libraries are not worth reading.
+    let kind = Slice { file: slice.file.clone(), range: start + TYPE.start..start + TYPE.end }.read()?;
+    let bytes = if kind == [1, 0] || kind == [0, 1] { slice.read()? } else { Vec::new() };
+    let sections = Elf::parse(&bytes).map(|elf| elf.sections).unwrap_or_default();
+    let payload = sections.into_iter().find(|section| section.name == b".llvm.lto" && !section.range.is_empty());
+    Ok(payload.map(|section| start + section.range.start as u64..start + section.range.end as u64))
+}

@@ -1,0 +1,94 @@
+//! lld is shown stand-ins for some inputs. This puts the real names back into what it writes.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use anyhow::Result;
+
+use crate::sys::folders::joined;
+
+#[derive(Default)]
+pub struct Names {
+    /// What lld saw, and what plain lld would have.
+    pairs: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Names {
+    pub fn add(&mut self, seen: impl AsRef<OsStr>, real: impl AsRef<OsStr>) {
+        if seen.as_ref() != real.as_ref() {
+            self.pairs.push((seen.as_ref().as_bytes().into(), real.as_ref().as_bytes().into()));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+    }
+
+    pub fn restore(&self, text: &[u8]) -> Result<Vec<u8>> {
+        self.restore_spelt(text, <[u8]>::to_vec)
+    }
+
+    pub fn restore_in_makefile(&self, text: &[u8]) -> Result<Vec<u8>> {
+        self.restore_spelt(text, spelt_for_make)
+    }
+
+    fn restore_spelt(&self, text: &[u8], spell: fn(&[u8]) -> Vec<u8>) -> Result<Vec<u8>> {
+        if text.is_empty() || self.is_empty() {
+            return Ok(text.into());
+        }
+        let (seen, real): (Vec<_>, Vec<_>) = self.pairs.iter().map(|(seen, real)| (spell(seen), spell(real))).unzip();
+        Ok(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(seen)?.replace_all_bytes(text, &real))
+    }
+}
+
+fn spelt_for_make(path: &[u8]) -> Vec<u8> {
+    let mut spelt = Vec::new();
+    for (at, &byte) in path.iter().enumerate() {
+        match byte {
+            b'#' => spelt.push(b'\\'),
+            b'$' => spelt.push(b'$'),
+            b' ' => spelt.extend(path[..at].iter().rev().take_while(|&&byte| byte == b'\\').chain(b"\\")),
+            _ => {}
+        }
+        spelt.push(byte);
+    }
+    spelt
+}
+
+/// What lld calls the object that ThinLTO makes of the module `id`.
+pub fn thin_object(id: &OsStr, output: &Path) -> PathBuf {
+    let id = Path::new(id);
+    let base = if id.as_os_str().as_bytes().ends_with(b")") { id.file_name() } else { id.file_stem() };
+    let name = joined(joined(output.file_name().unwrap_or_default(), ".lto."), joined(base.unwrap_or_default(), ".o"));
+    let parts = id.with_file_name(name);
+    parts.components().filter(|part| *part != std::path::Component::CurDir).collect()
+}
+
+/// What lld calls the object that Full LTO makes.
+pub fn full_object(output: &Path) -> PathBuf {
+    joined(output, ".lto.o").into()
+}
+
+/// The words of a link's scripts that may be patterns for the names of its inputs.
+pub struct Patterns(Vec<glob::Pattern>);
+
+impl Patterns {
+    pub fn new(words: &[String]) -> Self {
+        let compile = |word: &String| {
+            let mut word = word.replace("[^", "[!").replace('\\', "");
+            while word.contains("**") {
+                word = word.replace("**", "*");
+            }
+            glob::Pattern::new(&word).ok()
+        };
+        Self(words.iter().filter_map(compile).collect())
+    }
+
+    /// Whether a script would place an input differently under its other name.
+    pub fn tell_apart(&self, one: impl AsRef<OsStr>, other: impl AsRef<OsStr>) -> bool {
+        let (one, other) = (one.as_ref().to_string_lossy(), other.as_ref().to_string_lossy());
+        self.0.iter().any(|pattern| pattern.matches(&one) != pattern.matches(&other))
+    }
+}

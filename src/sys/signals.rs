@@ -1,0 +1,57 @@
+//! Turns an interrupt into an orderly end: children stop, the link unwinds, then relto dies of it.
+
+#![allow(unsafe_code)] // Reading and resetting a signal's disposition has no safe wrapper.
+
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+use std::{io, mem, process, ptr, thread};
+
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::child;
+
+/// After this long, what is left to clean up is the janitor's.
+const GRACE: Duration = Duration::from_secs(2);
+
+static RECEIVED: AtomicI32 = AtomicI32::new(0);
+
+pub fn watch() -> io::Result<()> {
+    if is_ignored(SIGCHLD) {
+        // SAFETY: the default disposition runs no code. Ignored, it would lose exit codes.
+        unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
+    }
+    let wanted = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+    let mut signals = Signals::new(wanted)?;
+    thread::Builder::new().name("signals".into()).spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            RECEIVED.store(signal, Ordering::SeqCst);
+            child::stop_all();
+            thread::sleep(GRACE);
+            die_of(signal);
+        }
+    })?;
+    Ok(())
+}
+
+pub fn received() -> Option<i32> {
+    Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
+}
+
+pub fn die_of(signal: i32) -> ! {
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    process::exit(128 + signal)
+}
+
+pub fn name(signal: i32) -> String {
+    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), String::from)
+}
+
+/// As under `nohup`.
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: with no new action this only fills in `action`, which is plain numbers.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
