@@ -19,6 +19,8 @@ pub struct Survey<'a> {
     pub source: Vec<u8>,
     pub hash: ModuleHash,
     pub is_thin: bool,
+    /// A Full LTO module may have a summary too, which then joins the thin link's index.
+    pub has_full_summary: bool,
     /// Variables, functions, aliases and ifuncs, in the order of their value numbers.
     pub symbols: Vec<Symbol<'a>>,
     assembly: Vec<u8>,
@@ -39,6 +41,7 @@ impl<'a> Survey<'a> {
             source: Vec::new(),
             hash: [0; 5],
             is_thin: false,
+            has_full_summary: false,
             symbols: Vec::new(),
             assembly: Vec::new(),
             info: BlockInfo::default(),
@@ -51,6 +54,7 @@ impl<'a> Survey<'a> {
                 Item::Block(child) => match child.id {
                     block::INFO => survey.info = BlockInfo::read(child)?,
                     block::THIN_SUMMARY => survey.is_thin = true,
+                    block::FULL_SUMMARY => survey.has_full_summary = true,
                     _ => survey.children.push(child),
                 },
                 Item::Record(module::TRIPLE) => survey.triple = text(operands),

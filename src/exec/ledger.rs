@@ -82,9 +82,11 @@ impl<'a> Ledger<'a> {
         let _ = self.outcomes[job].set(Outcome { source, has_failed: true, printed, cost: Cost::default(), object_bytes: 0 });
     }
 
-    /// Shows a job's run in traces.
-    pub fn note_run(&self, job: usize, lane: String, start: Instant) {
-        self.means.timeline.add(lane, &self.jobs[job].name, start, Instant::now());
+    /// Shows a job's run in traces. Returns when it ended, which is now.
+    pub fn note_run(&self, job: usize, lane: String, start: Instant) -> Instant {
+        let end = Instant::now();
+        self.means.timeline.add(lane, &self.jobs[job].name, start, end);
+        end
     }
 
     /// Of two racing results, the second is dropped.

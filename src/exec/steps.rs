@@ -58,8 +58,20 @@ pub fn lay_out(job: &Portable, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The inner error is the signal that a step died of, with what it had printed.
-pub fn run(job: &Portable, toolchain: &Toolchain, turn: &Turn) -> Result<Result<Finished, (i32, Vec<u8>)>> {
+/// A step died of a signal.
+pub struct Death {
+    pub signal: i32,
+    pub printed: Vec<u8>,
+}
+
+impl Death {
+    /// `command` says how to reproduce it.
+    pub fn attempt(self, command: String) -> Attempt {
+        Attempt::Crashed(Crash { signal: self.signal, command, printed: self.printed })
+    }
+}
+
+pub fn run(job: &Portable, toolchain: &Toolchain, turn: &Turn) -> Result<Result<Finished, Death>> {
     lay_out(job, turn.folder)?;
     let (start, mut finished) = (Instant::now(), Finished::default());
     for step in &job.steps {
@@ -70,7 +82,7 @@ pub fn run(job: &Portable, toolchain: &Toolchain, turn: &Turn) -> Result<Result<
         finished.peak_bytes = finished.peak_bytes.max(exit.peak_bytes);
         finished.outputs = step.outputs.iter().map(|name| fs::read(turn.folder.join(name)).ok()).collect();
         match exit.status.signal() {
-            Some(signal) => return Ok(Err((signal, finished.printed))),
+            Some(signal) => return Ok(Err(Death { signal, printed: finished.printed })),
             None if exit.status.success() => {}
             None => return Ok(Ok(Finished { exit_code: 1, ..finished })),
         }
@@ -82,7 +94,7 @@ pub fn run(job: &Portable, toolchain: &Toolchain, turn: &Turn) -> Result<Result<
 pub fn attempt(job: &Portable, toolchain: &Toolchain, turn: &Turn, command: impl FnOnce() -> String) -> Result<Attempt> {
     Ok(match run(job, toolchain, turn)? {
         Ok(finished) => product_of(finished).map_or(Attempt::Unclear, Attempt::Built),
-        Err((signal, printed)) => Attempt::Crashed(Crash { signal, command: command(), printed }),
+        Err(death) => death.attempt(command()),
     })
 }
 

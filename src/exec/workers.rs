@@ -193,7 +193,7 @@ impl Scheduler<'_> {
         let folder = tempfile::Builder::new().prefix("job").tempdir_in(self.ledger.means.scratch)?;
         let (mut start, mut reports) = (Instant::now(), 0);
         let mut report = |job: usize, attempt: Attempt| {
-            self.ledger.note_run(job, format!("local {}", worker + 1), std::mem::replace(&mut start, Instant::now()));
+            start = self.ledger.note_run(job, format!("local {}", worker + 1), start);
             reports += 1;
             self.record(job, attempt)?;
             let mut board = self.board();

@@ -1,4 +1,4 @@
-//! How much memory is free, and how much this process has used.
+//! How much memory is free, and how much a process has used.
 
 use std::fs;
 use std::path::Path;
@@ -11,9 +11,9 @@ pub fn available() -> u64 {
     cgroup_room(&groups, read).into_iter().chain(machine.map(|kib| kib * 1024)).min().unwrap_or(u64::MAX)
 }
 
-/// The most that this process has held at once.
-pub fn own_peak() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+/// The most that a process has held at once. `process` is its id, or `self`.
+pub fn peak_of(process: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     field(&status, "VmHWM:").unwrap_or(0) * 1024
 }
 

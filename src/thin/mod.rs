@@ -1,3 +1,10 @@
+//! Turns the thin link's decisions into jobs with keys.
+
 mod digests;
+pub mod facts;
+pub mod key;
+pub mod modules;
 mod node_digests;
 pub mod outline;
+pub mod plan;
+pub mod recipe;

@@ -1,0 +1,177 @@
+//! `relto distribute`: serves a plain lld's DTLTO jobs from the same cache, cores and cluster.
+//!
+//! It sees only the job file, so it runs the commands in there as they are, and keys on them.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use foldhash::HashMap;
+
+use super::record::Record;
+use super::resources::{self, Resources};
+use super::thin::{add_outcomes, job_of};
+use crate::exec::backend::{Attempt, Backend, Overheads, Place, Turn};
+use crate::exec::distributor::{describe_argument, describe_compiler};
+use crate::exec::{self, steps};
+use crate::job::portable::{Finished, Portable, Step, Tool};
+use crate::job::product::Product;
+use crate::job::{Job, Keys};
+use crate::lld::dtlto::{self, Plan};
+use crate::lld::inputs::{Bitcode, Slice};
+use crate::lld::toolchain::{self, Toolchain};
+use crate::report::line::Mode;
+use crate::report::timeline::Timeline;
+use crate::settings::Settings;
+use crate::sys::child::quoted;
+use crate::sys::stamp::Stamped;
+use crate::sys::{folders, signals, threads};
+use crate::thin::facts::Facts;
+use crate::thin::key::Keyer;
+use crate::thin::modules::Modules;
+use crate::thin::plan::{Request, Task};
+use crate::thin::recipe::Recipe;
+
+/// How lld's own arguments start. These read and write no file, and care for no symbol's name.
+const PLAIN_ARGUMENTS: [&str; 12] =
+    ["--target=", "-O", "-W", "-faddrsig", "-ffunction-sections", "-fdata-sections", "-fpic", "-fPIC", "-fno-pic", "-march=x86", "-mcpu=gfx", "-nogpulib"];
+
+pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
+    let timeline = Timeline::start();
+    let mut plan = Plan::read(path)?;
+    let toolchain = find_compiler(&mut plan, settings)?;
+    signals::watch()?;
+    timeline.allow_progress();
+    let (compiler, args) = plan.common.args.split_first().expect("a plan names its compiler");
+    let described = args.iter().chain(&plan.common.inputs).map(|arg| describe_argument(arg));
+    let request = resources::Request {
+        output: plan.common.linker_output.as_ref(),
+        lld_cache: None,
+        lld_policy: "",
+        local_jobs: settings.jobs.unwrap_or_else(threads::cores),
+        toolchain: toolchain.as_ref(),
+        distributor: None,
+        description: [describe_compiler(compiler)].into_iter().chain(described).collect(),
+    };
+    let resources = Resources::new(settings, request)?;
+    let served = serve(&plan, &resources, &timeline);
+    let exit_code = served.map(|record| record.close(resources, settings, &timeline));
+    signals::received().map_or(exit_code, |signal| signals::die_of(signal))
+}
+
+/// Names a compiler if lld named none. Returns its toolchain, if a cluster could run it.
+fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchain>> {
+    let compiler = &mut plan.common.args[0];
+    if compiler.is_empty() {
+        let lld = fs::canonicalize(toolchain::find_lld(settings.llvm.as_deref(), None)?)?;
+        *compiler = lld.with_file_name(Tool::Clang.file_name()).to_string_lossy().into();
+    }
+    let real = folders::on_path(compiler.as_ref()).and_then(|path| path.canonicalize().ok());
+    let toolchain = real.as_ref().filter(|_| settings.remote.is_some()).and_then(|real| Toolchain::of(&real.with_file_name(Tool::Lld.file_name())).ok());
+    Ok(toolchain.filter(|toolchain| toolchain.clang().map(|clang| &clang.identity.parts[0].path) == real.as_ref()))
+}
+
+fn serve(plan: &Plan, resources: &Resources, timeline: &Timeline) -> Result<Record> {
+    let (files, numbers) = files_of(plan)?;
+    let modules = Modules::new(&files, &resources.cache);
+    let facts = Facts::of([], &modules);
+    let is_plain = |arg: &String| arg == "-c" || PLAIN_ARGUMENTS.iter().any(|start| arg.starts_with(start)) && !arg.contains(',');
+    let is_plain = plan.common.inputs.is_empty() && plan.common.args[1..].iter().all(is_plain);
+    let (keyer, setting) = (Keyer { modules: &modules, facts: &facts, allows_late_binding: is_plain }, resources.setting("distribute"));
+    // Paths that would go into the object, or outputs that the job file does not list.
+    let is_opaque = plan.common.args.iter().any(|arg| ["save-", "split-dwarf", "=native", "-ftime-trace", "-record-"].iter().any(|part| arg.contains(part)));
+
+    let prepare = |number: usize| {
+        let job = &plan.jobs[number];
+        let request = Request::of(job, job.modules().map(|path| (numbers[path.as_str()], path.as_bytes().into())).collect());
+        let task = Task::new(&request, &modules).ok().filter(|_| has_usual_shape(job));
+        let keys = task.as_ref().filter(|_| !is_opaque).map_or_else(Keys::default, |task| keyer.keys(task, &setting));
+        let task = task.unwrap_or_else(|| Task { files: vec![request.files[0].0], index: Default::default(), number: 0, output: request.output });
+        let job = job_of(&task, &modules, keys, resources);
+        (task, job)
+    };
+    let (tasks, jobs): (Vec<Task>, Vec<Job>) = timeline.phase("keys", || threads::map(resources.local_jobs, plan.jobs.len(), prepare));
+    let backend = Commands { plan, tasks: &tasks, jobs: &jobs, modules: &modules, facts: &facts, is_plain };
+    let deliver = |job: usize, product: Product| super::deliver(&product, &tasks[job].output, &[]);
+    let outcomes = exec::run(&resources.means(timeline), &jobs, &backend, &deliver)?;
+
+    let mut record = Record::new(Mode::Distribute, &resources.output);
+    add_outcomes(&mut record, resources, &tasks, &modules, &jobs, outcomes);
+    timeline.relay(&record.printed);
+    record.exit_code = record.has_failed_job.into();
+    let is_copy = |file: &&Bitcode| file.id != *file.name;
+    record.report.extracted = files.iter().filter(is_copy).count();
+    Ok(record)
+}
+
+/// Every module that the plan names, with its number by path.
+fn files_of(plan: &Plan) -> Result<(Vec<Bitcode>, HashMap<&str, usize>)> {
+    let (mut files, mut numbers) = (Vec::new(), HashMap::default());
+    let lld_pid = plan.jobs.first().and_then(|job| job.outputs[0].rsplit('.').nth(2)?.parse().ok()).unwrap_or(0);
+    for path in plan.jobs.iter().flat_map(dtlto::Job::modules) {
+        if *numbers.entry(path.as_str()).or_insert(files.len()) == files.len() {
+            let file = Stamped::now(path.as_ref())?;
+            let name = dtlto::extracted_name(path, lld_pid).unwrap_or(path).into();
+            let slice = Slice { range: 0..file.stamp.size(), file };
+            files.push(Bitcode { id: path.into(), name, slice, is_embedded: false, archive: None });
+        }
+    }
+    Ok((files, numbers))
+}
+
+fn has_usual_shape(job: &dtlto::Job) -> bool {
+    job.outputs.len() == 1 && job.args == [job.inputs[0].as_str(), &format!("-fthinlto-index={}", job.inputs[1]), "-o", &job.outputs[0]]
+}
+
+struct Commands<'a> {
+    plan: &'a Plan,
+    tasks: &'a [Task],
+    jobs: &'a [Job],
+    modules: &'a Modules<'a>,
+    facts: &'a Facts<'a>,
+    is_plain: bool,
+}
+
+impl Backend for Commands<'_> {
+    fn overheads(&self) -> Overheads {
+        Overheads { batch: None, single: Some(0.0) }
+    }
+
+    fn run(&self, turn: &mut Turn) -> Result<()> {
+        let (number, start) = (turn.jobs[0], Instant::now());
+        let words = || self.plan.common.args.iter().chain(&self.plan.jobs[number].args);
+        let mut command = Command::new(&self.plan.common.args[0]);
+        command.args(words().skip(1));
+        let (exit, mut printed) = steps::run_logged(command, turn.folder, turn.stop)?;
+        // It is written again when delivered, perhaps by the cluster's result instead.
+        let output: &PathBuf = &self.tasks[number].output;
+        let finished = Finished { outputs: vec![fs::read(output).ok()], seconds: start.elapsed().as_secs_f64(), peak_bytes: exit.peak_bytes, ..Finished::default() };
+        let attempt = match (exit.status.signal(), steps::outputs_of(finished)) {
+            (Some(signal), _) => steps::Death { signal, printed }.attempt(quoted(words())),
+            (None, Ok(product)) if exit.status.success() => Attempt::Built(Product { printed, ..product }),
+            (None, _) => {
+                printed.extend(format!("relto: error: the compiler wrote no valid object for {}\n", self.jobs[number].name).bytes());
+                Attempt::Failed(printed)
+            }
+        };
+        (turn.report)(number, attempt).map(drop)
+    }
+
+    fn portable(&self, job: usize, place: Place) -> Result<Option<Portable>> {
+        ensure!(place == Place::Cluster, "a distributor runs its own commands");
+        if !self.is_plain || self.jobs[job].keys.exact.is_none() {
+            return Ok(None);
+        }
+        let recipe = Recipe::new(&self.tasks[job], self.modules, self.facts, "", None)?;
+        let own = ["-x", "ir", recipe.module(), &recipe.index_flag(), "-o", "out.o"].map(String::from);
+        let step = Step { tool: Tool::Clang, args: [&self.plan.common.args[1..], &own].concat(), outputs: vec!["out.o".into()] };
+        Ok(Some(Portable { inputs: recipe.inputs, steps: vec![step] }))
+    }
+
+    fn check_inputs(&self, job: usize) -> Result<()> {
+        self.tasks[job].files.iter().try_for_each(|&file| self.modules.files[file].slice.file.check())
+    }
+}

@@ -1,0 +1,119 @@
+//! The scratch folder, and a small process that cleans up if relto is killed outright.
+//!
+//! The janitor reads chores from a pipe, and does them when the pipe ends. A relto that has tidied
+//! up itself kills it first.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+
+use crate::lld::dtlto;
+use crate::sys::folders::{folder_of, path_of};
+
+pub const FLAG: &str = "--relto-janitor";
+
+/// Followed by a path: remove all whose paths start so.
+const REMOVE: u8 = b'r';
+/// Followed by lld's process id, a space and a folder.
+const SWEEP: u8 = b's';
+
+pub struct Scratch {
+    path: PathBuf,
+    janitor: Option<Child>,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let parent = std::env::temp_dir();
+        let made = fs::canonicalize(&parent).and_then(|parent| tempfile::Builder::new().prefix("relto-").rand_bytes(10).permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir_in(parent));
+        let path = made.with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?.keep();
+        // In a group of its own, to survive a kill of the build's.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("relto").arg(FLAG).process_group(0).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let scratch = Self { path, janitor: command.spawn().ok() };
+        scratch.remove_if_killed(&scratch.path);
+        Ok(scratch)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn remove_if_killed(&self, start: &Path) {
+        self.tell(REMOVE, start.as_os_str().as_bytes());
+    }
+
+    pub fn sweep_if_killed(&self, folder: &Path, lld_pid: u32) {
+        let folder = std::path::absolute(folder).unwrap_or_default();
+        self.tell(SWEEP, &[format!("{lld_pid} ").as_bytes(), folder.as_os_str().as_bytes()].concat());
+    }
+
+    fn tell(&self, chore: u8, detail: &[u8]) {
+        if let Some(mut pipe) = self.janitor.as_ref().and_then(|janitor| janitor.stdin.as_ref()) {
+            let _ = pipe.write_all(&[&[chore], detail, &[0]].concat());
+        }
+    }
+
+    pub fn clear(&self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.clear();
+        if let Some(janitor) = &mut self.janitor {
+            let _ = janitor.kill().and_then(|()| janitor.wait());
+        }
+    }
+}
+
+/// Removes the files that an lld made for its distributor since `start`.
+pub fn sweep(folder: &Path, lld_pid: u32, start: SystemTime) {
+    // File times come from a coarser clock.
+    let start = start - Duration::from_secs(2);
+    remove_in(folder, |file| {
+        let is_recent = || file.metadata().and_then(|found| found.modified()).is_ok_and(|time| time >= start);
+        dtlto::is_temporary(&file.file_name().to_string_lossy(), lld_pid) && is_recent()
+    });
+}
+
+fn remove_in(folder: &Path, is_litter: impl Fn(&fs::DirEntry) -> bool) {
+    for file in fs::read_dir(folder).into_iter().flatten().flatten().filter(is_litter) {
+        let _ = fs::remove_file(file.path()).or_else(|_| fs::remove_dir_all(file.path()));
+    }
+}
+
+/// The janitor's whole life.
+pub fn run() {
+    let (start, mut chores) = (SystemTime::now(), Vec::new());
+    let _ = std::io::stdin().read_to_end(&mut chores);
+    // relto's children are dying with it, and may still write a last file.
+    for pause in [50, 200] {
+        std::thread::sleep(Duration::from_millis(pause));
+        for chore in chores.split_inclusive(|&byte| byte == 0).filter_map(|chore| chore.strip_suffix(&[0])) {
+            do_chore(chore, start);
+        }
+    }
+}
+
+fn do_chore(chore: &[u8], start: SystemTime) -> Option<()> {
+    match chore.split_first()? {
+        (&REMOVE, path) => {
+            let name: &OsStr = path_of(path).file_name()?;
+            remove_in(folder_of(path_of(path)), |file| file.file_name().as_bytes().starts_with(name.as_bytes()));
+        }
+        (_, detail) => {
+            let (pid, folder) = detail.split_at(memchr::memchr(b' ', detail)?);
+            sweep(path_of(&folder[1..]), str::from_utf8(pid).ok()?.parse().ok()?, start);
+        }
+    }
+    Some(())
+}

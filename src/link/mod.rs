@@ -1,0 +1,199 @@
+//! A link from start to end. `run` tells the story; `thin` and `full` are its two pipelines.
+
+pub mod distribute;
+mod full;
+pub mod janitor;
+mod partitions;
+pub mod paused;
+mod plain;
+mod record;
+mod resources;
+mod stand_in;
+mod thin;
+mod verify;
+
+use std::ffi::OsString;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use self::record::Record;
+use self::resources::Resources;
+use crate::bitcode::file::File;
+use crate::bitcode::survey::Survey;
+use crate::exec::distributor::Distributor;
+use crate::fatal::Fatal;
+use crate::job::product::Product;
+use crate::lld::command::{CommandLine, REPORTING};
+use crate::lld::config::Config;
+use crate::lld::diagnostics::Style;
+use crate::lld::inputs::Inputs;
+use crate::lld::toolchain::{self, Toolchain};
+use crate::report::line::Mode;
+use crate::report::timeline::{self, Timeline};
+use crate::settings::sources::variable;
+use crate::settings::{self, Partitions, Settings};
+use crate::sys::{signals, threads};
+
+/// Links as `ld.lld ARGS` would, and returns its exit code. `flavour` is lld's, if not ELF.
+pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Result<i32> {
+    let timeline = Timeline::start();
+    let command = CommandLine::read(args);
+    let mut plain = plain::Plain::new(args, flavour, command.as_ref().ok(), settings, &timeline);
+    let attempt = || {
+        ensure!(!settings.disable, "relto is disabled");
+        ensure!(flavour.is_none(), "only ELF links are accelerated");
+        let command = command.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let mut inputs = timeline.phase("inputs", || Inputs::find(command));
+        ensure!(!inputs.bitcode.is_empty(), "the link has no bitcode");
+        let first = inputs.bitcode[0].slice.read().unwrap_or_default();
+        let lld = toolchain::find_lld(settings.llvm.as_deref(), File::parse(&first).ok().and_then(|file| file.producer_major()));
+        let toolchain = Toolchain::of(plain.lld.insert(lld.map_err(Fatal::of)?))?;
+        inputs.problem.take().map_or(Ok(()), Err)?;
+        ensure!(variable("LLD_REPRODUCE").is_none(), "LLD_REPRODUCE is set");
+        let config = Config::of(command)?;
+        signals::watch()?;
+        timeline.allow_progress();
+        let link = Link::new(settings, command, &inputs, &config, &toolchain, &timeline)?;
+        plain.drops_partitions = link.partitions != Partitions::Off;
+        let mut record = link.run()?;
+        if settings.verify && record.exit_code == 0 {
+            verify::check(&link, &mut record);
+        }
+        Ok(record.close(link.resources, settings, &timeline))
+    };
+    let result = panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| Err(anyhow!("relto met a bug of its own")));
+    if let Some(signal) = signals::received() {
+        signals::die_of(signal);
+    }
+    match result {
+        Err(reason) if !reason.is::<Fatal>() => Err(plain.exec(&reason)),
+        result => result,
+    }
+}
+
+/// One link that relto has taken on.
+pub struct Link<'a> {
+    settings: &'a Settings,
+    command: &'a CommandLine,
+    inputs: &'a Inputs,
+    config: &'a Config,
+    toolchain: &'a Toolchain,
+    timeline: &'a Timeline,
+    partitions: Partitions,
+    resources: Resources,
+}
+
+impl<'a> Link<'a> {
+    fn new(
+        settings: &'a Settings,
+        command: &'a CommandLine,
+        inputs: &'a Inputs,
+        config: &'a Config,
+        toolchain: &'a Toolchain,
+        timeline: &'a Timeline,
+    ) -> Result<Self> {
+        let number = |name: &str, parse: fn(&str) -> Result<Option<usize>>| {
+            let parsed = command.last(name).map(|arg| {
+                parse(&arg.text().to_string_lossy()).with_context(|| format!("--{name}={}", arg.text().display()))
+            });
+            parsed.transpose().map_err(Fatal::of)
+        };
+        let partitions = number("lto-partitions", |text| text.parse().ok().filter(|&count| count > 0).map(Some).context("expected a number above 0"))?;
+        let threads = command.value("threads").and_then(|threads| threads.to_str()?.parse().ok()).filter(|&threads| threads > 0);
+        let jobs = number("thinlto-jobs", settings::job_count)?.unwrap_or(settings.jobs.or(threads));
+        let distributor = Distributor::of(command, toolchain)?;
+        let mut description = vec![format!("toolchain {}", toolchain.lld.identity.digest())];
+        description.extend(config.description.iter().cloned().chain(distributor.iter().flat_map(Distributor::description)));
+        let request = resources::Request {
+            output: command.output(),
+            lld_cache: command.path("thinlto-cache-dir"),
+            lld_policy: &command.value("thinlto-cache-policy").unwrap_or_default().to_string_lossy(),
+            local_jobs: jobs.unwrap_or_else(threads::cores),
+            toolchain: Some(toolchain),
+            distributor,
+            description,
+        };
+        let resources = Resources::new(settings, request)?;
+        let partitions = partitions.flatten().map_or(settings.partitions, Partitions::at_least);
+        Ok(Self { settings, command, inputs, config, toolchain, timeline, partitions, resources })
+    }
+
+    fn run(&self) -> Result<Record> {
+        let mut record = match self.mode()? {
+            Mode::Full => full::link(self),
+            _ => thin::link(self),
+        }?;
+        record.lld_trace = self.command.last("time-trace").map(|arg| match arg.text() {
+            path if path.is_empty() => crate::sys::folders::joined(self.command.output(), ".time-trace").into(),
+            path => PathBuf::from(path),
+        });
+        Ok(record)
+    }
+
+    /// In a link with both kinds of module, lld keeps the Full LTO part.
+    fn mode(&self) -> Result<Mode> {
+        if self.command.value("lto").is_some_and(|kind| kind == "full") {
+            return Ok(Mode::Full);
+        }
+        for bitcode in &self.inputs.bitcode {
+            let is_thin = || Ok::<_, anyhow::Error>(Survey::all(&File::parse(&bitcode.slice.read()?)?)?.iter().any(|module| module.is_thin));
+            if is_thin().with_context(|| bitcode.name.clone())? {
+                return Ok(Mode::Thin);
+            }
+        }
+        Ok(Mode::Full)
+    }
+
+    fn scratch(&self) -> &Path {
+        self.resources.scratch.path()
+    }
+
+    /// A new, empty folder in the scratch folder.
+    fn folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.scratch().join(name);
+        std::fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(folder)
+    }
+
+    /// The arguments for a run of lld beside the real link, which must print and write nothing of
+    /// its own. The caller names the output.
+    fn side_args(&self, dropped: &str) -> Vec<OsString> {
+        self.command.words_without(&[REPORTING, "output threads thinlto-jobs", dropped])
+    }
+
+    fn keeps_temporaries(&self) -> bool {
+        self.command.has("save-temps")
+    }
+
+    fn style(&self) -> Style {
+        let colour = self.command.last("color-diagnostics no-color-diagnostics").filter(|arg| arg.text() != "auto");
+        Style {
+            warnings_are_fatal: self.command.is_on("fatal-warnings"),
+            warnings_are_hidden: self.command.has("no-warnings"),
+            has_colour: colour.map_or_else(timeline::has_terminal, |arg| arg.name == "color-diagnostics" && arg.text() != "never"),
+        }
+    }
+
+    /// Fails if anything that any run of lld reads has changed since the link began.
+    fn check_unchanged(&self) -> Result<()> {
+        self.inputs.check_unchanged()?;
+        self.check_tools()
+    }
+
+    fn check_tools(&self) -> Result<()> {
+        self.config.check_unchanged()?;
+        self.toolchain.lld.identity.check_unchanged()
+    }
+}
+
+/// Puts a job's object where lld expects it, and its side files where lld would have.
+fn deliver(product: &Product, object: &Path, side_files: &[PathBuf]) -> Result<()> {
+    let write = |path: &Path, content: &[u8]| std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()));
+    for (path, content) in side_files.iter().zip(&product.side_files) {
+        std::fs::create_dir_all(crate::sys::folders::folder_of(path))?;
+        content.iter().try_for_each(|content| write(path, content))?;
+    }
+    write(object, &product.object)
+}

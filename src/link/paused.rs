@@ -1,0 +1,155 @@
+//! The real link: lld, stopped at the moment it hands its jobs to a distributor.
+//!
+//! That distributor is relto again. It only passes the job file's path up through lld's standard
+//! input, a socket, and waits to hear that the objects are in place.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::record::Record;
+use super::{Link, janitor};
+use crate::fatal::Fatal;
+use crate::lld::dtlto::Plan;
+use crate::lld::names::Names;
+use crate::sys::child::{Child, Stop};
+use crate::sys::folders::{folder_of, joined, path_of};
+use crate::sys::signals;
+
+pub const FLAG: &str = "--relto-hand-off";
+const GO_ON: u8 = b'y';
+
+/// Options that name a file in which lld lists its inputs.
+const LISTINGS: [&str; 5] = ["Map", "why-extract", "print-archive-stats", "print-gc-sections", "dependency-file"];
+
+/// lld found fault with the link before LTO. Plain lld will say so in its own words.
+#[derive(Debug)]
+pub struct Refused;
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("lld stopped with an error before any back end ran")
+    }
+}
+
+/// The distributor's whole life.
+pub fn hand_off(jobs: &Path) -> Result<bool> {
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    socket.write_all(&[jobs.as_os_str().as_bytes(), &[0]].concat())?;
+    let mut answer = [0];
+    Ok(socket.read_exact(&mut answer).is_ok() && answer == [GO_ON])
+}
+
+pub struct Paused<'a> {
+    link: &'a Link<'a>,
+    child: Option<Child>,
+    pub pid: u32,
+    started_at: SystemTime,
+    socket: UnixStream,
+    /// Standard output, then standard error.
+    logs: [PathBuf; 2],
+    /// What lld had printed to standard error by the hand-off.
+    pub preamble: Vec<u8>,
+    keeps_temporaries: bool,
+}
+
+impl<'a> Paused<'a> {
+    pub fn start(link: &'a Link, mut args: Vec<OsString>, keeps_temporaries: bool) -> Result<Self> {
+        // The file itself may be replaced while this runs.
+        let own = Some(PathBuf::from(format!("/proc/{}/exe", std::process::id()))).filter(|own| own.exists());
+        args.push(joined("--thinlto-distributor=", own.map_or_else(std::env::current_exe, Ok)?));
+        args.push(format!("--thinlto-distributor-arg={FLAG}").into());
+        args.extend(link.style().has_colour.then(|| "--color-diagnostics".into()));
+        let logs = ["stdout", "stderr"].map(|name| link.scratch().join(name));
+        let [stdout, stderr] = logs.each_ref().map(|log| File::create(log).and_then(|_| File::options().append(true).open(log)));
+        let (socket, theirs) = UnixStream::pair()?;
+        let mut command = link.toolchain.lld(args, link.scratch())?;
+        command.stdin(OwnedFd::from(theirs)).stdout(stdout?).stderr(stderr?);
+        let (started_at, child) = (SystemTime::now(), Child::spawn(command, &Stop::gentle())?);
+        if !keeps_temporaries {
+            link.resources.scratch.sweep_if_killed(folder_of(link.command.output()), child.id());
+        }
+        Ok(Self { link, pid: child.id(), child: Some(child), started_at, socket, logs, preamble: Vec::new(), keeps_temporaries })
+    }
+
+    /// `None` if lld has ended without any.
+    pub fn wait_for_jobs(&mut self) -> Result<Option<Plan>> {
+        let mut path = Vec::new();
+        BufReader::new(&self.socket).read_until(0, &mut path)?;
+        self.preamble = fs::read(&self.logs[1])?;
+        path.strip_suffix(&[0]).map(|path| Plan::read(path_of(path))).transpose()
+    }
+
+    /// The memory that lld needed to get this far.
+    pub fn peak_bytes(&self) -> u64 {
+        crate::sys::memory::peak_of(&self.pid.to_string())
+    }
+
+    /// For an lld that needed no distributor.
+    pub fn accept_as_is(mut self, names: &Names, reason: &str) -> Result<Record> {
+        ensure!(self.child.take().is_some_and(|child| child.wait().status.success()), Refused);
+        self.replay(names, &[])?;
+        Ok(Record::passthrough(self.link.command.output(), reason.into()))
+    }
+
+    /// Lets lld write the output, unless a back end failed, and prints what plain lld would have.
+    pub fn finish(mut self, names: &Names, record: &mut Record) -> Result<()> {
+        let (printed, is_fatal) = self.link.style().apply(&record.printed);
+        let child = self.child.take().context("lld has ended")?;
+        if is_fatal || record.has_failed_job {
+            drop(child);
+            record.exit_code = 1;
+            return self.replay(names, &printed);
+        }
+        let exit = self.link.timeline.phase("final link", || {
+            let _ = self.socket.write_all(&[GO_ON]);
+            child.wait()
+        });
+        ensure!(signals::received().is_none(), "interrupted");
+        self.replay(names, &printed)?;
+        if let Some(signal) = exit.status.signal() {
+            bail!(Fatal(format!("ld.lld died of {}", signals::name(signal))));
+        }
+        // lld has removed its own, and a large folder is slow to list.
+        self.keeps_temporaries |= exit.status.success();
+        record.exit_code = exit.status.code().unwrap_or(1);
+        Ok(())
+    }
+
+    fn replay(&self, names: &Names, back_ends: &[u8]) -> Result<()> {
+        for (option, path) in LISTINGS.into_iter().filter_map(|option| Some((option, self.link.command.path(option)?))) {
+            let is_own_file = !path.starts_with("/dev") && !path.starts_with("/proc") && path.is_file();
+            if is_own_file && !names.is_empty() {
+                let text = fs::read(path)?;
+                let restored = if option == "dependency-file" { names.restore_in_makefile(&text) } else { names.restore(&text) }?;
+                if restored != text {
+                    fs::write(path, restored).with_context(|| format!("cannot write {}", path.display()))?;
+                }
+            }
+        }
+        let [stdout, stderr] = self.logs.each_ref().map(fs::read);
+        let (stdout, stderr) = (stdout?, stderr?);
+        let (before, after) = stderr.split_at(self.preamble.len().min(stderr.len()));
+        let stderr = names.restore(&[before, back_ends, after].concat())?;
+        let _ = io::stdout().write_all(&names.restore(&stdout)?).and_then(|()| io::stdout().flush());
+        self.link.timeline.relay(&stderr);
+        Ok(())
+    }
+}
+
+impl Drop for Paused<'_> {
+    fn drop(&mut self) {
+        drop(self.child.take());
+        if !self.keeps_temporaries {
+            janitor::sweep(folder_of(self.link.command.output()), self.pid, self.started_at);
+        }
+    }
+}

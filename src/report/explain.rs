@@ -1,0 +1,88 @@
+//! `relto explain`: the last link of an output, in words.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::time::SystemTime;
+
+use super::history::History;
+use super::line::{JobLine, Mode, Report};
+use super::timeline::{PHASES, Span};
+use crate::exec::Source;
+
+/// Of jobs with one and the same reason, only so many are listed unless all are asked for.
+const MOST_LISTED: usize = 8;
+
+pub fn text(history: &History, lists_all: bool) -> String {
+    let report = &history.report;
+    let mut text = format!("{}, linked {}\n{}\n", report.output, age(history.time), headline(report));
+    let mut by_reason: BTreeMap<String, Vec<&JobLine>> = BTreeMap::new();
+    for job in report.modules.iter().filter(|job| !job.hit) {
+        by_reason.entry(job.why.as_ref().map(ToString::to_string).unwrap_or_default()).or_default().push(job);
+    }
+    let mut compiled = Vec::new();
+    for (reason, mut jobs) in by_reason {
+        jobs.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        let listed = if lists_all { jobs.len() } else { jobs.len().min(MOST_LISTED) };
+        compiled.extend(jobs[..listed].iter().map(|job| format!("{:7.2} s  {}: {reason}", job.seconds, job.name)));
+        compiled.extend((listed < jobs.len()).then(|| format!("           and {} more for that reason (--all lists them)", jobs.len() - listed)));
+    }
+    let timed = |(name, seconds): (String, f64)| format!("{seconds:7.2} s  {name}");
+    let sections = [
+        ("Compiled", compiled),
+        ("Kept together", report.kept_together.clone()),
+        ("Warnings", report.warnings.clone()),
+        ("Where the time went", phases(&history.spans).into_iter().map(timed).collect()),
+    ];
+    for (title, lines) in sections.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+        let _ = writeln!(text, "\n{title}:\n  {}", lines.join("\n  "));
+    }
+    // Names come from files, and must not steer the terminal.
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+pub fn headline(report: &Report) -> String {
+    let (kind, unit) = match report.mode {
+        Mode::Passthrough => return format!("Passed to plain lld: {}.", report.reason.as_deref().unwrap_or_default()),
+        Mode::Thin => ("ThinLTO", "module"),
+        Mode::Full => ("Full LTO", "partition"),
+        Mode::Distribute => ("ThinLTO for a plain lld", "module"),
+    };
+    let plural = if report.jobs == 1 { "" } else { "s" };
+    let remote = if report.remote > 0 { format!(" ({} on the cluster)", report.remote) } else { String::new() };
+    let failure = if report.exit_code.is_some_and(|code| code != 0) { " The link failed." } else { "" };
+    let Report { jobs, hits, compiled, seconds, .. } = report;
+    format!("{kind}: {jobs} {unit}{plural}, {hits} cached, {compiled} compiled{remote}, in {seconds:.2} s.{failure}")
+}
+
+/// The seconds of each step, in the order in which they first came.
+pub fn phases(spans: &[Span]) -> Vec<(String, f64)> {
+    let mut totals: Vec<(String, f64)> = Vec::new();
+    for span in spans.iter().filter(|span| span.lane == PHASES) {
+        match totals.iter_mut().find(|(name, _)| *name == span.name) {
+            Some((_, seconds)) => *seconds += span.end - span.start,
+            None => totals.push((span.name.clone(), span.end - span.start)),
+        }
+    }
+    totals
+}
+
+/// What became of a job, in a few words.
+pub fn fate(job: &JobLine) -> &'static str {
+    match (job.source, &job.why) {
+        (Source::Cache, _) => "local cache",
+        (Source::SharedCache, _) => "shared cache",
+        (Source::OtherLink, _) => "another link",
+        (_, Some(reason)) => reason.title(),
+        (_, None) => "compiled",
+    }
+}
+
+fn age(time: u64) -> String {
+    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    match now.saturating_sub(time) {
+        seconds @ ..120 => format!("{seconds} s ago"),
+        seconds @ ..7200 => format!("{} minutes ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} hours ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}

@@ -1,0 +1,80 @@
+//! The line of JSON that each link appends to `RELTO_REPORT`. Fields may be added, never changed.
+
+use std::collections::BTreeMap;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::reason::Reason;
+use crate::exec::Source;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Thin,
+    Full,
+    Distribute,
+    #[default]
+    Passthrough,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub jobs: usize,
+    pub hits: usize,
+    pub compiled: usize,
+    pub remote: usize,
+    pub extracted: usize,
+    pub output: String,
+    /// Unknown for a link that relto hands to plain lld.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    pub seconds: f64,
+    /// Of relto itself, without lld or any back end.
+    pub peak_bytes: u64,
+    pub uploaded_bytes: u64,
+    pub downloaded_bytes: u64,
+    pub phases: BTreeMap<String, f64>,
+    pub warnings: Vec<String>,
+    /// Why some code could not be cut into partitions.
+    pub kept_together: Vec<String>,
+    /// The jobs, in link order.
+    pub modules: Vec<JobLine>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JobLine {
+    pub name: String,
+    pub hit: bool,
+    pub source: Source,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<Reason>,
+    pub size: u64,
+    pub object_bytes: u64,
+    /// What it took when it was compiled, in this link or an earlier one.
+    pub seconds: f64,
+}
+
+impl Report {
+    pub fn count_jobs(&mut self) {
+        self.jobs = self.modules.len();
+        self.hits = self.modules.iter().filter(|job| job.hit).count();
+        self.compiled = self.jobs - self.hits;
+        self.remote = self.modules.iter().filter(|job| job.source == Source::Cluster).count();
+    }
+
+    /// In one write, so that the lines of concurrent links do not mix.
+    pub fn append_to(&self, path: &Path) -> Result<()> {
+        let mut line = serde_json::to_vec(self)?;
+        line.push(b'\n');
+        let written = OpenOptions::new().append(true).create(true).open(path).and_then(|mut file| file.write_all(&line));
+        written.with_context(|| format!("cannot write the report to {}", path.display()))
+    }
+}

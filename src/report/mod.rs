@@ -1,0 +1,9 @@
+//! What relto tells of a link: the report line, traces, progress and `relto explain`.
+
+pub mod explain;
+pub mod history;
+pub mod html;
+pub mod line;
+pub mod reason;
+pub mod timeline;
+pub mod trace;
