@@ -9,6 +9,7 @@ mod job;
 mod lld;
 mod remote;
 mod settings;
+mod split;
 mod thin;
 
 fn main() {}

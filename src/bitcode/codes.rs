@@ -86,11 +86,16 @@ pub mod summary {
     pub const DSO_LOCAL: u64 = 1 << 6;
 }
 
+pub mod attributes {
+    pub const LIST: u32 = 2;
+}
+
 pub mod types {
     pub const COUNT: u32 = 1;
     pub const VOID: u32 = 2;
     pub const LABEL: u32 = 5;
     pub const OPAQUE: u32 = 6;
+    pub const INTEGER: u32 = 7;
     pub const ARRAY: u32 = 11;
     pub const VECTOR: u32 = 12;
     pub const METADATA: u32 = 16;
@@ -98,6 +103,7 @@ pub mod types {
     pub const NAME: u32 = 19;
     pub const NAMED_STRUCT: u32 = 20;
     pub const FUNCTION: u32 = 21;
+    pub const POINTER: u32 = 25;
     pub const TARGET: u32 = 26;
 }
 
@@ -106,7 +112,9 @@ pub mod constant {
     pub const NULL: u32 = 2;
     pub const INTEGER: u32 = 4;
     pub const AGGREGATE: u32 = 7;
+    pub const C_STRING: u32 = 9;
     pub const BLOCK_ADDRESS: u32 = 21;
+    pub const POISON: u32 = 26;
     pub const ASSEMBLY: u32 = 30;
     pub const OLD_ASSEMBLY: [u32; 3] = [18, 23, 28];
     pub const ELEMENT_POINTER_IN_RANGE: u32 = 31;
@@ -118,14 +126,21 @@ pub mod metadata {
     pub const NAME: u32 = 4;
     pub const DISTINCT_TUPLE: u32 = 5;
     pub const KIND: u32 = 6;
+    pub const LOCATION: u32 = 7;
     pub const NAMED: u32 = 10;
     pub const ATTACHMENT: u32 = 11;
     pub const FILE: u32 = 16;
     pub const DERIVED_TYPE: u32 = 17;
     pub const COMPOSITE_TYPE: u32 = 18;
+    pub const SUBROUTINE_TYPE: u32 = 19;
     pub const UNIT: u32 = 20;
     pub const SUBPROGRAM: u32 = 21;
+    pub const LEXICAL_BLOCK: u32 = 22;
+    pub const LEXICAL_BLOCK_FILE: u32 = 23;
+    pub const NAMESPACE: u32 = 24;
     pub const GLOBAL_VARIABLE: u32 = 27;
+    pub const LOCAL_VARIABLE: u32 = 28;
+    pub const IMPORTED_ENTITY: u32 = 31;
     pub const STRINGS: u32 = 35;
     pub const GLOBAL_ATTACHMENT: u32 = 36;
     pub const GLOBAL_EXPRESSION: u32 = 37;
@@ -139,8 +154,11 @@ pub mod function {
     pub const DECLARE_BLOCKS: u32 = 1;
     pub const INVOKE: u32 = 13;
     pub const PHI: u32 = 16;
+    pub const SAME_LOCATION: u32 = 33;
     pub const CALL: u32 = 34;
+    pub const LOCATION: u32 = 35;
     pub const OPERAND_BUNDLE: u32 = 55;
     pub const CALL_BRANCH: u32 = 57;
     pub const BLOCK_ADDRESS_USERS: u32 = 60;
+    pub const FIRST_DEBUG_RECORD: u32 = 61;
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Operand, Record, Value};
-use crate::bitcode::codes::{linkage, module};
+use super::{Coding, Module, Operand, Record, Value};
+use crate::bitcode::codes::{linkage, module, types};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -28,6 +28,32 @@ pub(super) struct Shape {
 const LINKAGE: usize = 3;
 /// The initialiser, the aliasee, the resolver, or whether a function lacks a body.
 const CONTENT: usize = 2;
+const HIDDEN: u64 = 1;
+
+mod variable {
+    /// Whether it is constant, `HAS_VALUE_TYPE`, then the address space.
+    pub const TRAITS: usize = 1;
+    pub const HAS_VALUE_TYPE: u64 = 2;
+    pub const THREAD_LOCAL: usize = 7;
+    pub const UNNAMED_ADDRESS: usize = 8;
+    pub const EXTERNALLY_INITIALISED: usize = 9;
+    pub const ATTRIBUTES: usize = 12;
+}
+
+mod function {
+    pub const CONVENTION: usize = 1;
+    pub const UNNAMED_ADDRESS: usize = 9;
+    /// The prologue, the prefix and the personality.
+    pub const OF_BODY: [usize; 3] = [10, 13, 14];
+    pub const ADDRESS_SPACE: usize = 16;
+}
+
+mod alias {
+    /// Of ifuncs too.
+    pub const ADDRESS_SPACE: usize = 1;
+    pub const THREAD_LOCAL: usize = 6;
+    pub const UNNAMED_ADDRESS: usize = 7;
+}
 
 impl Kind {
     pub const ALL: [Kind; 4] = [Kind::Variable, Kind::Function, Kind::Alias, Kind::Ifunc];
@@ -82,5 +108,150 @@ impl<'a> Global<'a> {
     /// A variable's initialiser, an alias's aliasee or an ifunc's resolver.
     pub fn content(&self) -> Option<Value> {
         self.fields[CONTENT].value()
+    }
+
+    pub fn address_space(&self) -> u64 {
+        match self.kind {
+            Kind::Variable => self.record().literal(variable::TRAITS) >> 2,
+            Kind::Function => self.record().literal(function::ADDRESS_SPACE),
+            Kind::Alias | Kind::Ifunc => self.record().literal(alias::ADDRESS_SPACE),
+        }
+    }
+
+    pub fn calling_convention(&self) -> Option<u64> {
+        (self.kind == Kind::Function).then(|| self.record().literal(function::CONVENTION))
+    }
+
+    /// `#pragma clang section` gives a variable its section through attributes.
+    pub fn has_named_section(&self) -> bool {
+        !self.section.is_empty()
+            || self.kind == Kind::Variable && self.fields[variable::ATTRIBUTES] != Operand::NONE
+    }
+
+    /// A constant whose address means nothing to the program.
+    pub fn is_plain_constant(&self) -> bool {
+        let record = self.record();
+        self.kind == Kind::Variable
+            && record.literal(variable::TRAITS) & 1 == 1
+            && record.literal(variable::UNNAMED_ADDRESS) == 1
+            && record.literal(variable::THREAD_LOCAL) == 0
+            && record.literal(variable::EXTERNALLY_INITIALISED) == 0
+    }
+
+    /// Exported, yet bound to this very definition by the code of its own module.
+    pub fn is_exported_and_bound_locally(&self) -> bool {
+        let (record, shape) = (self.record(), self.kind.shape());
+        self.linkage() == linkage::EXTERNAL
+            && record.literal(shape.visibility) == 0
+            && record.literal(shape.dso_local) == 1
+    }
+
+    pub fn set_dso_local(&mut self, is_dso_local: bool) {
+        self.fields[self.kind.shape().dso_local] = Operand::Literal(is_dso_local.into());
+    }
+
+    pub fn make_internal(&mut self) {
+        self.fields[LINKAGE] = Operand::Literal(linkage::INTERNAL);
+        self.fields[self.kind.shape().visibility] = Operand::NONE;
+        self.set_dso_local(true);
+    }
+
+    pub fn make_hidden(&mut self) {
+        self.fields[LINKAGE] = Operand::Literal(linkage::EXTERNAL);
+        self.fields[self.kind.shape().visibility] = Operand::Literal(HIDDEN);
+        self.set_dso_local(true);
+    }
+
+    /// Gives a variable another type and initialiser.
+    pub fn set_initialiser(&mut self, of_type: u32, constant: u32) {
+        self.fields[0] = Operand::Type(of_type);
+        self.fields[CONTENT] = Operand::Value(Value::Constant(constant), Coding::PlusOne);
+    }
+
+    /// How another module declares this definition. It has no attachments.
+    pub fn declaration(&self, module: &Module) -> Self {
+        let is_code = module.type_code(&self.fields[0]) == Some(types::FUNCTION);
+        let mut declaration = match self.kind {
+            Kind::Variable | Kind::Function => self.clone(),
+            _ => self.recast(if is_code { Kind::Function } else { Kind::Variable }),
+        };
+        let is_function = declaration.kind == Kind::Function;
+        declaration.fields[CONTENT] = Operand::Literal(is_function.into());
+        declaration.fields[LINKAGE] = Operand::Literal(linkage::EXTERNAL);
+        if is_function {
+            function::OF_BODY.iter().for_each(|&at| declaration.fields[at] = Operand::NONE);
+        }
+        Self { comdat: None, attachments: Vec::new(), collector: Vec::new(), ..declaration }
+    }
+
+    /// A hidden alias of this global, which has the number `index`.
+    pub fn hidden_alias(&self, index: u32, name: Vec<u8>) -> Self {
+        let mut alias = Self { name: name.into(), ..self.recast(Kind::Alias) };
+        alias.fields[CONTENT] = Operand::Value(Value::Global(index), Coding::Absolute);
+        alias.make_hidden();
+        alias
+    }
+
+    /// A global of another kind, with the properties that all kinds share.
+    fn recast(&self, kind: Kind) -> Self {
+        let shared = |kind: Kind| {
+            let (thread_local, unnamed_address) = match kind {
+                Kind::Variable => (Some(variable::THREAD_LOCAL), Some(variable::UNNAMED_ADDRESS)),
+                Kind::Function => (None, Some(function::UNNAMED_ADDRESS)),
+                Kind::Alias => (Some(alias::THREAD_LOCAL), Some(alias::UNNAMED_ADDRESS)),
+                Kind::Ifunc => (None, None),
+            };
+            let shape = kind.shape();
+            [Some(0), Some(shape.visibility), Some(shape.dso_local), thread_local, unnamed_address]
+        };
+        let mut fields = vec![Operand::NONE; kind.shape().layout.len()];
+        for positions in shared(self.kind).into_iter().zip(shared(kind)) {
+            if let (Some(from), Some(to)) = positions {
+                fields[to] = self.fields[from];
+            }
+        }
+        let (position, value) = match kind {
+            Kind::Variable => {
+                (variable::TRAITS, self.address_space() << 2 | variable::HAS_VALUE_TYPE)
+            }
+            Kind::Function => (function::ADDRESS_SPACE, self.address_space()),
+            Kind::Alias | Kind::Ifunc => (alias::ADDRESS_SPACE, self.address_space()),
+        };
+        fields[position] = Operand::Literal(value);
+        Self { partition: self.partition, ..Self::plain(kind, self.name.clone(), fields) }
+    }
+
+    fn plain(kind: Kind, name: Cow<'a, [u8]>, fields: Vec<Operand>) -> Self {
+        Self {
+            kind,
+            name,
+            fields,
+            section: Vec::new(),
+            collector: Vec::new(),
+            partition: &[],
+            comdat: None,
+            attachments: Vec::new(),
+        }
+    }
+}
+
+impl Module<'_> {
+    /// The number of `llvm.compiler.used`, which is added without members if it is missing.
+    pub fn compiler_used(&mut self) -> u32 {
+        const NAME: &[u8] = b"llvm.compiler.used";
+        if let Some(index) = self.globals.iter().position(|global| *global.name == *NAME) {
+            return index as u32;
+        }
+        let is_pointer = |record: Record| record.code == types::POINTER && record.literal(0) == 0;
+        let pointer = self.types.iter().position(is_pointer).map(|index| index as u32);
+        let pointer = pointer.unwrap_or_else(|| self.types.push(types::POINTER, [Operand::NONE]));
+        let mut fields = vec![Operand::NONE; Kind::Variable.shape().layout.len()];
+        fields[0] =
+            Operand::Type(self.types.push(types::ARRAY, [Operand::NONE, Operand::Type(pointer)]));
+        fields[variable::TRAITS] = Operand::Literal(variable::HAS_VALUE_TYPE);
+        fields[LINKAGE] = Operand::Literal(linkage::APPENDING);
+        let list = Global::plain(Kind::Variable, NAME.into(), fields);
+        self.globals.push(Global { section: b"llvm.metadata".to_vec(), ..list });
+        self.globals.len() as u32 - 1
     }
 }

@@ -5,6 +5,8 @@
 //! but not what an instruction does. A record it does not know is an error, never a guess.
 
 mod body;
+mod canonical;
+mod excerpt;
 mod global;
 mod layout;
 mod parse;
@@ -13,9 +15,10 @@ pub mod write;
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use body::Body;
+pub use excerpt::{Excerpt, Surroundings};
 pub use global::{Global, Kind};
 pub use records::{Coding, Operand, Record, Records, Value};
 
@@ -72,6 +75,10 @@ pub struct Module<'a> {
     shared_constants: u32,
     bodies: HashMap<u32, BodyPlace<'a>>,
     info: BlockInfo,
+    /// These three are set by `canonicalise`.
+    first_equal_types: Vec<u32>,
+    idle_kinds: Vec<u64>,
+    empty_string: Option<u32>,
 }
 
 impl<'a> Module<'a> {
@@ -100,21 +107,46 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// A module flag that is a small unsigned number, such as `PIC Level`.
-    pub fn flag(&self, name: &str) -> Option<u64> {
+    /// The value of a module flag.
+    pub fn flag_node(&self, name: &str) -> Option<u32> {
         self.named("llvm.module.flags").iter().find_map(|&flag| {
             let flag = self.nodes.get(flag);
             self.string(flag.node(1)?).filter(|key| *key == name.as_bytes())?;
-            let Value::Constant(value) = self.nodes.get(flag.node(2)?).values().next()? else {
-                return None;
-            };
-            let value = self.constants.get(value);
-            match value.code {
-                constant::NULL => Some(0),
-                constant::INTEGER => Some(value.literal(1) >> 1),
-                _ => None,
-            }
+            flag.node(2)
         })
+    }
+
+    /// A module flag that is a small unsigned number, such as `PIC Level`.
+    pub fn flag(&self, name: &str) -> Option<u64> {
+        match self.nodes.get(self.flag_node(name)?).values().next()? {
+            Value::Constant(value) => self.magnitude(value),
+            _ => None,
+        }
+    }
+
+    /// The absolute value of an integer constant.
+    pub fn magnitude(&self, constant: u32) -> Option<u64> {
+        let record = self.constants.get(constant);
+        match record.code {
+            constant::NULL => Some(0),
+            constant::INTEGER => Some(record.literal(1) >> 1),
+            _ => None,
+        }
+    }
+
+    /// `roots` and the values that they are made of, down to globals.
+    pub fn ingredients(&self, roots: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        let mut seen = HashSet::default();
+        let mut is_new = |value: &Value| !matches!(value, Value::Local(_)) && seen.insert(*value);
+        let mut found: Vec<Value> = roots.into_iter().filter(&mut is_new).collect();
+        let mut next = 0;
+        while let Some(&value) = found.get(next) {
+            if let Value::Constant(index) = value {
+                found.extend(self.constants.get(index).values().filter(&mut is_new));
+            }
+            next += 1;
+        }
+        found
     }
 
     /// The variable or function that an alias stands for, through casts, offsets and other aliases.
@@ -136,14 +168,15 @@ impl<'a> Module<'a> {
 
     /// Distinct nodes keep their identity even when their content is equal.
     pub fn is_distinct(&self, node: u32) -> bool {
-        let record = self.nodes.get(node);
-        match record.code {
-            metadata::DISTINCT_TUPLE => true,
-            metadata::TUPLE | metadata::STRINGS | metadata::VALUE | metadata::ARGUMENT_LIST => {
-                false
-            }
-            _ => record.literal(0) & 1 == 1,
-        }
+        is_distinct(self.nodes.get(node))
+    }
+}
+
+fn is_distinct(node: Record) -> bool {
+    match node.code {
+        metadata::DISTINCT_TUPLE => true,
+        metadata::TUPLE | metadata::STRINGS | metadata::VALUE | metadata::ARGUMENT_LIST => false,
+        _ => node.literal(0) & 1 == 1,
     }
 }
 
@@ -159,5 +192,24 @@ pub mod field {
     pub const UNIT_MACROS: usize = 15;
     pub const UNIT_LISTS: [usize; 5] =
         [UNIT_ENUMS, UNIT_RETAINED_TYPES, UNIT_GLOBALS, UNIT_IMPORTS, UNIT_MACROS];
+    pub const TYPE_TAG: usize = 1;
+    pub const TYPE_NAME: usize = 2;
+    pub const TYPE_FILE: usize = 3;
+    pub const TYPE_LINE: usize = 4;
+    pub const TYPE_SCOPE: usize = 5;
+    pub const TYPE_FLAGS: usize = 10;
+    pub const COMPOSITE_ELEMENTS: usize = 11;
+    pub const COMPOSITE_VTABLE_HOLDER: usize = 13;
+    pub const COMPOSITE_TEMPLATE_PARAMETERS: usize = 14;
     pub const COMPOSITE_IDENTIFIER: usize = 15;
+    pub const COMPOSITE_DISCRIMINATOR: usize = 16;
+    /// Of subprograms, blocks, namespaces and variables.
+    pub const SCOPE: usize = 1;
+    /// Of subprograms, namespaces and variables.
+    pub const NAME: usize = 2;
+    pub const SUBPROGRAM_LINKAGE_NAME: usize = 3;
+    pub const SUBPROGRAM_UNIT: usize = 12;
+    pub const GLOBAL_IS_STATIC: usize = 7;
+    pub const EXPRESSION_VARIABLE: usize = 1;
+    pub const IMPORT_TAG: usize = 1;
 }

@@ -59,6 +59,11 @@ impl<'a> Record<'a> {
 impl Operand {
     pub const NONE: Self = Operand::Literal(0);
 
+    /// A reference in a field that may be empty, as nearly all fields of metadata may.
+    pub fn optional(node: u32) -> Self {
+        Operand::Node(node, Coding::PlusOne)
+    }
+
     pub fn node(&self) -> Option<u32> {
         match *self {
             Operand::Node(node, _) => Some(node),
@@ -69,6 +74,15 @@ impl Operand {
     pub fn value(&self) -> Option<Value> {
         match *self {
             Operand::Value(value, _) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+impl Value {
+    pub fn global(self) -> Option<u32> {
+        match self {
+            Value::Global(index) => Some(index),
             _ => None,
         }
     }

@@ -1,0 +1,387 @@
+//! Some definitions of a module, with all that they need, numbered in order of first use.
+//!
+//! Nothing is copied: an excerpt lists the module's records by their old numbers, and `write`
+//! renumbers them. So its cost follows its own size, and its order owes nothing to the rest of the
+//! module. Records that it adds are numbered after the module's.
+
+use anyhow::{Context, Result, ensure};
+use foldhash::{HashMap, HashSet};
+
+use super::{Body, Coding, Global, Module, Operand, Record, Records, Value, is_distinct};
+use crate::bitcode::codes::{constant, metadata};
+
+/// What an excerpt sees of the things that it leaves out.
+pub trait Surroundings<'m> {
+    /// `None` if the global cannot be named from the excerpt.
+    fn declaration(&self, global: u32) -> Option<Global<'m>>;
+    /// The node to write wherever `node` is named.
+    fn stand_in(&self, node: u32) -> u32;
+}
+
+#[derive(Default)]
+pub(super) struct Numbering {
+    pub order: Vec<u32>,
+    numbers: HashMap<u32, u32>,
+}
+
+impl Numbering {
+    /// Returns whether it is new.
+    pub fn add(&mut self, old: u32) -> bool {
+        let next = self.len();
+        let is_new = *self.numbers.entry(old).or_insert(next) == next;
+        if is_new {
+            self.order.push(old);
+        }
+        is_new
+    }
+
+    pub fn get(&self, old: u32) -> Option<u32> {
+        self.numbers.get(&old).copied()
+    }
+
+    pub fn len(&self) -> u32 {
+        self.order.len() as u32
+    }
+}
+
+/// The module's metadata, in the order that LLVM reads fastest: only distinct nodes point ahead.
+#[derive(Default)]
+pub(super) struct Nodes {
+    pub strings: Vec<u32>,
+    pub values: Vec<u32>,
+    pub distinct: Vec<u32>,
+    pub uniqued: Vec<u32>,
+    seen: HashSet<u32>,
+    /// How many of `distinct` have had their operands followed.
+    followed: usize,
+}
+
+pub struct Excerpt<'m> {
+    pub module: &'m Module<'m>,
+    /// The definitions, then the declarations. Their names may be changed.
+    pub globals: Vec<Global<'m>>,
+    /// Names and selection kinds, which `globals` index.
+    pub comdats: Vec<(Vec<u8>, u64)>,
+    pub assembly: Vec<u8>,
+    pub(super) surroundings: &'m dyn Surroundings<'m>,
+    pub(super) origins: Numbering,
+    /// Each with the nodes that name its values, which cannot stand at module level.
+    pub(super) bodies: Vec<(Body, Numbering)>,
+    pub(super) named_nodes: Vec<(&'m [u8], Vec<u32>)>,
+    pub(super) types: Numbering,
+    pub(super) attribute_lists: Numbering,
+    pub(super) attribute_groups: Numbering,
+    pub(super) constants: Numbering,
+    pub(super) nodes: Nodes,
+    added_types: Records,
+    added_constants: Records,
+    added_nodes: Records,
+    added_strings: Vec<Vec<u8>>,
+    rewritten_nodes: HashMap<u32, Vec<Operand>>,
+}
+
+impl<'m> Excerpt<'m> {
+    /// `module` must have been canonicalised.
+    pub fn new(module: &'m Module<'m>, surroundings: &'m dyn Surroundings<'m>) -> Self {
+        Self {
+            module,
+            globals: Vec::new(),
+            comdats: Vec::new(),
+            assembly: Vec::new(),
+            surroundings,
+            origins: Numbering::default(),
+            bodies: Vec::new(),
+            named_nodes: Vec::new(),
+            types: Numbering::default(),
+            attribute_lists: Numbering::default(),
+            attribute_groups: Numbering::default(),
+            constants: Numbering::default(),
+            nodes: Nodes::default(),
+            added_types: Records::default(),
+            added_constants: Records::default(),
+            added_nodes: Records::default(),
+            added_strings: Vec::new(),
+            rewritten_nodes: HashMap::default(),
+        }
+    }
+
+    /// Takes each definition with its number in the module. Call it once.
+    pub fn define(&mut self, definitions: Vec<(u32, Global<'m>)>) -> Result<()> {
+        let mut comdats = Numbering::default();
+        for (index, mut global) in definitions {
+            ensure!(self.origins.add(index), "a global is defined twice");
+            if let Some(old) = global.comdat {
+                if comdats.add(old) {
+                    let comdat = &self.module.comdats[old as usize];
+                    self.comdats.push((comdat.name.to_vec(), comdat.selection));
+                }
+                global.comdat = comdats.get(old);
+            }
+            self.globals.push(global);
+        }
+        for place in 0..self.globals.len() {
+            self.follow_global(place)?;
+            if self.globals[place].has_body() {
+                self.follow_body(self.origins.order[place])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each of `globals`, its number in the module.
+    pub fn origins(&self) -> &[u32] {
+        &self.origins.order
+    }
+
+    /// The distinct nodes found so far. Later ones are appended.
+    pub fn distinct_nodes(&self) -> &[u32] {
+        &self.nodes.distinct
+    }
+
+    pub fn can_name(&self, global: u32) -> bool {
+        self.origins.get(global).is_some() || self.surroundings.declaration(global).is_some()
+    }
+
+    pub fn add_type(&mut self, code: u32, operands: impl IntoIterator<Item = Operand>) -> u32 {
+        self.module.types.len() + self.added_types.push(code, operands)
+    }
+
+    pub fn add_constant(&mut self, code: u32, operands: impl IntoIterator<Item = Operand>) -> u32 {
+        self.module.constants.len() + self.added_constants.push(code, operands)
+    }
+
+    pub fn add_node(&mut self, code: u32, operands: impl IntoIterator<Item = Operand>) -> u32 {
+        self.module.nodes.len() + self.added_nodes.push(code, operands)
+    }
+
+    pub fn add_tuple(&mut self, members: impl IntoIterator<Item = u32>) -> u32 {
+        self.add_node(metadata::TUPLE, members.into_iter().map(Operand::optional))
+    }
+
+    pub fn add_string(&mut self, text: Vec<u8>) -> u32 {
+        let index = self.module.strings.len() + self.added_strings.len();
+        self.added_strings.push(text);
+        self.add_node(metadata::STRINGS, [Operand::Literal(index as u64)])
+    }
+
+    pub fn add_named(&mut self, name: &'m [u8], nodes: Vec<u32>) -> Result<()> {
+        nodes.iter().try_for_each(|&node| self.include(node))?;
+        self.named_nodes.push((name, nodes));
+        Ok(())
+    }
+
+    /// Attaches a node to the variable or declaration at `place` in `globals`.
+    pub fn attach(&mut self, place: usize, kind: u64, node: u32) -> Result<()> {
+        let pair = [Operand::Literal(kind), Operand::Node(node, Coding::Absolute)];
+        self.globals[place].attachments.extend(pair);
+        self.include(node)
+    }
+
+    /// Makes an empty field of the distinct node `node` point to `target`.
+    pub fn fill(&mut self, node: u32, position: usize, target: u32) -> Result<()> {
+        let mut operands = self.node(node).operands.to_vec();
+        *operands.get_mut(position).context("a node lacks a field")? = Operand::optional(target);
+        self.rewritten_nodes.insert(node, operands);
+        self.include(target)
+    }
+
+    /// Adds a node and all that it reaches.
+    pub fn include(&mut self, node: u32) -> Result<()> {
+        let mut path = Vec::new();
+        self.enter(node, &mut path)?;
+        loop {
+            while let Some((node, next)) = path.last_mut() {
+                let (node, record) = (*node, self.node(*node));
+                let rest = &record.operands[*next..];
+                if let Some(skipped) = rest.iter().position(|operand| operand.node().is_some()) {
+                    *next += skipped + 1;
+                    rest[skipped].node().map_or(Ok(()), |child| self.enter(child, &mut path))?;
+                } else {
+                    if !is_distinct(record) {
+                        self.nodes.uniqued.push(node);
+                    }
+                    path.pop();
+                }
+            }
+            let Some(&waiting) = self.nodes.distinct.get(self.nodes.followed) else {
+                return Ok(());
+            };
+            self.nodes.followed += 1;
+            path.push((waiting, 0));
+        }
+    }
+
+    fn enter(&mut self, node: u32, path: &mut Vec<(u32, usize)>) -> Result<()> {
+        let node = self.surroundings.stand_in(node);
+        if !self.nodes.seen.insert(node) {
+            return Ok(());
+        }
+        let record = self.node(node);
+        match record.code {
+            metadata::STRINGS => self.nodes.strings.push(node),
+            metadata::VALUE => {
+                self.nodes.values.push(node);
+                self.follow_wrapped_value(node)?;
+            }
+            _ if is_distinct(record) => self.nodes.distinct.push(node),
+            _ => path.push((node, 0)),
+        }
+        Ok(())
+    }
+
+    /// Metadata keeps nothing alive: a value that cannot be named here becomes poison.
+    fn follow_wrapped_value(&mut self, node: u32) -> Result<()> {
+        let &[of_type, Operand::Value(mut value, coding)] = self.node(node).operands else {
+            anyhow::bail!("metadata wraps no value")
+        };
+        let is_nameable = |part: &Value| match *part {
+            Value::Global(global) => self.can_name(global),
+            Value::Constant(index) => self.constant(index).code != constant::BLOCK_ADDRESS,
+            Value::Local(_) => false,
+        };
+        if !self.module.ingredients([value]).iter().all(is_nameable) {
+            value = Value::Constant(self.add_constant(constant::POISON, [of_type]));
+            self.rewritten_nodes.insert(node, vec![of_type, Operand::Value(value, coding)]);
+        }
+        self.follow(of_type)?;
+        self.follow(Operand::Value(value, coding))
+    }
+
+    fn follow_global(&mut self, place: usize) -> Result<()> {
+        let global = &self.globals[place];
+        let operands = [&global.fields[..], &global.attachments].concat();
+        operands.into_iter().try_for_each(|operand| self.follow(operand))
+    }
+
+    fn follow_body(&mut self, function: u32) -> Result<()> {
+        let body = self.module.canonical_body(function)?;
+        let mut local_nodes = Numbering::default();
+        for &operand in body.operands() {
+            match operand {
+                Operand::Literal(_) | Operand::Value(Value::Local(_), _) => {}
+                Operand::Node(node, _) => self.follow_from_body(node, &mut local_nodes)?,
+                _ => self.follow(operand)?,
+            }
+        }
+        self.bodies.push((body, local_nodes));
+        Ok(())
+    }
+
+    fn follow_from_body(&mut self, node: u32, local_nodes: &mut Numbering) -> Result<()> {
+        let record = self.module.nodes.get(node);
+        match (record.code, record.operands) {
+            (metadata::VALUE, &[of_type, Operand::Value(Value::Local(_), _)]) => {
+                self.follow(of_type)?
+            }
+            (metadata::ARGUMENT_LIST, _) => {
+                for argument in record.nodes() {
+                    let is_value = self.module.nodes.get(argument).code == metadata::VALUE;
+                    ensure!(is_value, "an argument list holds more than values");
+                    self.follow_from_body(argument, local_nodes)?;
+                }
+            }
+            _ => return self.include(node),
+        }
+        local_nodes.add(node);
+        Ok(())
+    }
+
+    fn follow(&mut self, operand: Operand) -> Result<()> {
+        match operand {
+            Operand::Literal(_) | Operand::Value(Value::Local(_), _) => {}
+            Operand::Type(index) => self.follow_type(index),
+            Operand::Node(node, _) => self.include(node)?,
+            Operand::Attributes(list) => self.follow_attributes(list)?,
+            Operand::Value(Value::Constant(index), _) => self.follow_constant(index)?,
+            Operand::Value(Value::Global(index), _) => {
+                if self.origins.add(index) {
+                    let declaration = self.surroundings.declaration(index);
+                    self.globals.push(declaration.context("a static is used from outside")?);
+                    self.follow_global(self.globals.len() - 1)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn follow_attributes(&mut self, list: u32) -> Result<()> {
+        let module = self.module;
+        if self.attribute_lists.add(list) {
+            for &group in &module.attribute_lists[list as usize] {
+                if self.attribute_groups.add(group) {
+                    let operands = module.attribute_groups.get(group).operands;
+                    operands.iter().try_for_each(|&operand| self.follow(operand))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Constants may name later ones.
+    fn follow_constant(&mut self, root: u32) -> Result<()> {
+        let mut waiting = Vec::from_iter(self.constants.add(root).then_some(root));
+        while let Some(index) = waiting.pop() {
+            for position in 0..self.constant(index).operands.len() {
+                match self.constant(index).operands[position] {
+                    Operand::Literal(_) => {}
+                    Operand::Value(Value::Constant(part), _) => {
+                        waiting.extend(self.constants.add(part).then_some(part));
+                    }
+                    operand => self.follow(operand)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A type must come after its parts.
+    fn follow_type(&mut self, root: u32) {
+        if self.type_number(root).is_some() {
+            return;
+        }
+        let mut path = vec![self.first_equal_type(root)];
+        while let Some(&index) = path.last() {
+            let depth = path.len();
+            path.extend(self.type_record(index).operands.iter().filter_map(|part| match *part {
+                Operand::Type(part) if self.type_number(part).is_none() => {
+                    Some(self.first_equal_type(part))
+                }
+                _ => None,
+            }));
+            if path.len() == depth {
+                self.types.add(index);
+                path.pop();
+            }
+        }
+    }
+
+    fn first_equal_type(&self, index: u32) -> u32 {
+        self.module.first_equal_types.get(index as usize).copied().unwrap_or(index)
+    }
+
+    pub(super) fn type_number(&self, index: u32) -> Option<u32> {
+        self.types.get(self.first_equal_type(index))
+    }
+
+    pub(super) fn type_record(&self, index: u32) -> Record<'_> {
+        either(&self.module.types, &self.added_types, index)
+    }
+
+    pub(super) fn constant(&self, index: u32) -> Record<'_> {
+        either(&self.module.constants, &self.added_constants, index)
+    }
+
+    pub(super) fn node(&self, index: u32) -> Record<'_> {
+        let record = either(&self.module.nodes, &self.added_nodes, index);
+        self.rewritten_nodes.get(&index).map_or(record, |operands| Record { operands, ..record })
+    }
+
+    pub(super) fn string(&self, node: u32) -> &[u8] {
+        let (index, own) = (self.node(node).literal(0) as usize, &self.module.strings);
+        own.get(index).copied().unwrap_or_else(|| &self.added_strings[index - own.len()])
+    }
+}
+
+fn either<'r>(own: &'r Records, added: &'r Records, index: u32) -> Record<'r> {
+    index.checked_sub(own.len()).map_or_else(|| own.get(index), |index| added.get(index))
+}

@@ -1,0 +1,294 @@
+//! Shares the compile units' lists out among partitions.
+//!
+//! A unit lists its enums, retained types, variables and imports. Copied whole, they would make
+//! every partition describe everything. So an entry follows the variable or function it belongs
+//! to, and the rest, the unit's leftovers, go to one partition with the structs described for it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+
+use super::cuts::Item;
+use super::debug_types::Types;
+use super::uses::attached;
+use crate::bitcode::codes::metadata;
+use crate::ir::{Excerpt, Module, Operand, field};
+
+const USING_DIRECTIVE_TAG: u64 = 0x3a;
+/// Describing a node costs far less than compiling an instruction.
+const NODES_PER_INSTRUCTION: u64 = 8;
+
+/// A member of one of a unit's lists.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Entry {
+    unit: usize,
+    list: usize,
+    node: u32,
+}
+
+#[derive(Default)]
+struct Unit {
+    node: u32,
+    name: Vec<u8>,
+    leftovers: Vec<Entry>,
+    /// Macros and `using namespace`, which a debugger looks for in the unit of the current line.
+    context: Vec<Entry>,
+    weight: u64,
+}
+
+#[derive(Default)]
+pub struct DebugInfo {
+    pub kind: u64,
+    types: Types,
+    units: Vec<Unit>,
+    unit_numbers: HashMap<u32, usize>,
+    /// The unit that describes each struct, by its declaration.
+    type_homes: HashMap<u32, usize>,
+    of_variables: HashMap<u32, Entry>,
+    of_subprograms: HashMap<u32, Vec<Entry>>,
+}
+
+impl DebugInfo {
+    /// Empties the units' lists.
+    pub fn take(module: &mut Module) -> Self {
+        let nodes = module.named("llvm.dbg.cu").to_vec();
+        let Some(kind) = module.kind("dbg").filter(|_| !nodes.is_empty()) else {
+            return Self::default();
+        };
+        let mut info = Self { kind, types: Types::unify(module), ..Self::default() };
+        let on_variables: HashSet<u32> =
+            module.globals.iter().flat_map(|global| attached(&global.attachments, kind)).collect();
+        let mut roots = Vec::new();
+        let mut listed_types = HashSet::default();
+        for node in nodes {
+            let (unit, record) = (info.units.len(), module.nodes.get(node));
+            let file = record.node(field::UNIT_FILE).map(|file| module.nodes.get(file));
+            let name = file.and_then(|file| module.string(file.node(field::FILE_NAME)?));
+            info.units.push(Unit {
+                node,
+                name: name.unwrap_or_default().to_vec(),
+                ..Unit::default()
+            });
+            info.unit_numbers.insert(node, unit);
+            roots.push(Vec::new());
+            for list in field::UNIT_LISTS {
+                for node in
+                    record.node(list).into_iter().flat_map(|tuple| module.nodes.get(tuple).nodes())
+                {
+                    let node = info.types.stand_in(node);
+                    let is_type = [field::UNIT_ENUMS, field::UNIT_RETAINED_TYPES].contains(&list);
+                    if !is_type || listed_types.insert(node) {
+                        roots[unit].push(node);
+                        info.sort(module, Entry { unit, list, node }, on_variables.contains(&node));
+                    }
+                }
+            }
+            for (position, operand) in module.nodes.operands_mut(node).iter_mut().enumerate() {
+                if field::UNIT_LISTS.contains(&position) {
+                    *operand = Operand::NONE;
+                }
+            }
+        }
+        info.find_type_homes(module, roots);
+        info
+    }
+
+    fn sort(&mut self, module: &Module, entry: Entry, is_on_variable: bool) {
+        let record = module.nodes.get(entry.node);
+        let unit = &mut self.units[entry.unit];
+        if is_on_variable {
+            self.of_variables.insert(entry.node, entry);
+        } else if record.code == metadata::GLOBAL_EXPRESSION
+            && variable_name(module, entry.node).is_none()
+        {
+            // The place of a string literal that is gone.
+        } else if let Some(subprogram) = enclosing_subprogram(module, entry.node) {
+            self.of_subprograms.entry(subprogram).or_default().push(entry);
+        } else {
+            let is_directive = record.code == metadata::IMPORTED_ENTITY
+                && record.literal(field::IMPORT_TAG) == USING_DIRECTIVE_TAG;
+            if is_directive || entry.list == field::UNIT_MACROS {
+                unit.context.push(entry);
+            }
+            unit.leftovers.push(entry);
+        }
+    }
+
+    /// A struct is described for the first unit that reaches it.
+    fn find_type_homes(&mut self, module: &Module, mut roots: Vec<Vec<u32>>) {
+        for (node, record) in (0..).zip(module.nodes.iter()) {
+            let subprogram = match record.code {
+                metadata::SUBPROGRAM => Some(node),
+                metadata::LOCAL_VARIABLE => enclosing_subprogram(module, node),
+                _ => None,
+            };
+            if let Some(unit) = subprogram.and_then(|subprogram| self.unit_of(module, subprogram)) {
+                roots[unit].push(node);
+            }
+        }
+        // Declarations of functions belong to no unit, and can name structs too.
+        let mut strays: Vec<u32> = self.types.definitions.keys().copied().collect();
+        strays.sort_unstable();
+        let last = roots.len() - 1;
+        let mut is_seen = vec![false; module.nodes.len() as usize];
+        for (number, mut waiting) in roots.into_iter().enumerate().chain([(last, strays)]) {
+            let mut type_nodes = 0;
+            waiting.reverse();
+            while let Some(node) = waiting.pop().map(|node| self.types.stand_in(node)) {
+                if std::mem::replace(&mut is_seen[node as usize], true) {
+                    continue;
+                }
+                let definition = self.types.definitions.get(&node).copied();
+                if definition.is_some() {
+                    self.type_homes.insert(node, number);
+                    self.units[number].leftovers.push(Entry {
+                        unit: number,
+                        list: field::UNIT_RETAINED_TYPES,
+                        node,
+                    });
+                }
+                let record = module.nodes.get(definition.unwrap_or(node));
+                type_nodes += u64::from(matches!(
+                    record.code,
+                    metadata::DERIVED_TYPE | metadata::SUBROUTINE_TYPE
+                ));
+                waiting.extend(record.nodes());
+            }
+            let unit = &mut self.units[number];
+            if !unit.leftovers.is_empty() {
+                unit.weight +=
+                    (type_nodes + unit.leftovers.len() as u64).div_ceil(NODES_PER_INSTRUCTION);
+            }
+        }
+    }
+
+    fn unit_of(&self, module: &Module, subprogram: u32) -> Option<usize> {
+        self.unit_numbers.get(&module.nodes.get(subprogram).node(field::SUBPROGRAM_UNIT)?).copied()
+    }
+
+    /// One for each unit's leftovers.
+    pub fn items(&self) -> impl Iterator<Item = Item> {
+        self.units.iter().map(|unit| Item { name: unit.name.clone(), weight: unit.weight })
+    }
+
+    pub fn is_present(&self) -> bool {
+        !self.units.is_empty()
+    }
+
+    /// The node to write for `node` in the partition that has the leftovers of `units`.
+    pub fn stand_in(&self, node: u32, units: &Range<usize>) -> u32 {
+        let node = self.types.stand_in(node);
+        if units.is_empty() || !self.type_homes.get(&node).is_some_and(|home| units.contains(home))
+        {
+            return node;
+        }
+        self.types.definitions.get(&node).copied().unwrap_or(node)
+    }
+
+    /// Fills in the lists of the units that the excerpt reaches, and names those units.
+    /// `subprograms` are those of the functions that it defines.
+    pub fn complete(
+        &self,
+        excerpt: &mut Excerpt,
+        units: &Range<usize>,
+        subprograms: impl Iterator<Item = u32>,
+    ) -> Result<()> {
+        let module = excerpt.module;
+        let mut entries: Vec<Entry> = Vec::new();
+        let mut own_units = HashSet::default();
+        for unit in subprograms.filter_map(|subprogram| self.unit_of(module, subprogram)) {
+            if own_units.insert(unit) {
+                entries.extend(&self.units[unit].context);
+            }
+        }
+        entries.extend(self.units[units.clone()].iter().flat_map(|unit| &unit.leftovers));
+
+        // Entries reach more subprograms and variables, which have entries of their own.
+        let (mut included, mut globals_seen, mut distinct_seen) = (0, 0, 0);
+        let mut reached = Vec::new();
+        loop {
+            for global in &excerpt.globals[globals_seen..] {
+                entries.extend(
+                    attached(&global.attachments, self.kind)
+                        .filter_map(|node| self.of_variables.get(&node)),
+                );
+            }
+            for node in &excerpt.distinct_nodes()[distinct_seen..] {
+                entries.extend(self.of_subprograms.get(node).into_iter().flatten());
+                reached.extend(self.unit_numbers.get(node));
+            }
+            (globals_seen, distinct_seen) = (excerpt.globals.len(), excerpt.distinct_nodes().len());
+            if included == entries.len() {
+                break;
+            }
+            for entry in &entries[std::mem::replace(&mut included, entries.len())..] {
+                excerpt.include(self.units[entry.unit].node)?;
+                excerpt.include(entry.node)?;
+            }
+        }
+
+        let mut lists: BTreeMap<(usize, usize), Vec<u32>> = BTreeMap::new();
+        let mut seen = HashSet::default();
+        for entry in entries.into_iter().filter(|&entry| seen.insert(entry)) {
+            lists.entry((entry.unit, entry.list)).or_default().push(entry.node);
+        }
+        for ((unit, list), members) in lists {
+            let tuple = excerpt.add_tuple(members);
+            excerpt.fill(self.units[unit].node, list, tuple)?;
+        }
+        reached.sort_unstable();
+        let nodes = reached.into_iter().map(|unit: usize| self.units[unit].node).collect();
+        excerpt.add_named(b"llvm.dbg.cu", nodes)
+    }
+}
+
+/// String literals are described as variables without a name.
+pub fn variable_name(module: &Module, expression: u32) -> Option<u32> {
+    module
+        .nodes
+        .get(module.nodes.get(expression).node(field::EXPRESSION_VARIABLE)?)
+        .node(field::NAME)
+}
+
+/// Whether the source declared the variable `static`.
+pub fn is_static_variable(module: &Module, expression: u32) -> bool {
+    let variable = module.nodes.get(expression).node(field::EXPRESSION_VARIABLE);
+    variable
+        .is_some_and(|variable| module.nodes.get(variable).literal(field::GLOBAL_IS_STATIC) == 1)
+        && variable_name(module, expression).is_some()
+}
+
+/// Declares a function of another partition under its symbol's name. Without this LLVM describes
+/// no call to it, and a debugger cannot recover the arguments of optimised calls.
+pub fn declare_callee(excerpt: &mut Excerpt, subprogram: u32, symbol: Vec<u8>) -> u32 {
+    const MODERN_LAYOUT: u64 = 6;
+    const FIELDS: usize = 21;
+    let mut operands = [Operand::NONE; FIELDS];
+    let name = excerpt.module.nodes.get(subprogram).node(field::NAME);
+    operands[0] = Operand::Literal(MODERN_LAYOUT);
+    operands[field::NAME] = name.map_or(Operand::NONE, Operand::optional);
+    if name.and_then(|name| excerpt.module.string(name)) != Some(&symbol) {
+        operands[field::SUBPROGRAM_LINKAGE_NAME] = Operand::optional(excerpt.add_string(symbol));
+    }
+    excerpt.add_node(metadata::SUBPROGRAM, operands)
+}
+
+fn enclosing_subprogram(module: &Module, mut node: u32) -> Option<u32> {
+    const DEEPEST: usize = 1000;
+    for _ in 0..DEEPEST {
+        let record = module.nodes.get(node);
+        node = record.node(match record.code {
+            metadata::SUBPROGRAM => return module.is_distinct(node).then_some(node),
+            metadata::GLOBAL_EXPRESSION => field::EXPRESSION_VARIABLE,
+            metadata::COMPOSITE_TYPE | metadata::DERIVED_TYPE => field::TYPE_SCOPE,
+            metadata::GLOBAL_VARIABLE
+            | metadata::LOCAL_VARIABLE
+            | metadata::LEXICAL_BLOCK
+            | metadata::LEXICAL_BLOCK_FILE => field::SCOPE,
+            _ => return None,
+        })?;
+    }
+    None
+}

@@ -1,0 +1,106 @@
+//! Splits an optimised module into partitions whose code can be generated, and cached, apart.
+//! No I/O. `docs/partitions.md` has the rules.
+
+mod assembly;
+mod cuts;
+mod debug;
+mod debug_types;
+mod gpu;
+mod names;
+mod partition;
+mod plan;
+mod sequence;
+mod ties;
+mod uses;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Result, anyhow, bail};
+
+use crate::bitcode::file::File;
+use crate::ir::Module;
+use crate::ir::write::TableStamp;
+use debug::DebugInfo;
+use plan::Plan;
+use ties::Ties;
+use uses::Uses;
+
+pub struct Options<'a> {
+    /// The fewest partitions, where the code allows it.
+    pub at_least: usize,
+    /// The most partitions. It overrides `at_least`.
+    pub at_most: usize,
+    /// The link is `-r`: statics must stay local, so their users stay with them.
+    pub relocatable: bool,
+    /// The link's relocation model.
+    pub is_pic: bool,
+    /// Tells this module's statics from those of the link's other modules. Empty for Full LTO.
+    pub tag: &'a str,
+    /// Each `.llvm.FROM` in a name is spelt `.llvm.TO`.
+    pub suffixes: &'a [(u64, u64)],
+    /// Has no effect on the result.
+    pub threads: usize,
+}
+
+pub struct Partition {
+    /// Stable across edits, unique, and safe as a file name.
+    pub label: String,
+    /// For people.
+    pub title: String,
+    pub bitcode: Vec<u8>,
+    /// About as many as it has instructions.
+    pub weight: u64,
+}
+
+pub struct Split {
+    /// The first holds everything whose order against other objects matters.
+    pub partitions: Vec<Partition>,
+    /// Why some definitions could not be parted.
+    pub kept_together: Vec<String>,
+}
+
+pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
+    let file = File::parse(optimised)?;
+    let &[block] = &file.modules[..] else { bail!("the bitcode holds several modules") };
+    let mut module = Module::parse(&file, block)?;
+    module.canonicalise();
+    names::respell_suffixes(&mut module, options.suffixes);
+    let uses = Uses::of_all(&module, options.threads)?;
+    let ties = Ties::find(&module, &uses, options);
+    let debug = DebugInfo::take(&mut module);
+    let plan = Plan::make(&mut module, &uses, ties, &debug, options);
+    let stamp = TableStamp::of(&file);
+    let whole =
+        partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
+    let partitions = in_parallel(plan.parts.len(), options.threads, |index| {
+        whole.partition(index, stamp.as_ref())
+    })?;
+    Ok(Split { partitions, kept_together: plan.kept_together })
+}
+
+/// The results of `work` on each of `0..count`, or the first of their errors.
+fn in_parallel<T: Send>(
+    count: usize,
+    threads: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let worker = || -> Vec<(usize, Result<T>)> {
+        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        claimed.take_while(|&index| index < count).map(|index| (index, work(index))).collect()
+    };
+    let mut results = std::thread::scope(|scope| {
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, worker).ok();
+        let helpers: Vec<_> = (1..threads.min(count)).map_while(spawn).collect();
+        let mut results = worker();
+        for helper in helpers {
+            results.extend(helper.join().map_err(|_| anyhow!("the splitter crashed"))?);
+        }
+        anyhow::Ok(results)
+    })?;
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,224 @@
+//! Puts one partition together, as the plan says.
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+
+use super::debug::{self, DebugInfo};
+use super::plan::{CALL_PROFILE, Part, Plan};
+use super::uses::{Uses, attached};
+use super::{Options, Partition, gpu, names};
+use crate::bitcode::codes::{constant, metadata, types};
+use crate::ir::write::{self, TableStamp};
+use crate::ir::{Coding, Excerpt, Global, Kind, Module, Operand, Surroundings};
+
+/// Named metadata that is written into the object, and that one object must have.
+const FIRST_PARTITION_ONLY: [&str; 10] = [
+    gpu::PRINTF_FORMATS,
+    "llvm.ident",
+    "llvm.commandline",
+    "llvm.dependent-libraries",
+    "llvm.linker.options",
+    "llvm.embedded.objects",
+    "llvm.stats",
+    "cfi.functions",
+    "aliases",
+    "symvers",
+];
+
+pub struct Whole<'m> {
+    pub module: &'m Module<'m>,
+    pub uses: &'m [Uses],
+    pub debug: &'m DebugInfo,
+    pub plan: &'m Plan,
+    pub options: &'m Options<'m>,
+}
+
+/// The whole module as one partition sees it.
+struct View<'m> {
+    whole: &'m Whole<'m>,
+    number: usize,
+    part: &'m Part,
+    /// The globals that its variables point to.
+    in_data: HashSet<u32>,
+}
+
+impl<'m> Whole<'m> {
+    pub fn partition(&'m self, number: usize, stamp: Option<&TableStamp>) -> Result<Partition> {
+        let part = &self.plan.parts[number];
+        let global = |&index: &u32| &self.module.globals[index as usize];
+        let variables =
+            part.definitions.iter().filter(|index| global(index).kind == Kind::Variable);
+        let in_data =
+            variables.flat_map(|&index| &self.uses[index as usize].globals).copied().collect();
+        let view = View { whole: self, number, part, in_data };
+        let bitcode = write::thin_module(&view.excerpt()?, stamp)?;
+        let mut definitions = part.definitions.iter().map(global);
+        let title =
+            match definitions.clone().find(|global| global.has_body()).or(definitions.next()) {
+                Some(global) => String::from_utf8_lossy(&global.name).into_owned(),
+                None if self.debug.is_present() => "debug information".into(),
+                None => "no code".into(),
+            };
+        Ok(Partition { label: part.label.clone(), title, bitcode, weight: part.weight })
+    }
+}
+
+impl<'m> Surroundings<'m> for View<'m> {
+    fn declaration(&self, index: u32) -> Option<Global<'m>> {
+        let Whole { module, plan, debug, .. } = *self.whole;
+        let global = &module.globals[index as usize];
+        if !global.is_definition() {
+            return Some(global.clone());
+        }
+        if global.is_local() {
+            return None;
+        }
+        let mut declaration = global.declaration(module);
+        match plan.direct_aliases.get(&index) {
+            // Pointers in data are open to interposition, as they are without partitions.
+            Some(_) if self.in_data.contains(&index) => declaration.set_dso_local(false),
+            Some(&alias) => {
+                declaration.name = module.globals[alias as usize].name.clone();
+                declaration.make_hidden();
+            }
+            None => {}
+        }
+        // Described beside its users, a static cannot be mistaken for another of its name.
+        let described = attached(&global.attachments, debug.kind);
+        let statics =
+            described.filter(|&node| debug.is_present() && debug::is_static_variable(module, node));
+        declaration.attachments = statics.flat_map(|node| attachment(debug.kind, node)).collect();
+        Some(declaration)
+    }
+
+    fn stand_in(&self, node: u32) -> u32 {
+        self.whole.debug.stand_in(node, &self.part.units)
+    }
+}
+
+impl<'m> View<'m> {
+    fn excerpt(&'m self) -> Result<Excerpt<'m>> {
+        let Whole { module, plan, uses, debug, .. } = *self.whole;
+        let mut excerpt = Excerpt::new(module, self);
+        excerpt.assembly.clone_from(if self.number == 0 {
+            &module.assembly
+        } else {
+            &plan.shared_assembly
+        });
+        let own = &self.part.definitions;
+        let aliases = own.iter().filter_map(|index| plan.direct_aliases.get(index));
+        let mut definitions: Vec<_> =
+            own.iter().chain(aliases).map(|&index| (index, self.definition(index))).collect();
+        definitions.extend(self.used_lists(&mut excerpt));
+        excerpt.define(definitions)?;
+        self.add_named_metadata(&mut excerpt)?;
+        if debug.is_present() {
+            self.declare_callees(&mut excerpt)?;
+            let subprograms = own.iter().filter_map(|&index| uses[index as usize].subprogram);
+            debug.complete(&mut excerpt, &self.part.units, subprograms)?;
+        }
+        self.rename(&mut excerpt);
+        Ok(excerpt)
+    }
+
+    fn definition(&self, index: u32) -> Global<'m> {
+        let Whole { module, plan, debug, .. } = *self.whole;
+        let mut global = module.globals[index as usize].clone();
+        if plan.is_copied.get(index as usize) == Some(&true) {
+            global.comdat = None;
+            if !global.is_local() {
+                global.make_internal();
+            }
+        }
+        // Merged string literals carry the places of them all, from all over the program.
+        let mut has_room = plan.homes.get(index as usize) == Some(&(self.number as u32));
+        let is_kept = |pair: &&[Operand]| {
+            let place = attached(pair, debug.kind)
+                .find(|&node| debug.is_present() && debug::variable_name(module, node).is_none());
+            place.is_none() || std::mem::take(&mut has_room)
+        };
+        global.attachments =
+            global.attachments.chunks(2).filter(is_kept).flatten().copied().collect();
+        global
+    }
+
+    fn used_lists(&self, excerpt: &mut Excerpt<'m>) -> Vec<(u32, Global<'m>)> {
+        let module = self.whole.module;
+        let mut lists = Vec::new();
+        for (index, members) in self.part.used.iter().filter(|(_, members)| !members.is_empty()) {
+            let mut list = module.globals[*index as usize].clone();
+            let Operand::Type(array) = list.fields[0] else { continue };
+            let element = module.types.get(array).operands.get(1).copied();
+            let length = Operand::Literal(members.len() as u64);
+            let array = excerpt.add_type(types::ARRAY, [length].into_iter().chain(element));
+            let members = members.iter().map(|&member| Operand::Value(member, Coding::Absolute));
+            let content = excerpt.add_constant(
+                constant::AGGREGATE,
+                [Operand::Type(array)].into_iter().chain(members),
+            );
+            list.set_initialiser(array, content);
+            lists.push((*index, list));
+        }
+        lists
+    }
+
+    fn add_named_metadata(&self, excerpt: &mut Excerpt<'m>) -> Result<()> {
+        for (name, nodes) in &self.whole.module.named_nodes {
+            let is_for_first = FIRST_PARTITION_ONLY.iter().any(|only| only.as_bytes() == name);
+            let nodes = match &name[..] {
+                b"llvm.dbg.cu" => continue,
+                _ if is_for_first && self.number > 0 => continue,
+                b"llvm.module.flags" => {
+                    nodes.iter().map(|&flag| self.flag(excerpt, flag)).collect()
+                }
+                _ => nodes.clone(),
+            };
+            excerpt.add_named(name, nodes)?;
+        }
+        Ok(())
+    }
+
+    /// The call graph profile keeps the calls that start here.
+    fn flag(&self, excerpt: &mut Excerpt<'m>, node: u32) -> u32 {
+        let module = self.whole.module;
+        let flag = module.nodes.get(node);
+        let is_profile =
+            flag.node(1).and_then(|key| module.string(key)) == Some(CALL_PROFILE.as_bytes());
+        let (true, &[behaviour, key, _]) = (is_profile, flag.operands) else { return node };
+        let calls = self.part.calls.iter().filter(|&&(_, callee)| excerpt.can_name(callee));
+        let calls: Vec<u32> = calls.map(|&(edge, _)| edge).collect();
+        let calls = excerpt.add_tuple(calls);
+        excerpt.add_node(metadata::TUPLE, [behaviour, key, Operand::optional(calls)])
+    }
+
+    fn declare_callees(&self, excerpt: &mut Excerpt<'m>) -> Result<()> {
+        let Whole { uses, debug, options, .. } = *self.whole;
+        for place in 0..excerpt.globals.len() {
+            let global = &excerpt.globals[place];
+            let subprogram =
+                uses.get(excerpt.origins()[place] as usize).and_then(|uses| uses.subprogram);
+            // The caller replaces suffixes in symbols, and cannot in debug strings.
+            let is_final = options.suffixes.is_empty() || !names::has_suffix(&global.name);
+            if let Some(subprogram) = subprogram.filter(|_| !global.is_definition() && is_final) {
+                let declaration = debug::declare_callee(excerpt, subprogram, global.name.to_vec());
+                excerpt.attach(place, debug.kind, declaration)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rename(&self, excerpt: &mut Excerpt<'m>) {
+        let Whole { plan, options, .. } = *self.whole;
+        names::renumber(excerpt, |index| plan.keeps_name.get(index as usize) != Some(&true));
+        let suffixes: HashMap<u64, u64> = options.suffixes.iter().copied().collect();
+        for (name, _) in &mut excerpt.comdats {
+            if let Some(respelt) = names::respelt(name, &suffixes) {
+                *name = respelt;
+            }
+        }
+    }
+}
+
+fn attachment(kind: u64, node: u32) -> [Operand; 2] {
+    [Operand::Literal(kind), Operand::Node(node, Coding::Absolute)]
+}

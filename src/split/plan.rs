@@ -1,0 +1,162 @@
+//! Decides what each partition defines, and renames the statics that cross between them.
+
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Options;
+use super::debug::DebugInfo;
+use super::names::SharedNames;
+use super::sequence::{NOWHERE, Sequence};
+use super::ties::Ties;
+use super::uses::{self, Uses};
+use crate::ir::{Kind, Module, Value};
+
+pub const CALL_PROFILE: &str = "CG Profile";
+
+#[derive(Default)]
+pub struct Part {
+    pub label: String,
+    /// Its own in the module's order, then copies in order of first use.
+    pub definitions: Vec<u32>,
+    /// The compile units whose types and other leftovers it describes.
+    pub units: Range<usize>,
+    /// Its share of each of `llvm.used` and `llvm.compiler.used`.
+    pub used: Vec<(u32, Vec<Value>)>,
+    /// The edges of the call graph profile that start here, each with its callee.
+    pub calls: Vec<(u32, u32)>,
+    pub weight: u64,
+}
+
+pub struct Plan {
+    pub parts: Vec<Part>,
+    /// For each definition, the partition that has it, or its first copy.
+    pub homes: Vec<u32>,
+    pub is_copied: Vec<bool>,
+    pub keeps_name: Vec<bool>,
+    /// The hidden alias by which other partitions reach an exported definition directly.
+    pub direct_aliases: HashMap<u32, u32>,
+    pub shared_assembly: Vec<u8>,
+    pub kept_together: Vec<String>,
+}
+
+impl Plan {
+    pub fn make(
+        module: &mut Module,
+        uses: &[Uses],
+        mut ties: Ties,
+        debug: &DebugInfo,
+        options: &Options,
+    ) -> Self {
+        let sequence = Sequence::of(module, uses, &mut ties, debug);
+        let (parts, homes) = sequence.cut(module, uses, &ties, options);
+        let mut plan = Self {
+            parts,
+            homes,
+            direct_aliases: HashMap::default(),
+            kept_together: ties.report(),
+            is_copied: ties.is_copied,
+            keeps_name: ties.keeps_name,
+            shared_assembly: ties.shared_assembly,
+        };
+        plan.share_used_lists(module);
+        plan.keep_calling_conventions(module, uses);
+        plan.share_call_profile(module);
+        plan.expose_crossing(module, uses, &sequence, options);
+        plan
+    }
+
+    fn share_used_lists(&mut self, module: &Module) {
+        for (list, members) in uses::used_lists(module) {
+            self.parts.iter_mut().for_each(|part| part.used.push((list, Vec::new())));
+            for member in members {
+                let Some(global) = uses::named_global(module, member) else { continue };
+                let home = Some(self.homes[global as usize]).filter(|&home| home != NOWHERE);
+                if let Some((_, share)) = self.parts[home.unwrap_or(0) as usize].used.last_mut() {
+                    share.push(member);
+                }
+            }
+        }
+    }
+
+    /// LLVM lets a static GPU function skip saving registers unless it sees a `tail` call to it, or
+    /// any use but a call. A partition may lack the call, so it gets the other use.
+    fn keep_calling_conventions(&mut self, module: &mut Module, uses: &[Uses]) {
+        let mut is_tail_called = vec![false; uses.len()];
+        uses.iter()
+            .flat_map(|uses| &uses.calls.tail)
+            .for_each(|&callee| is_tail_called[callee as usize] = true);
+        let mut list = None;
+        for part in &mut self.parts {
+            let calls_here: HashSet<u32> = part
+                .definitions
+                .iter()
+                .flat_map(|&caller| &uses[caller as usize].calls.tail)
+                .copied()
+                .collect();
+            for &copy in part
+                .definitions
+                .iter()
+                .filter(|&&index| is_tail_called[index as usize] && !calls_here.contains(&index))
+            {
+                let list = *list.get_or_insert_with(|| module.compiler_used());
+                match part.used.iter_mut().find(|(own, _)| *own == list) {
+                    Some((_, members)) => members.push(Value::Global(copy)),
+                    None => part.used.push((list, vec![Value::Global(copy)])),
+                }
+            }
+        }
+    }
+
+    fn share_call_profile(&mut self, module: &Module) {
+        let edges = module.flag_node(CALL_PROFILE).map(|edges| module.nodes.get(edges));
+        for edge in edges.into_iter().flat_map(|edges| edges.nodes()) {
+            let end = |position| {
+                let wrapper = module.nodes.get(module.nodes.get(edge).node(position)?);
+                uses::named_global(module, wrapper.values().next()?)
+            };
+            if let (Some(caller), Some(callee)) = (end(0), end(1))
+                && let Some(part) = self.parts.get_mut(self.homes[caller as usize] as usize)
+            {
+                part.calls.push((edge, callee));
+            }
+        }
+    }
+
+    fn expose_crossing(
+        &mut self,
+        module: &mut Module,
+        uses: &[Uses],
+        sequence: &Sequence,
+        options: &Options,
+    ) {
+        let mut crosses = vec![false; uses.len()];
+        for (number, part) in (0..).zip(&self.parts) {
+            for &used in part.definitions.iter().flat_map(|&user| &uses[user as usize].globals) {
+                let used = used as usize;
+                crosses[used] |=
+                    !self.is_copied[used] && ![number, NOWHERE].contains(&self.homes[used]);
+            }
+        }
+        // Here LLVM reaches a `dso_local` export through a local label. A plain reference from
+        // another object would be open to interposition, and the linker would refuse it.
+        let needs_aliases = options.is_pic && module.flag("PIE Level").unwrap_or(0) == 0;
+        let mut names = SharedNames::new(module, options.tag);
+        for index in (0..uses.len()).filter(|&index| crosses[index]) {
+            let global = &module.globals[index];
+            let neighbour = sequence.neighbour(index);
+            if global.is_local() {
+                let name = names.next(global, neighbour);
+                module.globals[index].name = name.into();
+                module.globals[index].make_hidden();
+            } else if needs_aliases
+                && global.is_exported_and_bound_locally()
+                && global.kind != Kind::Ifunc
+            {
+                let alias = global.hidden_alias(index as u32, names.next(global, neighbour));
+                self.direct_aliases.insert(index as u32, module.globals.len() as u32);
+                module.globals.push(alias);
+            }
+        }
+    }
+}

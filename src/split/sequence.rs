@@ -1,0 +1,163 @@
+//! Lines the definitions up in the module's order, and cuts the line into partitions.
+
+use foldhash::HashMap;
+
+use super::cuts::{Cuts, Item};
+use super::debug::DebugInfo;
+use super::plan::Part;
+use super::ties::Ties;
+use super::uses::{Uses, is_emitted};
+use super::{Options, gpu, names};
+use crate::graph;
+use crate::ir::Module;
+
+/// The usual weight of a partition. Less makes edits cheaper and first links dearer.
+const USUAL_WEIGHT: u64 = 2048;
+/// GPU instructions take longer to compile.
+const USUAL_GPU_WEIGHT: u64 = 1024;
+pub const NOWHERE: u32 = u32::MAX;
+
+/// First comes what the first partition must hold, then each group of tied functions, then data
+/// that no function uses, and last the compile units. Other data goes with its first user.
+pub struct Sequence {
+    items: Vec<Item>,
+    item_of: Vec<u32>,
+    first_unit: usize,
+}
+
+impl Sequence {
+    pub fn of(module: &Module, uses: &[Uses], ties: &mut Ties, debug: &DebugInfo) -> Self {
+        let emitted = || (0..).zip(&module.globals).filter(|(_, global)| is_emitted(global));
+        let mut groups: Vec<Vec<u32>> = vec![Vec::new(); uses.len() + 1];
+        let group_of: Vec<u32> = (0..=uses.len() as u32).map(|index| ties.group(index)).collect();
+        emitted().for_each(|(index, _)| groups[group_of[index as usize] as usize].push(index));
+        let mut take_group =
+            |member: u32| std::mem::take(&mut groups[group_of[member as usize] as usize]);
+        let mut sequence =
+            Self { items: Vec::new(), item_of: vec![NOWHERE; uses.len()], first_unit: 0 };
+
+        let mut leaders = vec![(b"start".to_vec(), take_group(ties.first_partition()))];
+        let functions = emitted()
+            .filter(|(index, global)| global.has_body() && !ties.is_copied[*index as usize]);
+        leaders.extend(functions.map(|(index, global)| (names::stem(global), take_group(index))));
+        for (name, members) in leaders {
+            sequence.add(name, members, uses, &mut take_group);
+        }
+        let code = sequence.items.len();
+        for (index, global) in emitted() {
+            let members = take_group(index);
+            if !members.is_empty() {
+                sequence.add(names::stem(global), members, uses, &mut take_group);
+            }
+        }
+        sequence.first_unit = sequence.items.len();
+        sequence.items.extend(debug.items());
+
+        // A GPU object takes its target features from its first function, so each needs one.
+        if gpu::is_target(module) {
+            sequence.items[code..].iter_mut().for_each(|item| item.weight = 0);
+            let is_in_first = |(index, _): &(u32, _)| sequence.item_of[*index as usize] == 0;
+            if !emitted().filter(is_in_first).any(|(_, global)| global.has_body()) {
+                sequence.items[0].weight = 0;
+            }
+        }
+        sequence
+    }
+
+    /// Adds an item of `members`, and of the groups that they are the first to use.
+    fn add(
+        &mut self,
+        name: Vec<u8>,
+        mut members: Vec<u32>,
+        uses: &[Uses],
+        take_group: &mut impl FnMut(u32) -> Vec<u32>,
+    ) {
+        if members.is_empty() && !self.items.is_empty() {
+            return;
+        }
+        let weight = members.iter().map(|&member| uses[member as usize].weight).sum();
+        while let Some(member) = members.pop() {
+            self.item_of[member as usize] = self.items.len() as u32;
+            uses[member as usize].globals.iter().for_each(|&used| members.extend(take_group(used)));
+        }
+        self.items.push(Item { name, weight });
+    }
+
+    /// The name of the item that holds a definition.
+    pub fn neighbour(&self, definition: usize) -> &[u8] {
+        &self.items[self.item_of[definition] as usize].name
+    }
+
+    /// The partitions, and each definition's home among them.
+    pub fn cut(
+        &self,
+        module: &Module,
+        uses: &[Uses],
+        ties: &Ties,
+        options: &Options,
+    ) -> (Vec<Part>, Vec<u32>) {
+        let is_gpu = gpu::is_target(module);
+        let cuts = Cuts::rank(&self.items);
+        let at_most = if ties.forbids_splitting.is_some() { 1 } else { options.at_most.max(1) };
+        let at_least = options.at_least.clamp(1, at_most);
+        let unsplit: u64 = uses.iter().map(|uses| uses.weight).sum();
+        let mut usual_weight = if is_gpu { USUAL_GPU_WEIGHT } else { USUAL_WEIGHT };
+        loop {
+            let count = cuts.natural_count(usual_weight).clamp(at_least, at_most);
+            let (parts, homes) = self.parts(&cuts.ends(count), uses, &ties.is_copied, options.tag);
+            // Copies of GPU functions must not make a first link much dearer.
+            let split: u64 = parts.iter().map(|part| part.weight).sum();
+            if !is_gpu || count == at_least || split <= 2 * unsplit {
+                return (parts, homes);
+            }
+            usual_weight = usual_weight.saturating_mul(2);
+        }
+    }
+
+    fn parts(
+        &self,
+        ends: &[usize],
+        uses: &[Uses],
+        is_copied: &[bool],
+        tag: &str,
+    ) -> (Vec<Part>, Vec<u32>) {
+        let mut parts = Vec::new();
+        let mut part_of: Vec<u32> = Vec::new();
+        let mut ordinals: HashMap<&[u8], u64> = HashMap::default();
+        for (number, &end) in (0..).zip(ends) {
+            let name =
+                if end == self.items.len() { &b"end"[..] } else { &self.items[end - 1].name };
+            let ordinal = *ordinals.entry(name).and_modify(|count| *count += 1).or_default();
+            let [first, last] =
+                [part_of.len(), end].map(|item| item.saturating_sub(self.first_unit));
+            let weight =
+                self.items[self.first_unit..][first..last].iter().map(|unit| unit.weight).sum();
+            parts.push(Part {
+                label: names::label(name, ordinal, tag),
+                units: first..last,
+                weight,
+                ..Part::default()
+            });
+            part_of.resize(end, number);
+        }
+        let home = |&item: &u32| part_of.get(item as usize).copied().unwrap_or(NOWHERE);
+        let homes: Vec<u32> = self.item_of.iter().map(home).collect();
+        let mut own: Vec<(u32, u32)> =
+            homes.iter().copied().zip(0..).filter(|&(home, _)| home != NOWHERE).collect();
+        // A copy that nothing uses is still defined once, after those that are used.
+        own.sort_by_key(|&(home, index)| (home, is_copied[index as usize]));
+        for run in own.chunk_by(|one, other| one.0 == other.0) {
+            let copies = |user: u32| {
+                uses[user as usize].globals.iter().copied().filter(|&used| is_copied[used as usize])
+            };
+            let members = || run.iter().map(|&(_, index)| index);
+            let used =
+                graph::reachable(members().filter(|&index| !is_copied[index as usize]), copies);
+            let part = &mut parts[run[0].0 as usize];
+            part.definitions = graph::reachable(used.into_iter().chain(members()), copies);
+            part.weight +=
+                part.definitions.iter().map(|&index| uses[index as usize].weight).sum::<u64>();
+        }
+        (parts, homes)
+    }
+}
