@@ -38,7 +38,7 @@ impl Scope {
     }
 
     pub fn of_function(module: &Module, place: &BodyPlace) -> Self {
-        let globals = module.globals.len() as u32;
+        let globals = module.read_globals;
         Self {
             globals,
             shared_constants: module.shared_constants,

@@ -296,7 +296,11 @@ impl<'m> Excerpt<'m> {
             Operand::Value(Value::Global(index), _) => {
                 if self.origins.add(index) {
                     let declaration = self.surroundings.declaration(index);
-                    self.globals.push(declaration.context("a static is used from outside")?);
+                    self.globals.push(declaration.with_context(|| {
+                        let name =
+                            String::from_utf8_lossy(&self.module.globals[index as usize].name);
+                        format!("`{name}` is out of its user's reach")
+                    })?);
                     self.follow_global(self.globals.len() - 1)?;
                 }
             }

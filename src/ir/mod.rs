@@ -73,6 +73,8 @@ pub struct Module<'a> {
     /// How many of `nodes` are the module's own.
     pub shared_nodes: u32,
     shared_constants: u32,
+    /// Bodies are numbered by this count, whatever is added to `globals` later.
+    read_globals: u32,
     bodies: HashMap<u32, BodyPlace<'a>>,
     info: BlockInfo,
     /// These three are set by `canonicalise`.

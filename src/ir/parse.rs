@@ -269,6 +269,7 @@ impl<'a> Parser<'a> {
                 *field = Operand::Value(Value::Constant(number - globals), coding);
             }
         }
+        self.module.read_globals = globals;
         self.module.shared_constants = self.module.constants.len();
         self.module.shared_nodes = self.module.nodes.len();
         let mut blocks = std::mem::take(&mut self.bodies).into_iter();

@@ -13,36 +13,22 @@ use super::{Body, Coding, Excerpt, Global, Operand, Record, Value};
 use crate::bitcode::codes::{
     attributes, block, constant, function, metadata, module, summary, types,
 };
-use crate::bitcode::file::File;
 use crate::bitcode::writer::{BitWriter, StringTable, Writer};
 use crate::digest::{Digest, Hasher};
 
-/// The version and producer of a symbol table. LLVM rebuilds a table unless both are its own,
-/// which costs it a second reading of the module.
-pub struct TableStamp<'a> {
-    version: u32,
-    producer: &'a [u8],
-}
-
-impl<'a> TableStamp<'a> {
-    pub fn of(file: &File<'a>) -> Option<Self> {
-        const KNOWN_VERSION: u32 = 3;
-        let table = file.symbol_table?.blob().ok()?;
-        let word = |index: usize| Some(u32::from_le_bytes(*table.get(index * 4..)?.first_chunk()?));
-        let producer = file.string(&[word(1)?.into(), word(2)?.into()]).ok()?;
-        Some(Self { version: word(0).filter(|&version| version == KNOWN_VERSION)?, producer })
-    }
-
-    fn empty_table(&self, excerpt: &Excerpt, strings: &mut StringTable) -> Vec<u8> {
-        const HEADER_BYTES: u64 = 19 * 4;
-        let (one_module, none) = ([HEADER_BYTES, 1], [0, 0]);
-        let producer = strings.add(self.producer);
-        let triple = strings.add(&excerpt.module.triple);
-        let source = strings.add(source_name(excerpt));
-        let header = [producer, one_module, none, none, none, triple, source, none, none];
-        let words = [self.version.into()].into_iter().chain(header.into_iter().flatten());
-        words.chain([0; 3]).flat_map(|word: u64| (word as u32).to_le_bytes()).collect()
-    }
+/// A header and one module without symbols. LLVM would build a table that is missing, at the cost
+/// of a second reading of the module.
+fn empty_symbol_table(excerpt: &Excerpt, strings: &mut StringTable) -> Vec<u8> {
+    const VERSION: u64 = 3;
+    const HEADER_BYTES: u64 = 19 * 4;
+    let (one_module, none) = ([HEADER_BYTES, 1], [0, 0]);
+    let producer = &excerpt.module.producer;
+    let producer = strings.add(producer.strip_prefix(b"LLVM").unwrap_or(producer));
+    let triple = strings.add(&excerpt.module.triple);
+    let source = strings.add(source_name(excerpt));
+    let header = [producer, one_module, none, none, none, triple, source, none, none];
+    let words = [VERSION].into_iter().chain(header.into_iter().flatten()).chain([0; 3]);
+    words.flat_map(|word| (word as u32).to_le_bytes()).collect()
 }
 
 /// LLVM takes a module with no source name for a combined index.
@@ -50,7 +36,7 @@ fn source_name<'e>(excerpt: &'e Excerpt) -> &'e [u8] {
     if excerpt.module.source.is_empty() { b"-" } else { &excerpt.module.source }
 }
 
-pub fn thin_module(excerpt: &Excerpt, stamp: Option<&TableStamp>) -> Result<Vec<u8>> {
+pub fn thin_module(excerpt: &Excerpt) -> Result<Vec<u8>> {
     let nodes = &excerpt.nodes;
     let order = [&nodes.strings, &nodes.values, &nodes.distinct, &nodes.uniqued];
     let node_numbers = order.into_iter().flatten().copied().zip(0..).collect();
@@ -70,10 +56,8 @@ pub fn thin_module(excerpt: &Excerpt, stamp: Option<&TableStamp>) -> Result<Vec<
         writer.record(module::HASH, &words.take(5).collect::<Vec<_>>());
         anyhow::Ok(())
     })?;
-    if let Some(stamp) = stamp {
-        let table = stamp.empty_table(excerpt, &mut strings);
-        writer.block(block::SYMBOLS, |writer| writer.blob_record(1, &[], &table));
-    }
+    let table = empty_symbol_table(excerpt, &mut strings);
+    writer.block(block::SYMBOLS, |writer| writer.blob_record(1, &[], &table));
     writer.string_table(&strings);
     Ok(writer.finish())
 }

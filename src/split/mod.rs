@@ -19,7 +19,6 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::bitcode::file::File;
 use crate::ir::Module;
-use crate::ir::write::TableStamp;
 use debug::DebugInfo;
 use plan::Plan;
 use ties::Ties;
@@ -69,12 +68,10 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let ties = Ties::find(&module, &uses, options);
     let debug = DebugInfo::take(&mut module);
     let plan = Plan::make(&mut module, &uses, ties, &debug, options);
-    let stamp = TableStamp::of(&file);
     let whole =
         partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
-    let partitions = in_parallel(plan.parts.len(), options.threads, |index| {
-        whole.partition(index, stamp.as_ref())
-    })?;
+    let partitions =
+        in_parallel(plan.parts.len(), options.threads, |index| whole.partition(index))?;
     Ok(Split { partitions, kept_together: plan.kept_together })
 }
 

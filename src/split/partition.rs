@@ -8,7 +8,7 @@ use super::plan::{CALL_PROFILE, Part, Plan};
 use super::uses::{Uses, attached};
 use super::{Options, Partition, gpu, names};
 use crate::bitcode::codes::{constant, metadata, types};
-use crate::ir::write::{self, TableStamp};
+use crate::ir::write;
 use crate::ir::{Coding, Excerpt, Global, Kind, Module, Operand, Surroundings};
 
 /// Named metadata that is written into the object, and that one object must have.
@@ -43,7 +43,7 @@ struct View<'m> {
 }
 
 impl<'m> Whole<'m> {
-    pub fn partition(&'m self, number: usize, stamp: Option<&TableStamp>) -> Result<Partition> {
+    pub fn partition(&'m self, number: usize) -> Result<Partition> {
         let part = &self.plan.parts[number];
         let global = |&index: &u32| &self.module.globals[index as usize];
         let variables =
@@ -51,7 +51,7 @@ impl<'m> Whole<'m> {
         let in_data =
             variables.flat_map(|&index| &self.uses[index as usize].globals).copied().collect();
         let view = View { whole: self, number, part, in_data };
-        let bitcode = write::thin_module(&view.excerpt()?, stamp)?;
+        let bitcode = write::thin_module(&view.excerpt()?)?;
         let mut definitions = part.definitions.iter().map(global);
         let title =
             match definitions.clone().find(|global| global.has_body()).or(definitions.next()) {
