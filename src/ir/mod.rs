@@ -210,6 +210,8 @@ pub mod field {
     /// Of subprograms, namespaces and variables.
     pub const NAME: usize = 2;
     pub const SUBPROGRAM_LINKAGE_NAME: usize = 3;
+    /// The file, the line and the line of the body.
+    pub const SUBPROGRAM_PLACE: [usize; 3] = [4, 5, 7];
     pub const SUBPROGRAM_UNIT: usize = 12;
     pub const GLOBAL_IS_STATIC: usize = 7;
     pub const EXPRESSION_VARIABLE: usize = 1;

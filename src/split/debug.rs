@@ -14,7 +14,7 @@ use super::cuts::Item;
 use super::debug_types::Types;
 use super::uses::attached;
 use crate::bitcode::codes::metadata;
-use crate::ir::{Excerpt, Module, Operand, field};
+use crate::ir::{Excerpt, Kind, Module, Operand, field};
 
 const USING_DIRECTIVE_TAG: u64 = 0x3a;
 /// Describing a node costs far less than compiling an instruction.
@@ -57,6 +57,7 @@ impl DebugInfo {
         let Some(kind) = module.kind("dbg").filter(|_| !nodes.is_empty()) else {
             return Self::default();
         };
+        forget_places_of_prototypes(module, kind);
         let mut info = Self { kind, types: Types::unify(module), ..Self::default() };
         let on_variables: HashSet<u32> =
             module.globals.iter().flat_map(|global| attached(&global.attachments, kind)).collect();
@@ -241,6 +242,24 @@ impl DebugInfo {
         reached.sort_unstable();
         let nodes = reached.into_iter().map(|unit: usize| self.units[unit].node).collect();
         excerpt.add_named(b"llvm.dbg.cu", nodes)
+    }
+}
+
+/// An external function is described by the first prototype that the linker met. With that file's
+/// checksum in it, an edit to the file would change every partition that calls the function.
+fn forget_places_of_prototypes(module: &mut Module, kind: u64) {
+    let functions = module.globals.iter().filter(|global| global.kind == Kind::Function);
+    let prototypes: Vec<u32> =
+        functions.flat_map(|global| attached(&global.attachments, kind)).collect();
+    for node in prototypes {
+        let scope = module.nodes.get(node).node(field::SCOPE);
+        let is_in_file = scope.is_some_and(|scope| module.nodes.get(scope).code == metadata::FILE);
+        for (position, operand) in module.nodes.operands_mut(node).iter_mut().enumerate() {
+            if field::SUBPROGRAM_PLACE.contains(&position) || position == field::SCOPE && is_in_file
+            {
+                *operand = Operand::NONE;
+            }
+        }
     }
 }
 

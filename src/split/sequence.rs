@@ -12,7 +12,7 @@ use crate::graph;
 use crate::ir::Module;
 
 /// The usual weight of a partition. Less makes edits cheaper and first links dearer.
-const USUAL_WEIGHT: u64 = 2048;
+const USUAL_WEIGHT: u64 = 1536;
 /// GPU instructions take longer to compile.
 const USUAL_GPU_WEIGHT: u64 = 1024;
 pub const NOWHERE: u32 = u32::MAX;

@@ -9,7 +9,7 @@ fn clashing_files(edit: &str, flags: &str) -> Vec<u8> {
             r#"int {name}#(struct s *p, int n) {{ __asm__ volatile(""); for (int i = 0; i < n; i++) p[i].sum += helper(i); return puts("{name} #"); }}"#
         );
         format!(
-            "#include <stdio.h>\nstruct s {{ int {name}; long sum; }}; static volatile int count;
+            "int puts(const char *); struct s {{ int {name}; long sum; }}; static volatile int count;
             __attribute__((noinline)) static int helper(int x) {{ return count += x; }}\n{}{edit}",
             repeat(4, &user)
         )
