@@ -175,8 +175,7 @@ fn damaged_bitcode_never_panics() {
     );
     let optimised = folder.optimise("clang -O2 -g -fPIC -shared a.c");
     let mut random = fastrand::Rng::with_seed(1);
-    let rounds = 1000;
-    for _ in 0..rounds {
+    for _ in 0..1000 {
         let mut damaged = optimised.clone();
         damaged[random.usize(..optimised.len())] ^= 1 << random.u8(..8);
         _ = split(&damaged, &Options { threads: 1, ..FINEST });
