@@ -42,7 +42,8 @@ pub struct Cache {
 impl Cache {
     /// Touches nothing on disk.
     pub fn at(root: Option<PathBuf>, is_read_only: bool) -> Self {
-        let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+        let unique =
+            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
         Self {
             root: root.map(|root| std::path::absolute(&root).unwrap_or(root)),
             is_read_only,
@@ -56,6 +57,10 @@ impl Cache {
 
     pub fn root(&self) -> Option<&Path> {
         self.root.as_deref()
+    }
+
+    pub fn exists(&self) -> bool {
+        self.place("").is_some_and(|layout| layout.is_dir())
     }
 
     /// Why something could not be stored.
@@ -108,13 +113,17 @@ impl Cache {
         file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
         file.read_to_end(&mut bytes).ok().filter(|_| is_sound(&bytes))?;
         if !self.is_read_only {
-            let _ = rustix::fs::futimens(&file, &Timestamps { last_access: NOW, last_modification: NOW });
+            let _ = rustix::fs::futimens(
+                &file,
+                &Timestamps { last_access: NOW, last_modification: NOW },
+            );
         }
         Some(bytes)
     }
 
     fn write(&self, path: Option<PathBuf>, pieces: &[&[u8]]) -> bool {
-        let (Some(is_shared), Some(path), Some(folder)) = (self.access(), path, self.place("tmp")) else {
+        let (Some(is_shared), Some(path), Some(folder)) = (self.access(), path, self.place("tmp"))
+        else {
             return false;
         };
         let write = || {
@@ -127,7 +136,8 @@ impl Cache {
             in_folder(folder_of(&path), is_shared, || fs::rename(file.path(), &path))?;
             let size: usize = pieces.iter().map(|piece| piece.len()).sum();
             self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
-            self.added_bytes.fetch_add((size as u64).saturating_sub(replaced.unwrap_or(0)), Ordering::Relaxed);
+            self.added_bytes
+                .fetch_add((size as u64).saturating_sub(replaced.unwrap_or(0)), Ordering::Relaxed);
             file.disable_cleanup(true);
             Ok(())
         };
@@ -135,7 +145,8 @@ impl Cache {
     }
 
     fn complain(&self, error: &io::Error) {
-        let place = self.root.as_ref().map_or("no folder".into(), |root| root.display().to_string());
+        let place =
+            self.root.as_ref().map_or("no folder".into(), |root| root.display().to_string());
         // A temporary file's error would name it.
         let cause = error.raw_os_error().map_or(error.kind().to_string(), |_| error.to_string());
         self.problem.get_or_init(|| format!("cannot write to the cache in {place}: {cause}"));
@@ -152,12 +163,21 @@ impl Cache {
             }
             Ok(is_shared)
         };
-        *self.access.get_or_init(|| (!self.is_read_only).then(|| prepare().inspect_err(|error| self.complain(error)).ok())?)
+        *self.access.get_or_init(|| {
+            (!self.is_read_only)
+                .then(|| prepare().inspect_err(|error| self.complain(error)).ok())?
+        })
     }
 
     fn shared_file(&self, name: &str) -> Option<File> {
         let is_shared = self.access()?;
-        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(self.place(name)?).ok()?;
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.place(name)?)
+            .ok()?;
         share(&file, is_shared);
         Some(file)
     }
@@ -172,7 +192,11 @@ fn share(file: &File, is_shared: bool) {
 }
 
 /// Runs `create`, first making `folder` if it is missing. The user may delete it at any time.
-fn in_folder<T>(folder: &Path, is_shared: bool, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+fn in_folder<T>(
+    folder: &Path,
+    is_shared: bool,
+    create: impl Fn() -> io::Result<T>,
+) -> io::Result<T> {
     match create() {
         Err(error) if error.kind() == ErrorKind::NotFound && folder.parent().is_some() => {
             match in_folder(folder_of(folder), is_shared, || fs::create_dir(folder)) {

@@ -33,23 +33,41 @@ impl Policy {
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let scaled = |units: &[(&str, u64)], expected: &'static str| {
-            let number = units.iter().find_map(|(unit, scale)| value.to_lowercase().strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(*scale));
+            let number = units.iter().find_map(|(unit, scale)| {
+                value.to_lowercase().strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(*scale)
+            });
             number.context(expected)
         };
-        let duration = || scaled(&[("s", 1), ("m", 60), ("h", 3600)], "expected a duration such as 30s, 20m or 24h").map(Duration::from_secs);
+        let duration = || {
+            scaled(
+                &[("s", 1), ("m", 60), ("h", 3600)],
+                "expected a duration such as 30s, 20m or 24h",
+            )
+            .map(Duration::from_secs)
+        };
         match key {
             "prune_interval" => self.interval = Some(duration()?),
-            "prune_after" => self.lifetime = Some(duration()?).filter(|lifetime| !lifetime.is_zero()),
+            "prune_after" => {
+                self.lifetime = Some(duration()?).filter(|lifetime| !lifetime.is_zero())
+            }
             "cache_size_bytes" => {
-                let bytes = scaled(&[("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30), ("", 1)], "expected a size such as 500m or 10g")?;
+                let bytes = scaled(
+                    &[("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30), ("", 1)],
+                    "expected a size such as 500m or 10g",
+                )?;
                 self.bytes = Some(if bytes == 0 { u64::MAX } else { bytes });
             }
-            "cache_size_files" => self.files = Some(scaled(&[("", 1)], "expected a number")?).filter(|&files| files > 0),
+            "cache_size_files" => {
+                self.files =
+                    Some(scaled(&[("", 1)], "expected a number")?).filter(|&files| files > 0)
+            }
             "cache_size" => match scaled(&[("%", 1)], "expected a percentage such as 50%")? {
                 101.. => bail!("expected at most 100%"),
                 percent => self.percent = Some(percent).filter(|&percent| percent > 0),
             },
-            _ => bail!("expected prune_interval, prune_after, cache_size, cache_size_bytes or cache_size_files"),
+            _ => bail!(
+                "expected prune_interval, prune_after, cache_size, cache_size_bytes or cache_size_files"
+            ),
         }
         Ok(())
     }

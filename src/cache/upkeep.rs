@@ -28,7 +28,10 @@ pub struct Amount {
 
 impl Amount {
     pub fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
-        entries.into_iter().fold(Self::default(), |sum, entry| Self { files: sum.files + 1, bytes: sum.bytes + entry.bytes })
+        entries.into_iter().fold(Self::default(), |sum, entry| Self {
+            files: sum.files + 1,
+            bytes: sum.bytes + entry.bytes,
+        })
     }
 }
 
@@ -46,14 +49,20 @@ impl Tally {
     fn read(&self) -> Option<(Amount, SystemTime)> {
         let mut line = [0; 64];
         let length = self.0.read_at(&mut line, 0).ok()?;
-        let mut numbers = str::from_utf8(&line[..length]).ok()?.split_whitespace().map(|number| number.parse().ok());
+        let mut numbers = str::from_utf8(&line[..length])
+            .ok()?
+            .split_whitespace()
+            .map(|number| number.parse().ok());
         let amount = Amount { files: numbers.next()??, bytes: numbers.next()?? };
         Some((amount, SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(numbers.next()??))?))
     }
 
     fn write(&self, amount: Amount, listed: SystemTime) {
         let seconds = listed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-        let _ = self.0.write_all_at(format!("{:20} {:20} {seconds:20}\n", amount.files, amount.bytes).as_bytes(), 0);
+        let _ = self.0.write_all_at(
+            format!("{:20} {:20} {seconds:20}\n", amount.files, amount.bytes).as_bytes(),
+            0,
+        );
     }
 }
 
@@ -78,7 +87,8 @@ impl Cache {
         amount.bytes = amount.bytes.saturating_add(self.added_bytes.swap(0, Ordering::Relaxed));
         tally.write(amount, listed);
         let has_waited = |interval| listed.elapsed().is_ok_and(|waited| waited >= interval);
-        let is_over = amount.bytes > self.size_limit(policy, amount) || policy.files.is_some_and(|files| amount.files > files);
+        let is_over = amount.bytes > self.size_limit(policy, amount)
+            || policy.files.is_some_and(|files| amount.files > files);
         policy.max_size.is_some_and(|size| amount.bytes > size)
             || is_over && policy.interval.is_none_or(has_waited)
             || policy.lifetime.is_some() && has_waited(policy.interval.unwrap_or(EXPIRY_CHECKS))
@@ -86,18 +96,26 @@ impl Cache {
 
     pub fn size_limit(&self, policy: &Policy, held: Amount) -> u64 {
         let disk = policy.percent.and_then(|_| rustix::fs::statvfs(self.root()?).ok());
-        policy.size_limit(disk.map_or(u64::MAX, |disk| held.bytes.saturating_add(disk.f_bavail * disk.f_frsize)))
+        policy.size_limit(
+            disk.map_or(u64::MAX, |disk| held.bytes.saturating_add(disk.f_bavail * disk.f_frsize)),
+        )
     }
 
     /// Whether listing it would take more than a few milliseconds. Keys spread evenly.
     pub fn is_large(&self) -> bool {
         const SAMPLE: [&str; 4] = ["entries/00", "entries/01", "entries/02", "entries/03"];
         const MANY: usize = 3000 * SAMPLE.len() / 256;
-        SAMPLE.iter().filter_map(|folder| fs::read_dir(self.place(folder)?).ok()).flatten().nth(MANY).is_some()
+        SAMPLE
+            .iter()
+            .filter_map(|folder| fs::read_dir(self.place(folder)?).ok())
+            .flatten()
+            .nth(MANY)
+            .is_some()
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        let folders = (0..=255).filter_map(|byte| fs::read_dir(self.place(&format!("entries/{byte:02x}"))?).ok());
+        let folders = (0..=255)
+            .filter_map(|byte| fs::read_dir(self.place(&format!("entries/{byte:02x}"))?).ok());
         let entry = |file: fs::DirEntry| {
             let name = file.file_name().into_string().ok()?;
             let key = Digest::from_hex(name.strip_suffix(COPY_SUFFIX).unwrap_or(&name))?;
@@ -111,17 +129,23 @@ impl Cache {
     /// Returns what it removed, which is nothing if another process is already pruning.
     pub fn prune(&self, policy: &Policy) -> Result<Amount> {
         let turn = self.shared_file("pruning");
-        if turn.as_ref().is_some_and(|turn| matches!(turn.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+        if turn
+            .as_ref()
+            .is_some_and(|turn| matches!(turn.try_lock(), Err(fs::TryLockError::WouldBlock)))
+        {
             return Ok(Amount::default());
         }
         self.remove(|entries| {
             entries.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.used));
             let held = Amount::of(&*entries);
-            let goal = |held: u64, limit: u64| if held > limit { limit - limit / 10 } else { limit };
+            let goal =
+                |held: u64, limit: u64| if held > limit { limit - limit / 10 } else { limit };
             let mut bytes = goal(held.bytes, self.size_limit(policy, held));
             let files = goal(held.files, policy.files.unwrap_or(u64::MAX));
             let is_kept = |entry: &&Entry| {
-                let is_fresh = policy.lifetime.is_none_or(|lifetime| entry.used.elapsed().unwrap_or_default() < lifetime);
+                let is_fresh = policy
+                    .lifetime
+                    .is_none_or(|lifetime| entry.used.elapsed().unwrap_or_default() < lifetime);
                 bytes.checked_sub(entry.bytes).map(|left| bytes = left).is_some() && is_fresh
             };
             let kept = entries.iter().take(files as usize).take_while(is_kept).count();
@@ -141,14 +165,22 @@ impl Cache {
     /// `choose` takes out of its list the entries to remove.
     fn remove(&self, choose: impl FnOnce(&mut Vec<Entry>) -> Vec<Entry>) -> Result<Amount> {
         anyhow::ensure!(!self.is_read_only, "the cache is set read-only");
-        let counted = || self.tally().and_then(|tally| tally.read()).map(|(amount, _)| amount).unwrap_or_default();
+        let counted = || {
+            self.tally()
+                .and_then(|tally| tally.read())
+                .map(|(amount, _)| amount)
+                .unwrap_or_default()
+        };
         let before = counted();
         let mut entries = self.entries();
         let doomed = choose(&mut entries);
         let mut refusal = Ok(());
         for entry in &doomed {
-            if let Err(error) = fs::remove_file(&entry.path) && entry.path.exists() {
-                refusal = Err(error).with_context(|| format!("cannot remove {}", entry.path.display()));
+            if let Err(error) = fs::remove_file(&entry.path)
+                && entry.path.exists()
+            {
+                refusal =
+                    Err(error).with_context(|| format!("cannot remove {}", entry.path.display()));
             }
         }
         self.remove_abandoned();
@@ -161,10 +193,22 @@ impl Cache {
     }
 
     fn remove_abandoned(&self) {
-        for file in self.place("tmp").and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten() {
+        for file in self
+            .place("tmp")
+            .and_then(|folder| fs::read_dir(folder).ok())
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let name = file.file_name().to_string_lossy().into_owned();
-            let is_ours = name.split_once('-').is_some_and(|(writer, _)| writer.len() == 16 && u64::from_str_radix(writer, 16).is_ok());
-            let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|written| written.elapsed().ok());
+            let is_ours = name.split_once('-').is_some_and(|(writer, _)| {
+                writer.len() == 16 && u64::from_str_radix(writer, 16).is_ok()
+            });
+            let age = file
+                .metadata()
+                .and_then(|found| found.modified())
+                .ok()
+                .and_then(|written| written.elapsed().ok());
             if is_ours && age > Some(ABANDONED) {
                 let _ = fs::remove_file(file.path());
             }
@@ -174,5 +218,7 @@ impl Cache {
 
 fn is_damaged(entry: &Entry) -> bool {
     let is_copy = entry.path.extension().is_some();
-    fs::read(&entry.path).is_ok_and(|bytes| if is_copy { Digest::of(&bytes) != entry.key } else { !is_sound(&entry.key, &bytes) })
+    fs::read(&entry.path).is_ok_and(|bytes| {
+        if is_copy { Digest::of(&bytes) != entry.key } else { !is_sound(&entry.key, &bytes) }
+    })
 }

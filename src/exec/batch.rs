@@ -57,13 +57,26 @@ impl Batch<'_> {
         }
     }
 
-    fn command(&self, toolchain: &Toolchain, folder: &Path, destination: OsString) -> Result<std::process::Command> {
-        let own = [destination, "--thinlto-jobs=1".into(), "--threads=1".into(), "-o".into(), folder.join("out").into()];
+    fn command(
+        &self,
+        toolchain: &Toolchain,
+        folder: &Path,
+        destination: OsString,
+    ) -> Result<std::process::Command> {
+        let own = [
+            destination,
+            "--thinlto-jobs=1".into(),
+            "--threads=1".into(),
+            "-o".into(),
+            folder.join("out").into(),
+        ];
         toolchain.lld(self.args.iter().cloned().chain(own).collect(), folder)
     }
 
     fn crash(&self, job: usize, exit: &Exit, printed: Vec<u8>) -> Option<Attempt> {
-        exit.status.signal().map(|signal| Attempt::Crashed(Crash { signal, command: (self.command_for)(job), printed }))
+        exit.status.signal().map(|signal| {
+            Attempt::Crashed(Crash { signal, command: (self.command_for)(job), printed })
+        })
     }
 
     fn run_whole(&self, toolchain: &Toolchain, turn: &mut Turn) -> Result<()> {
@@ -74,16 +87,25 @@ impl Batch<'_> {
         let printed = diagnostics::without(&printed, self.preamble);
         let is_alone = turn.jobs.len() == 1;
         let seconds = start.elapsed().as_secs_f64();
-        let seconds = (seconds - self.start_seconds).max(seconds / 10.0) / self.modules.len() as f64;
-        for (position, job) in self.modules.iter().enumerate().filter_map(|(position, job)| Some((position, (*job)?))) {
+        let seconds =
+            (seconds - self.start_seconds).max(seconds / 10.0) / self.modules.len() as f64;
+        for (position, job) in
+            self.modules.iter().enumerate().filter_map(|(position, job)| Some((position, (*job)?)))
+        {
             let attempt = match (exit.status.success(), is_alone) {
                 (true, _) if is_alone || printed.is_empty() => Attempt::Built(Product {
-                    object: fs::read(joined(&objects, (position + 1).to_string())).unwrap_or_default(),
+                    object: fs::read(joined(&objects, (position + 1).to_string()))
+                        .unwrap_or_default(),
                     printed: printed.clone(),
-                    side_files: (self.side_files)(position).iter().map(|path| fs::read(path).ok()).collect(),
+                    side_files: (self.side_files)(position)
+                        .iter()
+                        .map(|path| fs::read(path).ok())
+                        .collect(),
                     cost: Cost { seconds, peak_bytes: 0 },
                 }),
-                (false, true) => self.crash(job, &exit, printed.clone()).unwrap_or(Attempt::Failed(printed.clone())),
+                (false, true) => self
+                    .crash(job, &exit, printed.clone())
+                    .unwrap_or(Attempt::Failed(printed.clone())),
                 _ => Attempt::Unclear,
             };
             (turn.report)(job, attempt)?;
@@ -92,7 +114,8 @@ impl Batch<'_> {
     }
 
     fn stream(&self, toolchain: &Toolchain, turn: &mut Turn, mut watch: Watch) -> Result<()> {
-        let mut command = self.command(toolchain, turn.folder, joined("--thinlto-cache-dir=", &watch.folder))?;
+        let mut command =
+            self.command(toolchain, turn.folder, joined("--thinlto-cache-dir=", &watch.folder))?;
         // Its input is one end of a pipe, only so that the other end tells when it has exited.
         let (lifeline, theirs) = std::io::pipe()?;
         let log = || File::options().append(true).open(watch.folder.join(LOG));
@@ -104,21 +127,38 @@ impl Batch<'_> {
             let Some((path, printed)) = watch.next_object(&lifeline)? else {
                 let exit = child.wait();
                 turn.stop.check()?;
-                let Some(job) = self.modules[position..].iter().find_map(|&job| job) else { return Ok(()) };
-                return (turn.report)(job, self.crash(job, &exit, Vec::new()).unwrap_or(Attempt::Unclear)).map(drop);
+                let Some(job) = self.modules[position..].iter().find_map(|&job| job) else {
+                    return Ok(());
+                };
+                return (turn.report)(
+                    job,
+                    self.crash(job, &exit, Vec::new()).unwrap_or(Attempt::Unclear),
+                )
+                .map(drop);
             };
             let seconds = std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64();
-            let cost = Cost { seconds: (seconds - std::mem::take(&mut spent)).max(seconds / 10.0), peak_bytes: 0 };
+            let cost = Cost {
+                seconds: (seconds - std::mem::take(&mut spent)).max(seconds / 10.0),
+                peak_bytes: 0,
+            };
             if position == 0 {
                 (self.check_inputs)()?;
             }
             let Some(job) = job else { continue };
-            let printed = printed.map(|printed| if position == 0 { diagnostics::without(&printed, self.preamble) } else { printed });
+            let printed = printed.map(|printed| {
+                if position == 0 { diagnostics::without(&printed, self.preamble) } else { printed }
+            });
             // An error does not stop lld from writing the object. Only its exit code would tell.
-            let attempt = match printed.filter(|printed| memchr::memmem::find(printed, b"error").is_none()) {
-                Some(printed) => Attempt::Built(Product { object: fs::read(&path)?, printed, side_files: Vec::new(), cost }),
-                None => Attempt::Unclear,
-            };
+            let attempt =
+                match printed.filter(|printed| memchr::memmem::find(printed, b"error").is_none()) {
+                    Some(printed) => Attempt::Built(Product {
+                        object: fs::read(&path)?,
+                        printed,
+                        side_files: Vec::new(),
+                        cost,
+                    }),
+                    None => Attempt::Unclear,
+                };
             if !(turn.report)(job, attempt)? {
                 break;
             }
@@ -150,18 +190,35 @@ impl Watch {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         inotify::add_watch(&inotify, folder, WatchFlags::MOVED_TO)?;
         inotify::add_watch(&inotify, folder.join(LOG), WatchFlags::MODIFY)?;
-        Ok(Self { folder: folder.into(), inotify, events: VecDeque::new(), log: File::open(folder.join(LOG))?, is_tangled: false })
+        Ok(Self {
+            folder: folder.into(),
+            inotify,
+            events: VecDeque::new(),
+            log: File::open(folder.join(LOG))?,
+            is_tangled: false,
+        })
     }
 
     /// The next object with what its module printed, if that is certain; `None` once lld is gone.
-    fn next_object(&mut self, lifeline: &std::io::PipeReader) -> Result<Option<(PathBuf, Option<Vec<u8>>)>> {
+    fn next_object(
+        &mut self,
+        lifeline: &std::io::PipeReader,
+    ) -> Result<Option<(PathBuf, Option<Vec<u8>>)>> {
         let mut has_printed = false;
         loop {
             match self.events.pop_front() {
                 Some(Event::Printed) => has_printed = true,
-                Some(Event::Object(path)) => return Ok(Some((path, if has_printed { self.text()? } else { Some(Vec::new()) }))),
+                Some(Event::Object(path)) => {
+                    return Ok(Some((
+                        path,
+                        if has_printed { self.text()? } else { Some(Vec::new()) },
+                    )));
+                }
                 None => {
-                    let mut sources = [PollFd::new(&self.inotify, PollFlags::IN), PollFd::new(lifeline, PollFlags::IN)];
+                    let mut sources = [
+                        PollFd::new(&self.inotify, PollFlags::IN),
+                        PollFd::new(lifeline, PollFlags::IN),
+                    ];
                     rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
                     let has_exited = !sources[1].revents().is_empty();
                     self.collect()?;
@@ -177,7 +234,8 @@ impl Watch {
         let mut text = Vec::new();
         self.log.read_to_end(&mut text)?;
         self.collect()?;
-        let runs_on = self.events.iter().any(|event| matches!(event, Event::Printed)) || !text.ends_with(b"\n");
+        let runs_on = self.events.iter().any(|event| matches!(event, Event::Printed))
+            || !text.ends_with(b"\n");
         let was_tangled = std::mem::replace(&mut self.is_tangled, runs_on);
         Ok((!runs_on && !was_tangled).then_some(text))
     }
@@ -189,9 +247,13 @@ impl Watch {
             match reader.next() {
                 Err(Errno::AGAIN) => return Ok(()),
                 Err(error) => return Err(error.into()),
-                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => bail!("lost track of a back end's objects"),
+                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
+                    bail!("lost track of a back end's objects")
+                }
                 Ok(event) => match event.file_name().map(|name| name.to_bytes()) {
-                    Some(name) if name.starts_with(b"llvmcache-") => self.events.push_back(Event::Object(self.folder.join(path_of(name)))),
+                    Some(name) if name.starts_with(b"llvmcache-") => {
+                        self.events.push_back(Event::Object(self.folder.join(path_of(name))))
+                    }
                     Some(_) => {}
                     None => self.events.push_back(Event::Printed),
                 },

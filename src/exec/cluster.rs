@@ -17,7 +17,10 @@ pub type Reply = (usize, Outcome);
 
 /// Asks the shared cache for every job that is still open, all at once.
 pub fn take_shared(ledger: &Ledger, remote: &Remote) -> Result<()> {
-    let wanted = ledger.open_jobs().into_iter().flat_map(|job| ledger.jobs[job].keys.all().map(move |key| (job, key)));
+    let wanted = ledger
+        .open_jobs()
+        .into_iter()
+        .flat_map(|job| ledger.jobs[job].keys.all().map(move |key| (job, key)));
     let (jobs, keys): (Vec<_>, Vec<_>) = wanted.unzip();
     let entries: Vec<_> = remote.lookup(&keys).into_iter().map(std::sync::Mutex::new).collect();
     threads::map(ledger.means.local_jobs, entries.len(), |at| {
@@ -66,7 +69,11 @@ impl<'a> Cluster<'a> {
             Some(portable) if self.scheduler.claim(job)? => {
                 let news = self.scheduler.news.clone();
                 self.sent.insert(job, Instant::now());
-                self.remote().execute(job, portable, Box::new(move |outcome| _ = news.send(Some((job, outcome)))));
+                self.remote().execute(
+                    job,
+                    portable,
+                    Box::new(move |outcome| _ = news.send(Some((job, outcome)))),
+                );
             }
             Some(_) => {}
         }
@@ -74,7 +81,9 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn receive(&mut self, (job, outcome): Reply) -> Result<()> {
-        let (ledger, Some(sent)) = (self.scheduler.ledger, self.sent.remove(&job)) else { return Ok(()) };
+        let (ledger, Some(sent)) = (self.scheduler.ledger, self.sent.remove(&job)) else {
+            return Ok(());
+        };
         let Outcome::Finished(finished) = outcome else {
             self.take_back(job, State::Pending);
             return Ok(());
@@ -106,7 +115,9 @@ impl<'a> Cluster<'a> {
     /// Cancels what a local core finished first.
     pub fn cancel_finished(&mut self) {
         let finished = std::mem::take(&mut self.scheduler.board().finished_here);
-        for job in finished.into_iter().filter(|job| self.sent.remove(job).is_some()).collect::<Vec<_>>() {
+        for job in
+            finished.into_iter().filter(|job| self.sent.remove(job).is_some()).collect::<Vec<_>>()
+        {
             self.remote().cancel(job);
         }
     }

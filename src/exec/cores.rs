@@ -47,7 +47,12 @@ pub struct Cores {
 impl Cores {
     pub fn new(count: usize, patience: Duration) -> Self {
         let budget = if inherited().is_some() { jobserver() } else { machine(count) };
-        Self { budget: budget.unwrap_or(Budget::Unshared), has_own: false, slots: Vec::new(), deadline: Instant::now() + patience }
+        Self {
+            budget: budget.unwrap_or(Budget::Unshared),
+            has_own: false,
+            slots: Vec::new(),
+            deadline: Instant::now() + patience,
+        }
     }
 
     /// Never blocks.
@@ -65,11 +70,20 @@ impl Cores {
             }
             Budget::Machine(locks, numbers) => {
                 let is_fed = self.held() > 0;
-                let may_take = |number: &&u64| !self.slots.contains(number) && locks.try_lock(**number);
-                let slot = if is_fed && locks.is_held_by_another(HUNGRY) { None } else { numbers.iter().find(may_take) };
+                let may_take =
+                    |number: &&u64| !self.slots.contains(number) && locks.try_lock(**number);
+                let slot = if is_fed && locks.is_held_by_another(HUNGRY) {
+                    None
+                } else {
+                    numbers.iter().find(may_take)
+                };
                 let overdue = (!is_fed && Instant::now() >= self.deadline).then_some(Permit::Own);
                 let permit = slot.map(|&number| Permit::Slot(number)).or(overdue);
-                if is_fed || permit.is_some() { locks.unlock(HUNGRY) } else { locks.share(HUNGRY) }
+                if is_fed || permit.is_some() {
+                    locks.unlock(HUNGRY)
+                } else {
+                    locks.share(HUNGRY)
+                }
                 permit?
             }
         };
@@ -127,9 +141,16 @@ fn jobserver() -> Option<Budget> {
 
 /// Locks are numbered by CPU, so that links confined to different CPUs do not wait for each other.
 fn machine(count: usize) -> Option<Budget> {
-    let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(folders::meeting_place()?.join("cores")).ok()?;
+    let file = OpenOptions::new()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(folders::meeting_place()?.join("cores"))
+        .ok()?;
     let allowed = sched_getaffinity(None).ok()?;
     let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).chain(CpuSet::MAX_CPU..);
-    let numbers = cpus.take(count.max(crate::sys::threads::cores())).map(|cpu| cpu as u64).collect();
+    let numbers =
+        cpus.take(count.max(crate::sys::threads::cores())).map(|cpu| cpu as u64).collect();
     Some(Budget::Machine(RangeLocks(file), numbers))
 }

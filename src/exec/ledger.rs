@@ -46,8 +46,19 @@ pub struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(means: &'a Means<'a>, jobs: &'a [Job], backend: &'a dyn Backend, deliver: Deliver<'a>) -> Self {
-        Self { means, jobs, backend, deliver, outcomes: jobs.iter().map(|_| OnceLock::new()).collect() }
+    pub fn new(
+        means: &'a Means<'a>,
+        jobs: &'a [Job],
+        backend: &'a dyn Backend,
+        deliver: Deliver<'a>,
+    ) -> Self {
+        Self {
+            means,
+            jobs,
+            backend,
+            deliver,
+            outcomes: jobs.iter().map(|_| OnceLock::new()).collect(),
+        }
     }
 
     pub fn open_jobs(&self) -> Vec<usize> {
@@ -69,7 +80,9 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn take_built(&self, job: usize, product: Product, source: Source) -> Result<()> {
-        product.check().with_context(|| format!("the back end for {} wrote no valid object", self.jobs[job].name))?;
+        product.check().with_context(|| {
+            format!("the back end for {} wrote no valid object", self.jobs[job].name)
+        })?;
         self.backend.check_inputs(job)?;
         if let Some((key, entry)) = self.jobs[job].keys.seal(&product) {
             self.means.cache.put(&key, &entry);
@@ -79,7 +92,13 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn take_failure(&self, job: usize, printed: Vec<u8>, source: Source) {
-        let _ = self.outcomes[job].set(Outcome { source, has_failed: true, printed, cost: Cost::default(), object_bytes: 0 });
+        let _ = self.outcomes[job].set(Outcome {
+            source,
+            has_failed: true,
+            printed,
+            cost: Cost::default(),
+            object_bytes: 0,
+        });
     }
 
     /// Shows a job's run in traces. Returns when it ended, which is now.
@@ -91,12 +110,17 @@ impl<'a> Ledger<'a> {
 
     /// Of two racing results, the second is dropped.
     fn accept(&self, job: usize, mut product: Product, source: Source) -> Result<()> {
-        let (printed, object_bytes) = (std::mem::take(&mut product.printed), product.object.len() as u64);
-        let outcome = Outcome { source, has_failed: false, printed, cost: product.cost, object_bytes };
+        let (printed, object_bytes) =
+            (std::mem::take(&mut product.printed), product.object.len() as u64);
+        let outcome =
+            Outcome { source, has_failed: false, printed, cost: product.cost, object_bytes };
         if self.outcomes[job].set(outcome).is_ok() { (self.deliver)(job, product) } else { Ok(()) }
     }
 
     pub fn close(self) -> Vec<Outcome> {
-        self.outcomes.into_iter().map(|outcome| outcome.into_inner().expect("every job has ended")).collect()
+        self.outcomes
+            .into_iter()
+            .map(|outcome| outcome.into_inner().expect("every job has ended"))
+            .collect()
     }
 }

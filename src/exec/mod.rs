@@ -40,9 +40,19 @@ pub struct Means<'a> {
 pub type Deliver<'a> = &'a (dyn Fn(usize, Product) -> Result<()> + Sync);
 
 /// A job that fails is an outcome. An error means that relto could not go on.
-pub fn run(means: &Means, jobs: &[Job], backend: &dyn Backend, deliver: Deliver) -> Result<Vec<Outcome>> {
+pub fn run(
+    means: &Means,
+    phase: &'static str,
+    jobs: &[Job],
+    backend: &dyn Backend,
+    deliver: Deliver,
+) -> Result<Vec<Outcome>> {
     let ledger = Ledger::new(means, jobs, backend, deliver);
-    means.timeline.phase("cache", || threads::map::<_, Result<()>>(means.local_jobs, jobs.len(), |job| ledger.take_cached(job, Source::Cache).map(drop)))?;
+    means.timeline.phase("cache", || {
+        threads::map::<_, Result<()>>(means.local_jobs, jobs.len(), |job| {
+            ledger.take_cached(job, Source::Cache).map(drop)
+        })
+    })?;
     if let Some((remote, _)) = means.remote.filter(|_| !ledger.open_jobs().is_empty()) {
         means.timeline.phase("shared cache", || cluster::take_shared(&ledger, remote))?;
     }
@@ -50,7 +60,7 @@ pub fn run(means: &Means, jobs: &[Job], backend: &dyn Backend, deliver: Deliver)
         means.timeline.phase("distributor", || distributor.run(&ledger))?;
     }
     if !ledger.open_jobs().is_empty() {
-        means.timeline.phase("back ends", || workers::run(&ledger))?;
+        means.timeline.phase(phase, || workers::run(&ledger))?;
     }
     Ok(ledger.close())
 }

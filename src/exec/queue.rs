@@ -21,7 +21,9 @@ const EARLY_SHARE: f64 = 0.75;
 pub enum State {
     Pending,
     /// To be run on its own, and if it crashed, with nothing else running.
-    Retry { is_exclusive: bool },
+    Retry {
+        is_exclusive: bool,
+    },
     Local,
     /// Left to the cluster alone.
     Remote,
@@ -62,21 +64,41 @@ pub struct Queue {
 /// What each job is expected to cost: what it did last time, else in proportion to its size.
 pub fn expected_costs(jobs: &[Job]) -> Vec<Cost> {
     let known = jobs.iter().filter_map(|job| Some((job.size as f64, job.remembered?.seconds)));
-    let (bytes, seconds) = known.fold((BYTES_PER_SECOND / 10.0, 0.1), |sum, each| (sum.0 + each.0, sum.1 + each.1));
+    let (bytes, seconds) =
+        known.fold((BYTES_PER_SECOND / 10.0, 0.1), |sum, each| (sum.0 + each.0, sum.1 + each.1));
     let expected = |job: &Job| Cost {
         seconds: job.remembered.map_or(job.size as f64 * seconds / bytes, |cost| cost.seconds),
-        peak_bytes: job.remembered.map(|cost| cost.peak_bytes).filter(|&peak| peak > 0).unwrap_or(LEAST_MEMORY + job.size * MEMORY_PER_BYTE),
+        peak_bytes: job
+            .remembered
+            .map(|cost| cost.peak_bytes)
+            .filter(|&peak| peak > 0)
+            .unwrap_or(LEAST_MEMORY + job.size * MEMORY_PER_BYTE),
     };
     jobs.iter().map(expected).collect()
 }
 
 impl Queue {
-    pub fn new(costs: Vec<Cost>, mut open: Vec<usize>, workers: usize, overheads: Overheads, memory: u64) -> Self {
+    pub fn new(
+        costs: Vec<Cost>,
+        mut open: Vec<usize>,
+        workers: usize,
+        overheads: Overheads,
+        memory: u64,
+    ) -> Self {
         let mut states = vec![State::Done; costs.len()];
         open.iter().for_each(|&job| states[job] = State::Pending);
         open.sort_by(|&a, &b| costs[b].seconds.total_cmp(&costs[a].seconds));
         let workers = (0..workers).map(|_| Worker::default()).collect();
-        Self { states, costs, order: open, workers, overheads, memory, experience: (1.0, 1.0), has_started: false }
+        Self {
+            states,
+            costs,
+            order: open,
+            workers,
+            overheads,
+            memory,
+            experience: (1.0, 1.0),
+            has_started: false,
+        }
     }
 
     pub fn state(&self, job: usize) -> State {
@@ -106,13 +128,15 @@ impl Queue {
         if state == State::Done {
             self.order.retain(|&other| other != job);
         }
-        let owner = (before == State::Local).then(|| self.workers.iter().position(|worker| worker.jobs.contains(&job)))??;
+        let owner = (before == State::Local)
+            .then(|| self.workers.iter().position(|worker| worker.jobs.contains(&job)))??;
         self.workers[owner].jobs.retain(|&other| other != job);
         Some(owner)
     }
 
     pub fn learn(&mut self, job: usize, seconds: f64) {
-        self.experience = (self.experience.0 + self.costs[job].seconds, self.experience.1 + seconds);
+        self.experience =
+            (self.experience.0 + self.costs[job].seconds, self.experience.1 + seconds);
     }
 
     pub fn has_jobs(&self, worker: usize) -> bool {
@@ -137,9 +161,14 @@ impl Queue {
             return is_idle.then(|| Share { jobs: vec![job], is_retry: true });
         }
         let retry = self.jobs_in(State::Retry { is_exclusive: false }).next();
-        let mut jobs = retry.map(|job| vec![job]).or_else(|| self.fair_share()).or_else(|| self.stolen()).or_else(|| self.raced())?;
+        let mut jobs = retry
+            .map(|job| vec![job])
+            .or_else(|| self.fair_share())
+            .or_else(|| self.stolen())
+            .or_else(|| self.raced())?;
         jobs.sort_unstable();
-        let (needed, used) = (self.memory_for(&jobs), busy().map(|worker| worker.memory).sum::<u64>());
+        let (needed, used) =
+            (self.memory_for(&jobs), busy().map(|worker| worker.memory).sum::<u64>());
         let fits = || used + needed <= self.memory && needed <= free_memory();
         (is_idle || fits()).then_some(Share { jobs, is_retry: retry.is_some() })
     }
@@ -147,12 +176,17 @@ impl Queue {
     pub fn assign(&mut self, worker: usize, jobs: &[usize]) {
         let is_exclusive = self.states[jobs[0]] == State::Retry { is_exclusive: true };
         jobs.iter().for_each(|&job| _ = self.set(job, State::Local));
-        self.workers[worker] = Worker { jobs: jobs.iter().copied().collect(), memory: self.memory_for(jobs), is_exclusive };
+        self.workers[worker] = Worker {
+            jobs: jobs.iter().copied().collect(),
+            memory: self.memory_for(jobs),
+            is_exclusive,
+        };
         self.has_started = true;
     }
 
     fn seconds<'j>(&self, jobs: impl IntoIterator<Item = &'j usize>) -> f64 {
-        jobs.into_iter().map(|&job| self.costs[job].seconds).sum::<f64>() * self.experience.1 / self.experience.0
+        jobs.into_iter().map(|&job| self.costs[job].seconds).sum::<f64>() * self.experience.1
+            / self.experience.0
     }
 
     fn memory_for(&self, jobs: &[usize]) -> u64 {
@@ -174,7 +208,8 @@ impl Queue {
         let running = self.workers.iter().flat_map(|worker| &worker.jobs);
         let share = self.seconds(pending.iter().chain(running)) / self.workers.len() as f64;
         let is_small = largest <= self.overhead(pending.len()).0;
-        let mut room = if is_small || self.workers.len() == 1 { share * 1.001 } else { share * EARLY_SHARE };
+        let mut room =
+            if is_small || self.workers.len() == 1 { share * 1.001 } else { share * EARLY_SHARE };
         let fits = |job: &&usize| {
             room -= self.seconds([*job]);
             room >= 0.0
@@ -188,7 +223,11 @@ impl Queue {
     /// The end of the longest batch, if its worker and the thief would both be done sooner.
     fn stolen(&self) -> Option<Vec<usize>> {
         let waiting = |worker: &Worker| self.seconds(worker.jobs.iter().skip(1));
-        let victim = self.workers.iter().filter(|worker| worker.jobs.len() > 1).max_by(|a, b| waiting(a).total_cmp(&waiting(b)))?;
+        let victim = self
+            .workers
+            .iter()
+            .filter(|worker| worker.jobs.len() > 1)
+            .max_by(|a, b| waiting(a).total_cmp(&waiting(b)))?;
         let mut kept = waiting(victim) + self.seconds(victim.jobs.front()) / 2.0;
         let (mut taken, mut seconds) = (Vec::new(), 0.0);
         for job in victim.jobs.iter().skip(1).rev() {
@@ -213,7 +252,8 @@ impl Queue {
 mod tests {
     use super::*;
 
-    const BATCHES: Overheads = Overheads { batch: Some(Cost { seconds: 0.15, peak_bytes: 0 }), single: Some(0.07) };
+    const BATCHES: Overheads =
+        Overheads { batch: Some(Cost { seconds: 0.15, peak_bytes: 0 }), single: Some(0.07) };
 
     fn queue(seconds: &[f64], workers: usize, memory: u64) -> Queue {
         let costs = seconds.iter().map(|&seconds| Cost { seconds, peak_bytes: 100 }).collect();
@@ -231,11 +271,13 @@ mod tests {
                     processes += 1;
                 }
             }
-            let running = ends.iter().enumerate().filter_map(|(worker, end)| Some((worker, (*end)?)));
+            let running =
+                ends.iter().enumerate().filter_map(|(worker, end)| Some((worker, (*end)?)));
             let worker;
             (worker, now) = running.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
             queue.set(queue.workers[worker].jobs[0], State::Done);
-            ends[worker] = queue.workers[worker].jobs.front().map(|&next| now + queue.costs[next].seconds);
+            ends[worker] =
+                queue.workers[worker].jobs.front().map(|&next| now + queue.costs[next].seconds);
             if ends[worker].is_none() {
                 queue.release(worker);
             }
@@ -254,7 +296,10 @@ mod tests {
         let seconds: Vec<f64> = (0..1000).map(|_| random.f64().powi(6) * 3.0 + 0.02).collect();
         for workers in [2, 16] {
             let (makespan, processes) = simulate(queue(&seconds, workers, u64::MAX));
-            assert!(makespan < 1.05 * seconds.iter().sum::<f64>() / workers as f64, "{workers}: {makespan}");
+            assert!(
+                makespan < 1.05 * seconds.iter().sum::<f64>() / workers as f64,
+                "{workers}: {makespan}"
+            );
             assert!(processes < 8 * workers, "{workers}: {processes}");
         }
     }

@@ -45,14 +45,20 @@ pub fn outputs_of(finished: Finished) -> Result<Product, Doubt> {
 
 /// Puts the inputs where their names say, under `folder`, and makes room for the outputs.
 pub fn lay_out(job: &Portable, folder: &Path) -> Result<()> {
-    let names = job.inputs.iter().map(|input| &input.name).chain(job.steps.iter().flat_map(|step| &step.outputs));
+    let names = job
+        .inputs
+        .iter()
+        .map(|input| &input.name)
+        .chain(job.steps.iter().flat_map(|step| &step.outputs));
     let mut folders: Vec<_> = names.map(|name| folder_of(&folder.join(name)).to_owned()).collect();
     folders.dedup();
     folders.iter().try_for_each(fs::create_dir_all)?;
     for input in &job.inputs {
         match &input.content {
             Content::Bytes(bytes) => fs::write(folder.join(&input.name), bytes)?,
-            Content::File(path) => std::os::unix::fs::symlink(std::path::absolute(path)?, folder.join(&input.name))?,
+            Content::File(path) => {
+                std::os::unix::fs::symlink(std::path::absolute(path)?, folder.join(&input.name))?
+            }
         }
     }
     Ok(())
@@ -80,7 +86,8 @@ pub fn run(job: &Portable, toolchain: &Toolchain, turn: &Turn) -> Result<Result<
         let (exit, printed) = run_logged(command, turn.folder, turn.stop)?;
         finished.printed.extend(printed);
         finished.peak_bytes = finished.peak_bytes.max(exit.peak_bytes);
-        finished.outputs = step.outputs.iter().map(|name| fs::read(turn.folder.join(name)).ok()).collect();
+        finished.outputs =
+            step.outputs.iter().map(|name| fs::read(turn.folder.join(name)).ok()).collect();
         match exit.status.signal() {
             Some(signal) => return Ok(Err(Death { signal, printed: finished.printed })),
             None if exit.status.success() => {}
@@ -91,7 +98,12 @@ pub fn run(job: &Portable, toolchain: &Toolchain, turn: &Turn) -> Result<Result<
 }
 
 /// Runs the turn's one job. `command` says how to reproduce a crash.
-pub fn attempt(job: &Portable, toolchain: &Toolchain, turn: &Turn, command: impl FnOnce() -> String) -> Result<Attempt> {
+pub fn attempt(
+    job: &Portable,
+    toolchain: &Toolchain,
+    turn: &Turn,
+    command: impl FnOnce() -> String,
+) -> Result<Attempt> {
     Ok(match run(job, toolchain, turn)? {
         Ok(finished) => product_of(finished).map_or(Attempt::Unclear, Attempt::Built),
         Err(death) => death.attempt(command()),

@@ -4,8 +4,8 @@
 //! the same job. The calling thread hears from the cluster, watches claims and shows progress.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::{Duration, Instant};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use foldhash::HashSet;
@@ -55,12 +55,35 @@ pub fn run(ledger: &Ledger) -> Result<()> {
     let (means, open) = (ledger.means, ledger.open_jobs());
     let (total, count) = (open.len(), means.local_jobs.min(open.len()));
     let budget = means.memory.unwrap_or_else(memory::available);
-    let queue = Queue::new(queue::expected_costs(ledger.jobs), open, count, ledger.backend.overheads(), budget);
-    let patience = |least: f64| Duration::from_secs_f64((4.0 * queue.remaining_seconds()).max(least).min(1e6));
-    let (cores, claims_expire) = (Cores::new(means.local_jobs, patience(1.0)), Instant::now() + patience(30.0));
-    let board = Board { queue, finished_here: Vec::new(), cores, stops: vec![Stop::default(); count], crashed: HashSet::default(), is_yielding: false, error: None };
+    let queue = Queue::new(
+        queue::expected_costs(ledger.jobs),
+        open,
+        count,
+        ledger.backend.overheads(),
+        budget,
+    );
+    let patience =
+        |least: f64| Duration::from_secs_f64((4.0 * queue.remaining_seconds()).max(least).min(1e6));
+    let (cores, claims_expire) =
+        (Cores::new(means.local_jobs, patience(1.0)), Instant::now() + patience(30.0));
+    let board = Board {
+        queue,
+        finished_here: Vec::new(),
+        cores,
+        stops: vec![Stop::default(); count],
+        crashed: HashSet::default(),
+        is_yielding: false,
+        error: None,
+    };
     let (news, replies) = mpsc::channel();
-    let scheduler = Scheduler { ledger, board: Mutex::new(board), changed: Condvar::new(), claims: means.cache.claims(), claims_expire, news };
+    let scheduler = Scheduler {
+        ledger,
+        board: Mutex::new(board),
+        changed: Condvar::new(),
+        claims: means.cache.claims(),
+        claims_expire,
+        news,
+    };
     let mut cluster = Cluster::new(&scheduler, count);
     thread::scope(|scope| {
         let scheduler = &scheduler;
@@ -76,7 +99,9 @@ pub fn run(ledger: &Ledger) -> Result<()> {
                 cluster.cancel_finished();
                 if !wait.is_zero() {
                     scheduler.watch_claims()?;
-                    means.timeline.show_progress(total - scheduler.board().queue.unfinished(), total);
+                    means
+                        .timeline
+                        .show_progress(total - scheduler.board().queue.unfinished(), total);
                 }
                 anyhow::ensure!(signals::received().is_none(), "interrupted");
             }
@@ -107,7 +132,9 @@ impl Scheduler<'_> {
     /// Moves a job on, and stops a worker that was running it and has nothing else.
     pub fn set(&self, job: usize, state: State) {
         let mut board = self.board();
-        if let Some(worker) = board.queue.set(job, state).filter(|&worker| !board.queue.has_jobs(worker)) {
+        if let Some(worker) =
+            board.queue.set(job, state).filter(|&worker| !board.queue.has_jobs(worker))
+        {
             board.stops[worker].raise();
         }
         self.unclaim(job);
@@ -140,9 +167,16 @@ impl Scheduler<'_> {
         // Testing a lock walks all of the file's locks, so a long list is sampled at both ends.
         const SAMPLE: usize = 32;
         let claimed: Vec<usize> = self.board().queue.jobs_in(State::Claimed).collect();
-        let is_held = |job: usize| self.claim_number(job).is_some_and(|(claims, number)| claims.is_held_by_another(number));
-        let ends = claimed.iter().enumerate().filter(|(at, _)| *at < SAMPLE || at + SAMPLE >= claimed.len());
-        for (_, &job) in ends.filter(|(_, job)| !is_held(**job) || Instant::now() >= self.claims_expire) {
+        let is_held = |job: usize| {
+            self.claim_number(job).is_some_and(|(claims, number)| claims.is_held_by_another(number))
+        };
+        let ends = claimed
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| *at < SAMPLE || at + SAMPLE >= claimed.len());
+        for (_, &job) in
+            ends.filter(|(_, job)| !is_held(**job) || Instant::now() >= self.claims_expire)
+        {
             let is_done = self.ledger.take_cached(job, Source::OtherLink)?;
             self.set(job, if is_done { State::Done } else { State::Pending });
         }
@@ -158,7 +192,13 @@ impl Scheduler<'_> {
             board.is_yielding = false;
             self.changed.notify_all();
             // Being stopped makes a turn fail, and is no fault.
-            result.or_else(|error| if stop.is_raised() && error.is::<crate::sys::child::Stopped>() { Ok(()) } else { Err(error) })?;
+            result.or_else(|error| {
+                if stop.is_raised() && error.is::<crate::sys::child::Stopped>() {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         Ok(())
     }
@@ -166,7 +206,8 @@ impl Scheduler<'_> {
     fn next_turn(&self, worker: usize) -> Option<(Share, Permit, Stop)> {
         let mut board = self.board();
         while !board.is_over() && signals::received().is_none() {
-            let free_memory = || if self.ledger.means.memory.is_some() { u64::MAX } else { memory::available() };
+            let free_memory =
+                || if self.ledger.means.memory.is_some() { u64::MAX } else { memory::available() };
             match board.queue.propose(free_memory) {
                 None => board.cores.stop_asking(),
                 Some(share) => {
@@ -177,7 +218,8 @@ impl Scheduler<'_> {
                     }
                 }
             }
-            board = self.changed.wait_timeout(board, TICK).unwrap_or_else(PoisonError::into_inner).0;
+            board =
+                self.changed.wait_timeout(board, TICK).unwrap_or_else(PoisonError::into_inner).0;
         }
         None
     }
@@ -190,7 +232,8 @@ impl Scheduler<'_> {
         if jobs.is_empty() {
             return Ok(());
         }
-        let folder = tempfile::Builder::new().prefix("job").tempdir_in(self.ledger.means.scratch)?;
+        let folder =
+            tempfile::Builder::new().prefix("job").tempdir_in(self.ledger.means.scratch)?;
         let (mut start, mut reports) = (Instant::now(), 0);
         let mut report = |job: usize, attempt: Attempt| {
             start = self.ledger.note_run(job, format!("local {}", worker + 1), start);
@@ -201,7 +244,13 @@ impl Scheduler<'_> {
             board.is_yielding |= yields;
             Ok(board.queue.has_jobs(worker) && !yields)
         };
-        let mut turn = Turn { jobs: &jobs, is_retry: share.is_retry, folder: folder.path(), stop, report: &mut report };
+        let mut turn = Turn {
+            jobs: &jobs,
+            is_retry: share.is_retry,
+            folder: folder.path(),
+            stop,
+            report: &mut report,
+        };
         self.ledger.backend.run(&mut turn)?;
         anyhow::ensure!(reports > 0 || stop.is_raised(), "a back end ended without a result");
         Ok(())
@@ -218,7 +267,10 @@ impl Scheduler<'_> {
             // Most often the kernel wanted its memory back.
             Attempt::Crashed(crash) if self.board().crashed.insert(job) => {
                 if crash.signal != libc::SIGKILL {
-                    self.ledger.means.timeline.warn(format!("{}\nTrying it again.", self.describe(job, &crash)));
+                    self.ledger
+                        .means
+                        .timeline
+                        .warn(format!("{}\nTrying it again.", self.describe(job, &crash)));
                 }
                 State::Retry { is_exclusive: true }
             }
@@ -243,6 +295,9 @@ impl Scheduler<'_> {
     fn describe(&self, job: usize, crash: &Crash) -> String {
         let (name, signal) = (&self.ledger.jobs[job].name, signals::name(crash.signal));
         let hint = if crash.signal == libc::SIGKILL { ", perhaps for want of memory" } else { "" };
-        format!("the back end for {name} died of {signal}{hint}. To reproduce it:\n  {}", crash.command)
+        format!(
+            "the back end for {name} died of {signal}{hint}. To reproduce it:\n  {}",
+            crash.command
+        )
     }
 }

@@ -53,7 +53,8 @@ impl Keys {
     /// The key for a new product, and its entry.
     pub fn seal(&self, product: &Product) -> Option<(Digest, Vec<u8>)> {
         // Messages could spell a late-bound name too.
-        let can_rebind = || product.printed.is_empty() && rebind::is_possible(&product.object, &self.bindings);
+        let can_rebind =
+            || product.printed.is_empty() && rebind::is_possible(&product.object, &self.bindings);
         match self.loose.filter(|_| can_rebind()) {
             Some(key) => Some((key, product.encode(&self.bindings))),
             None => Some((self.exact?, product.encode(&[]))),

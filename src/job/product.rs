@@ -36,7 +36,11 @@ struct Trailer<'a> {
 impl Product {
     /// clang can fail, exit with 0 and write an empty file, which lld would link without a word.
     pub fn check(&self) -> Result<()> {
-        if is_bitcode(&self.object) { File::parse(&self.object).map(drop) } else { Elf::parse(&self.object).map(drop) }
+        if is_bitcode(&self.object) {
+            File::parse(&self.object).map(drop)
+        } else {
+            Elf::parse(&self.object).map(drop)
+        }
     }
 
     pub fn encode(&self, bindings: &[Binding]) -> Vec<u8> {
@@ -54,7 +58,10 @@ impl Product {
 
     pub fn decode(mut entry: Vec<u8>) -> Result<(Self, Vec<Binding>)> {
         let (rest, length) = entry.split_last_chunk().context("the entry is cut short")?;
-        let end = rest.len().checked_sub(u64::from_le_bytes(*length) as usize).context("the entry is cut short")?;
+        let end = rest
+            .len()
+            .checked_sub(u64::from_le_bytes(*length) as usize)
+            .context("the entry is cut short")?;
         let trailer: Trailer = postcard::from_bytes(&rest[end..])?;
         ensure!(trailer.format == FORMAT, "the entry has another format");
         let (printed, bindings) = (trailer.printed.into(), trailer.bindings);

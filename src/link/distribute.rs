@@ -36,8 +36,20 @@ use crate::thin::plan::{Request, Task};
 use crate::thin::recipe::Recipe;
 
 /// How lld's own arguments start. These read and write no file, and care for no symbol's name.
-const PLAIN_ARGUMENTS: [&str; 12] =
-    ["--target=", "-O", "-W", "-faddrsig", "-ffunction-sections", "-fdata-sections", "-fpic", "-fPIC", "-fno-pic", "-march=x86", "-mcpu=gfx", "-nogpulib"];
+const PLAIN_ARGUMENTS: [&str; 12] = [
+    "--target=",
+    "-O",
+    "-W",
+    "-faddrsig",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fpic",
+    "-fPIC",
+    "-fno-pic",
+    "-march=x86",
+    "-mcpu=gfx",
+    "-nogpulib",
+];
 
 pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
     let timeline = Timeline::start();
@@ -70,33 +82,61 @@ fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchai
         *compiler = lld.with_file_name(Tool::Clang.file_name()).to_string_lossy().into();
     }
     let real = folders::on_path(compiler.as_ref()).and_then(|path| path.canonicalize().ok());
-    let toolchain = real.as_ref().filter(|_| settings.remote.is_some()).and_then(|real| Toolchain::of(&real.with_file_name(Tool::Lld.file_name())).ok());
-    Ok(toolchain.filter(|toolchain| toolchain.clang().map(|clang| &clang.identity.parts[0].path) == real.as_ref()))
+    let toolchain = real
+        .as_ref()
+        .filter(|_| settings.remote.is_some())
+        .and_then(|real| Toolchain::of(&real.with_file_name(Tool::Lld.file_name())).ok());
+    Ok(toolchain.filter(|toolchain| {
+        toolchain.clang().map(|clang| &clang.identity.parts[0].path) == real.as_ref()
+    }))
 }
 
 fn serve(plan: &Plan, resources: &Resources, timeline: &Timeline) -> Result<Record> {
     let (files, numbers) = files_of(plan)?;
     let modules = Modules::new(&files, &resources.cache);
     let facts = Facts::of([], &modules);
-    let is_plain = |arg: &String| arg == "-c" || PLAIN_ARGUMENTS.iter().any(|start| arg.starts_with(start)) && !arg.contains(',');
+    let is_plain = |arg: &String| {
+        arg == "-c"
+            || PLAIN_ARGUMENTS.iter().any(|start| arg.starts_with(start)) && !arg.contains(',')
+    };
     let is_plain = plan.common.inputs.is_empty() && plan.common.args[1..].iter().all(is_plain);
-    let (keyer, setting) = (Keyer { modules: &modules, facts: &facts, allows_late_binding: is_plain }, resources.setting("distribute"));
+    let (keyer, setting) = (
+        Keyer { modules: &modules, facts: &facts, allows_late_binding: is_plain },
+        resources.setting("distribute"),
+    );
     // Paths that would go into the object, or outputs that the job file does not list.
-    let is_opaque = plan.common.args.iter().any(|arg| ["save-", "split-dwarf", "=native", "-ftime-trace", "-record-"].iter().any(|part| arg.contains(part)));
+    let is_opaque = plan.common.args.iter().any(|arg| {
+        ["save-", "split-dwarf", "=native", "-ftime-trace", "-record-"]
+            .iter()
+            .any(|part| arg.contains(part))
+    });
 
     let prepare = |number: usize| {
         let job = &plan.jobs[number];
-        let request = Request::of(job, job.modules().map(|path| (numbers[path.as_str()], path.as_bytes().into())).collect());
+        let request = Request::of(
+            job,
+            job.modules().map(|path| (numbers[path.as_str()], path.as_bytes().into())).collect(),
+        );
         let task = Task::new(&request, &modules).ok().filter(|_| has_usual_shape(job));
-        let keys = task.as_ref().filter(|_| !is_opaque).map_or_else(Keys::default, |task| keyer.keys(task, &setting));
-        let task = task.unwrap_or_else(|| Task { files: vec![request.files[0].0], index: Default::default(), number: 0, output: request.output });
+        let keys = task
+            .as_ref()
+            .filter(|_| !is_opaque)
+            .map_or_else(Keys::default, |task| keyer.keys(task, &setting));
+        let task = task.unwrap_or_else(|| Task {
+            files: vec![request.files[0].0],
+            index: Default::default(),
+            number: 0,
+            output: request.output,
+        });
         let job = job_of(&task, &modules, keys, resources);
         (task, job)
     };
-    let (tasks, jobs): (Vec<Task>, Vec<Job>) = timeline.phase("keys", || threads::map(resources.local_jobs, plan.jobs.len(), prepare));
-    let backend = Commands { plan, tasks: &tasks, jobs: &jobs, modules: &modules, facts: &facts, is_plain };
-    let deliver = |job: usize, product: Product| super::deliver(&product, &tasks[job].output, &[]);
-    let outcomes = exec::run(&resources.means(timeline), &jobs, &backend, &deliver)?;
+    let (tasks, jobs): (Vec<Task>, Vec<Job>) =
+        timeline.phase("keys", || threads::map(resources.local_jobs, plan.jobs.len(), prepare));
+    let backend =
+        Commands { plan, tasks: &tasks, jobs: &jobs, modules: &modules, facts: &facts, is_plain };
+    let deliver = |job: usize, product: Product| super::write(&tasks[job].output, &product.object);
+    let outcomes = exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
 
     let mut record = Record::new(Mode::Distribute, &resources.output);
     add_outcomes(&mut record, resources, &tasks, &modules, &jobs, outcomes);
@@ -110,7 +150,11 @@ fn serve(plan: &Plan, resources: &Resources, timeline: &Timeline) -> Result<Reco
 /// Every module that the plan names, with its number by path.
 fn files_of(plan: &Plan) -> Result<(Vec<Bitcode>, HashMap<&str, usize>)> {
     let (mut files, mut numbers) = (Vec::new(), HashMap::default());
-    let lld_pid = plan.jobs.first().and_then(|job| job.outputs[0].rsplit('.').nth(2)?.parse().ok()).unwrap_or(0);
+    let lld_pid = plan
+        .jobs
+        .first()
+        .and_then(|job| job.outputs[0].rsplit('.').nth(2)?.parse().ok())
+        .unwrap_or(0);
     for path in plan.jobs.iter().flat_map(dtlto::Job::modules) {
         if *numbers.entry(path.as_str()).or_insert(files.len()) == files.len() {
             let file = Stamped::now(path.as_ref())?;
@@ -123,7 +167,14 @@ fn files_of(plan: &Plan) -> Result<(Vec<Bitcode>, HashMap<&str, usize>)> {
 }
 
 fn has_usual_shape(job: &dtlto::Job) -> bool {
-    job.outputs.len() == 1 && job.args == [job.inputs[0].as_str(), &format!("-fthinlto-index={}", job.inputs[1]), "-o", &job.outputs[0]]
+    job.outputs.len() == 1
+        && job.args
+            == [
+                job.inputs[0].as_str(),
+                &format!("-fthinlto-index={}", job.inputs[1]),
+                "-o",
+                &job.outputs[0],
+            ]
 }
 
 struct Commands<'a> {
@@ -148,12 +199,25 @@ impl Backend for Commands<'_> {
         let (exit, mut printed) = steps::run_logged(command, turn.folder, turn.stop)?;
         // It is written again when delivered, perhaps by the cluster's result instead.
         let output: &PathBuf = &self.tasks[number].output;
-        let finished = Finished { outputs: vec![fs::read(output).ok()], seconds: start.elapsed().as_secs_f64(), peak_bytes: exit.peak_bytes, ..Finished::default() };
+        let finished = Finished {
+            outputs: vec![fs::read(output).ok()],
+            seconds: start.elapsed().as_secs_f64(),
+            peak_bytes: exit.peak_bytes,
+            ..Finished::default()
+        };
         let attempt = match (exit.status.signal(), steps::outputs_of(finished)) {
             (Some(signal), _) => steps::Death { signal, printed }.attempt(quoted(words())),
-            (None, Ok(product)) if exit.status.success() => Attempt::Built(Product { printed, ..product }),
+            (None, Ok(product)) if exit.status.success() => {
+                Attempt::Built(Product { printed, ..product })
+            }
             (None, _) => {
-                printed.extend(format!("relto: error: the compiler wrote no valid object for {}\n", self.jobs[number].name).bytes());
+                printed.extend(
+                    format!(
+                        "relto: error: the compiler wrote no valid object for {}\n",
+                        self.jobs[number].name
+                    )
+                    .bytes(),
+                );
                 Attempt::Failed(printed)
             }
         };
@@ -166,12 +230,20 @@ impl Backend for Commands<'_> {
             return Ok(None);
         }
         let recipe = Recipe::new(&self.tasks[job], self.modules, self.facts, "", None)?;
-        let own = ["-x", "ir", recipe.module(), &recipe.index_flag(), "-o", "out.o"].map(String::from);
-        let step = Step { tool: Tool::Clang, args: [&self.plan.common.args[1..], &own].concat(), outputs: vec!["out.o".into()] };
+        let own =
+            ["-x", "ir", recipe.module(), &recipe.index_flag(), "-o", "out.o"].map(String::from);
+        let step = Step {
+            tool: Tool::Clang,
+            args: [&self.plan.common.args[1..], &own].concat(),
+            outputs: vec!["out.o".into()],
+        };
         Ok(Some(Portable { inputs: recipe.inputs, steps: vec![step] }))
     }
 
     fn check_inputs(&self, job: usize) -> Result<()> {
-        self.tasks[job].files.iter().try_for_each(|&file| self.modules.files[file].slice.file.check())
+        self.tasks[job]
+            .files
+            .iter()
+            .try_for_each(|&file| self.modules.files[file].slice.file.check())
     }
 }

@@ -32,11 +32,26 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Result<Self> {
         let parent = std::env::temp_dir();
-        let made = fs::canonicalize(&parent).and_then(|parent| tempfile::Builder::new().prefix("relto-").rand_bytes(10).permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir_in(parent));
-        let path = made.with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?.keep();
+        let made = fs::canonicalize(&parent).and_then(|parent| {
+            tempfile::Builder::new()
+                .prefix("relto-")
+                .rand_bytes(10)
+                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+                .tempdir_in(parent)
+        });
+        let path = made
+            .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?
+            .keep();
         // In a group of its own, to survive a kill of the build's.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("relto").arg(FLAG).process_group(0).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .arg0("relto")
+            .arg(FLAG)
+            .process_group(0)
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let scratch = Self { path, janitor: command.spawn().ok() };
         scratch.remove_if_killed(&scratch.path);
         Ok(scratch)
@@ -52,7 +67,10 @@ impl Scratch {
 
     pub fn sweep_if_killed(&self, folder: &Path, lld_pid: u32) {
         let folder = std::path::absolute(folder).unwrap_or_default();
-        self.tell(SWEEP, &[format!("{lld_pid} ").as_bytes(), folder.as_os_str().as_bytes()].concat());
+        self.tell(
+            SWEEP,
+            &[format!("{lld_pid} ").as_bytes(), folder.as_os_str().as_bytes()].concat(),
+        );
     }
 
     fn tell(&self, chore: u8, detail: &[u8]) {
@@ -80,7 +98,8 @@ pub fn sweep(folder: &Path, lld_pid: u32, start: SystemTime) {
     // File times come from a coarser clock.
     let start = start - Duration::from_secs(2);
     remove_in(folder, |file| {
-        let is_recent = || file.metadata().and_then(|found| found.modified()).is_ok_and(|time| time >= start);
+        let is_recent =
+            || file.metadata().and_then(|found| found.modified()).is_ok_and(|time| time >= start);
         dtlto::is_temporary(&file.file_name().to_string_lossy(), lld_pid) && is_recent()
     });
 }
@@ -98,7 +117,9 @@ pub fn run() {
     // relto's children are dying with it, and may still write a last file.
     for pause in [50, 200] {
         std::thread::sleep(Duration::from_millis(pause));
-        for chore in chores.split_inclusive(|&byte| byte == 0).filter_map(|chore| chore.strip_suffix(&[0])) {
+        for chore in
+            chores.split_inclusive(|&byte| byte == 0).filter_map(|chore| chore.strip_suffix(&[0]))
+        {
             do_chore(chore, start);
         }
     }
@@ -108,7 +129,9 @@ fn do_chore(chore: &[u8], start: SystemTime) -> Option<()> {
     match chore.split_first()? {
         (&REMOVE, path) => {
             let name: &OsStr = path_of(path).file_name()?;
-            remove_in(folder_of(path_of(path)), |file| file.file_name().as_bytes().starts_with(name.as_bytes()));
+            remove_in(folder_of(path_of(path)), |file| {
+                file.file_name().as_bytes().starts_with(name.as_bytes())
+            });
         }
         (_, detail) => {
             let (pid, folder) = detail.split_at(memchr::memchr(b' ', detail)?);

@@ -1,5 +1,6 @@
 //! A link from start to end. `run` tells the story; `thin` and `full` are its two pipelines.
 
+mod carriers;
 pub mod distribute;
 mod full;
 pub mod janitor;
@@ -20,6 +21,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use self::record::Record;
 use self::resources::Resources;
+pub use self::resources::journal;
 use crate::bitcode::file::File;
 use crate::bitcode::survey::Survey;
 use crate::exec::distributor::Distributor;
@@ -48,14 +50,17 @@ pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Res
         let mut inputs = timeline.phase("inputs", || Inputs::find(command));
         ensure!(!inputs.bitcode.is_empty(), "the link has no bitcode");
         let first = inputs.bitcode[0].slice.read().unwrap_or_default();
-        let lld = toolchain::find_lld(settings.llvm.as_deref(), File::parse(&first).ok().and_then(|file| file.producer_major()));
+        let lld = toolchain::find_lld(
+            settings.llvm.as_deref(),
+            File::parse(&first).ok().and_then(|file| file.producer_major()),
+        );
         let toolchain = Toolchain::of(plain.lld.insert(lld.map_err(Fatal::of)?))?;
         inputs.problem.take().map_or(Ok(()), Err)?;
         ensure!(variable("LLD_REPRODUCE").is_none(), "LLD_REPRODUCE is set");
         let config = Config::of(command)?;
         signals::watch()?;
         timeline.allow_progress();
-        let link = Link::new(settings, command, &inputs, &config, &toolchain, &timeline)?;
+        let mut link = Link::new(settings, command, &inputs, &config, &toolchain, &timeline)?;
         plain.drops_partitions = link.partitions != Partitions::Off;
         let mut record = link.run()?;
         if settings.verify && record.exit_code == 0 {
@@ -63,7 +68,8 @@ pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Res
         }
         Ok(record.close(link.resources, settings, &timeline))
     };
-    let result = panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| Err(anyhow!("relto met a bug of its own")));
+    let result = panic::catch_unwind(AssertUnwindSafe(attempt))
+        .unwrap_or_else(|_| Err(anyhow!("relto met a bug of its own")));
     if let Some(signal) = signals::received() {
         signals::die_of(signal);
     }
@@ -96,20 +102,40 @@ impl<'a> Link<'a> {
     ) -> Result<Self> {
         let number = |name: &str, parse: fn(&str) -> Result<Option<usize>>| {
             let parsed = command.last(name).map(|arg| {
-                parse(&arg.text().to_string_lossy()).with_context(|| format!("--{name}={}", arg.text().display()))
+                parse(&arg.text().to_string_lossy())
+                    .with_context(|| format!("--{name}={}", arg.text().display()))
             });
             parsed.transpose().map_err(Fatal::of)
         };
-        let partitions = number("lto-partitions", |text| text.parse().ok().filter(|&count| count > 0).map(Some).context("expected a number above 0"))?;
-        let threads = command.value("threads").and_then(|threads| threads.to_str()?.parse().ok()).filter(|&threads| threads > 0);
-        let jobs = number("thinlto-jobs", settings::job_count)?.unwrap_or(settings.jobs.or(threads));
+        let partitions = number("lto-partitions", |text| {
+            text.parse()
+                .ok()
+                .filter(|&count| count > 0)
+                .map(Some)
+                .context("expected a number above 0")
+        })?;
+        let threads = command
+            .value("threads")
+            .and_then(|threads| threads.to_str()?.parse().ok())
+            .filter(|&threads| threads > 0);
+        let jobs =
+            number("thinlto-jobs", settings::job_count)?.unwrap_or(settings.jobs.or(threads));
         let distributor = Distributor::of(command, toolchain)?;
         let mut description = vec![format!("toolchain {}", toolchain.lld.identity.digest())];
-        description.extend(config.description.iter().cloned().chain(distributor.iter().flat_map(Distributor::description)));
+        description.extend(
+            config
+                .description
+                .iter()
+                .cloned()
+                .chain(distributor.iter().flat_map(Distributor::description)),
+        );
         let request = resources::Request {
             output: command.output(),
             lld_cache: command.path("thinlto-cache-dir"),
-            lld_policy: &command.value("thinlto-cache-policy").unwrap_or_default().to_string_lossy(),
+            lld_policy: &command
+                .value("thinlto-cache-policy")
+                .unwrap_or_default()
+                .to_string_lossy(),
             local_jobs: jobs.unwrap_or_else(threads::cores),
             toolchain: Some(toolchain),
             distributor,
@@ -120,13 +146,20 @@ impl<'a> Link<'a> {
         Ok(Self { settings, command, inputs, config, toolchain, timeline, partitions, resources })
     }
 
-    fn run(&self) -> Result<Record> {
-        let mut record = match self.mode()? {
-            Mode::Full => full::link(self),
-            _ => thin::link(self),
+    fn run(&mut self) -> Result<Record> {
+        let pipeline = if self.mode()? == Mode::Full { full::link } else { thin::link };
+        let mut record = match pipeline(self) {
+            Err(error) if error.is::<partitions::CannotSplit>() => {
+                self.timeline.warn(format!("linking without partitions: {error:#}"));
+                self.partitions = Partitions::Off;
+                pipeline(self)
+            }
+            result => result,
         }?;
         record.lld_trace = self.command.last("time-trace").map(|arg| match arg.text() {
-            path if path.is_empty() => crate::sys::folders::joined(self.command.output(), ".time-trace").into(),
+            path if path.is_empty() => {
+                crate::sys::folders::joined(self.command.output(), ".time-trace").into()
+            }
             path => PathBuf::from(path),
         });
         Ok(record)
@@ -138,7 +171,13 @@ impl<'a> Link<'a> {
             return Ok(Mode::Full);
         }
         for bitcode in &self.inputs.bitcode {
-            let is_thin = || Ok::<_, anyhow::Error>(Survey::all(&File::parse(&bitcode.slice.read()?)?)?.iter().any(|module| module.is_thin));
+            let is_thin = || {
+                Ok::<_, anyhow::Error>(
+                    Survey::all(&File::parse(&bitcode.slice.read()?)?)?
+                        .iter()
+                        .any(|module| module.is_thin),
+                )
+            };
             if is_thin().with_context(|| bitcode.name.clone())? {
                 return Ok(Mode::Thin);
             }
@@ -152,9 +191,7 @@ impl<'a> Link<'a> {
 
     /// A new, empty folder in the scratch folder.
     fn folder(&self, name: &str) -> Result<PathBuf> {
-        let folder = self.scratch().join(name);
-        std::fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        Ok(folder)
+        Ok(tempfile::Builder::new().prefix(name).tempdir_in(self.scratch())?.keep())
     }
 
     /// The arguments for a run of lld beside the real link, which must print and write nothing of
@@ -163,16 +200,36 @@ impl<'a> Link<'a> {
         self.command.words_without(&[REPORTING, "output threads thinlto-jobs", dropped])
     }
 
+    /// How a person would run lld with `args`, to see a crash again.
+    fn command_by_hand(&self, args: Vec<OsString>) -> String {
+        let program = &self.toolchain.lld.path;
+        let flavour = ["-flavor", "gnu"]
+            .into_iter()
+            .filter(|_| !program.ends_with("ld.lld"))
+            .map(OsString::from);
+        let words = [program.into()]
+            .into_iter()
+            .chain(flavour)
+            .chain(args)
+            .chain(["-o".into(), "/dev/null".into()]);
+        crate::sys::child::quoted::<OsString>(words)
+    }
+
     fn keeps_temporaries(&self) -> bool {
         self.command.has("save-temps")
     }
 
     fn style(&self) -> Style {
-        let colour = self.command.last("color-diagnostics no-color-diagnostics").filter(|arg| arg.text() != "auto");
+        let colour = self
+            .command
+            .last("color-diagnostics no-color-diagnostics")
+            .filter(|arg| arg.text() != "auto");
         Style {
             warnings_are_fatal: self.command.is_on("fatal-warnings"),
             warnings_are_hidden: self.command.has("no-warnings"),
-            has_colour: colour.map_or_else(timeline::has_terminal, |arg| arg.name == "color-diagnostics" && arg.text() != "never"),
+            has_colour: colour.map_or_else(timeline::has_terminal, |arg| {
+                arg.name == "color-diagnostics" && arg.text() != "never"
+            }),
         }
     }
 
@@ -188,12 +245,15 @@ impl<'a> Link<'a> {
     }
 }
 
-/// Puts a job's object where lld expects it, and its side files where lld would have.
-fn deliver(product: &Product, object: &Path, side_files: &[PathBuf]) -> Result<()> {
-    let write = |path: &Path, content: &[u8]| std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()));
-    for (path, content) in side_files.iter().zip(&product.side_files) {
+fn write(path: &Path, content: &[u8]) -> Result<()> {
+    std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Puts split DWARF and remarks where lld would have.
+fn deliver_side_files(product: &Product, paths: &[PathBuf]) -> Result<()> {
+    for (path, content) in paths.iter().zip(&product.side_files) {
         std::fs::create_dir_all(crate::sys::folders::folder_of(path))?;
         content.iter().try_for_each(|content| write(path, content))?;
     }
-    write(object, &product.object)
+    Ok(())
 }

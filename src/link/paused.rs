@@ -28,7 +28,8 @@ pub const FLAG: &str = "--relto-hand-off";
 const GO_ON: u8 = b'y';
 
 /// Options that name a file in which lld lists its inputs.
-const LISTINGS: [&str; 5] = ["Map", "why-extract", "print-archive-stats", "print-gc-sections", "dependency-file"];
+const LISTINGS: [&str; 5] =
+    ["Map", "why-extract", "print-archive-stats", "print-gc-sections", "dependency-file"];
 
 /// lld found fault with the link before LTO. Plain lld will say so in its own words.
 #[derive(Debug)]
@@ -64,12 +65,15 @@ pub struct Paused<'a> {
 impl<'a> Paused<'a> {
     pub fn start(link: &'a Link, mut args: Vec<OsString>, keeps_temporaries: bool) -> Result<Self> {
         // The file itself may be replaced while this runs.
-        let own = Some(PathBuf::from(format!("/proc/{}/exe", std::process::id()))).filter(|own| own.exists());
+        let own = Some(PathBuf::from(format!("/proc/{}/exe", std::process::id())))
+            .filter(|own| own.exists());
         args.push(joined("--thinlto-distributor=", own.map_or_else(std::env::current_exe, Ok)?));
         args.push(format!("--thinlto-distributor-arg={FLAG}").into());
         args.extend(link.style().has_colour.then(|| "--color-diagnostics".into()));
         let logs = ["stdout", "stderr"].map(|name| link.scratch().join(name));
-        let [stdout, stderr] = logs.each_ref().map(|log| File::create(log).and_then(|_| File::options().append(true).open(log)));
+        let [stdout, stderr] = logs
+            .each_ref()
+            .map(|log| File::create(log).and_then(|_| File::options().append(true).open(log)));
         let (socket, theirs) = UnixStream::pair()?;
         let mut command = link.toolchain.lld(args, link.scratch())?;
         command.stdin(OwnedFd::from(theirs)).stdout(stdout?).stderr(stderr?);
@@ -77,7 +81,16 @@ impl<'a> Paused<'a> {
         if !keeps_temporaries {
             link.resources.scratch.sweep_if_killed(folder_of(link.command.output()), child.id());
         }
-        Ok(Self { link, pid: child.id(), child: Some(child), started_at, socket, logs, preamble: Vec::new(), keeps_temporaries })
+        Ok(Self {
+            link,
+            pid: child.id(),
+            child: Some(child),
+            started_at,
+            socket,
+            logs,
+            preamble: Vec::new(),
+            keeps_temporaries,
+        })
     }
 
     /// `None` if lld has ended without any.
@@ -125,13 +138,22 @@ impl<'a> Paused<'a> {
     }
 
     fn replay(&self, names: &Names, back_ends: &[u8]) -> Result<()> {
-        for (option, path) in LISTINGS.into_iter().filter_map(|option| Some((option, self.link.command.path(option)?))) {
-            let is_own_file = !path.starts_with("/dev") && !path.starts_with("/proc") && path.is_file();
+        for (option, path) in LISTINGS
+            .into_iter()
+            .filter_map(|option| Some((option, self.link.command.path(option)?)))
+        {
+            let is_own_file =
+                !path.starts_with("/dev") && !path.starts_with("/proc") && path.is_file();
             if is_own_file && !names.is_empty() {
                 let text = fs::read(path)?;
-                let restored = if option == "dependency-file" { names.restore_in_makefile(&text) } else { names.restore(&text) }?;
+                let restored = if option == "dependency-file" {
+                    names.restore_in_makefile(&text)
+                } else {
+                    names.restore(&text)
+                }?;
                 if restored != text {
-                    fs::write(path, restored).with_context(|| format!("cannot write {}", path.display()))?;
+                    fs::write(path, restored)
+                        .with_context(|| format!("cannot write {}", path.display()))?;
                 }
             }
         }
@@ -139,7 +161,8 @@ impl<'a> Paused<'a> {
         let (stdout, stderr) = (stdout?, stderr?);
         let (before, after) = stderr.split_at(self.preamble.len().min(stderr.len()));
         let stderr = names.restore(&[before, back_ends, after].concat())?;
-        let _ = io::stdout().write_all(&names.restore(&stdout)?).and_then(|()| io::stdout().flush());
+        let _ =
+            io::stdout().write_all(&names.restore(&stdout)?).and_then(|()| io::stdout().flush());
         self.link.timeline.relay(&stderr);
         Ok(())
     }

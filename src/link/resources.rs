@@ -62,11 +62,29 @@ impl Resources {
         let remote = settings.remote.as_ref().map(|remote| {
             let tools = request.toolchain.map(Toolchain::for_cluster);
             let execution = if tools.is_some() { remote.execution } else { Execution::Local };
-            (Remote::new(remote, tools.unwrap_or(remote::Toolchain { bin: PathBuf::new(), files: Vec::new() })), execution)
+            (
+                Remote::new(
+                    remote,
+                    tools.unwrap_or(remote::Toolchain { bin: PathBuf::new(), files: Vec::new() }),
+                ),
+                execution,
+            )
         });
         let Request { local_jobs, distributor, description, output, .. } = request;
         let (memory, journal, past) = (settings.memory, journal(settings), OnceLock::new());
-        Ok(Self { cache, scratch, local_jobs, distributor, description, output: output.into(), remote, policy, memory, journal, past })
+        Ok(Self {
+            cache,
+            scratch,
+            local_jobs,
+            distributor,
+            description,
+            output: output.into(),
+            remote,
+            policy,
+            memory,
+            journal,
+            past,
+        })
     }
 
     pub fn past(&self) -> &Past {
@@ -111,8 +129,16 @@ pub fn keep_up(cache: &Cache, policy: &Policy) {
     };
     let mut command = Command::new("/proc/self/exe");
     command.arg0("relto").args(["cache", "prune", "--policy", &policy.text(), "--dir"]).arg(root);
-    command.env("RELTO_MAX_SIZE", policy.max_size.map(|bytes| format!("{bytes}B")).unwrap_or_default());
-    let _ = command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    command.env(
+        "RELTO_MAX_SIZE",
+        policy.max_size.map(|bytes| format!("{bytes}B")).unwrap_or_default(),
+    );
+    let _ = command
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn();
 }
 
 /// On every way out, the cluster hears that the link is over, and the cache what was added.

@@ -36,7 +36,11 @@ pub struct StandIns {
 
 /// The option that makes lld read `to` in place of `from`.
 pub fn remap(from: &Path, to: &Path) -> Result<OsString> {
-    ensure!(!to.as_os_str().as_bytes().contains(&b'='), "lld cannot be pointed at {}", to.display());
+    ensure!(
+        !to.as_os_str().as_bytes().contains(&b'='),
+        "lld cannot be pointed at {}",
+        to.display()
+    );
     let from = from.as_os_str().as_bytes();
     let is_glob = from.iter().any(|byte| b"?*[=".contains(byte));
     let pattern = from.iter().flat_map(|&byte| match byte {
@@ -69,14 +73,21 @@ impl StandIns {
             return Ok(stand_ins);
         }
         for (number, archive) in link.inputs.archives.iter().enumerate() {
-            let is_extracted = archive.members.iter().filter_map(|member| member.bitcode).any(|file| files[file].is_embedded);
+            let is_extracted = archive
+                .members
+                .iter()
+                .filter_map(|member| member.bitcode)
+                .any(|file| files[file].is_embedded);
             if is_extracted && archive.named_by.iter().all(Option::is_some) {
                 stand_ins.add_archive(link, archive, &link.folder(&format!("archive{number}"))?)?;
             }
         }
-        for (number, file) in files.iter().enumerate().filter(|(_, file)| file.is_embedded && file.archive.is_none()) {
+        for (number, file) in
+            files.iter().enumerate().filter(|(_, file)| file.is_embedded && file.archive.is_none())
+        {
             let real = &file.slice.file.path;
-            let copy = link.folder(&format!("fat{number}"))?.join(real.file_name().unwrap_or_default());
+            let copy =
+                link.folder(&format!("fat{number}"))?.join(real.file_name().unwrap_or_default());
             if !stand_ins.is_told_apart(link, &file.id, &copy) {
                 stand_ins.extracted += usize::from(place_copy(link, &file.slice, &copy)?);
                 stand_ins.remaps.push(remap(real, &copy)?);
@@ -89,7 +100,10 @@ impl StandIns {
     /// Whether a linker script would treat the module's object differently under the name `seen`.
     pub fn is_told_apart(&self, link: &Link, id: &OsStr, seen: &Path) -> bool {
         let output = link.command.output();
-        !link.inputs.script_patterns.is_empty() && self.patterns.tell_apart(thin_object(id, output), thin_object(seen.as_os_str(), output))
+        !link.inputs.script_patterns.is_empty()
+            && self
+                .patterns
+                .tell_apart(thin_object(id, output), thin_object(seen.as_os_str(), output))
     }
 
     fn add_archive(&mut self, link: &Link, archive: &Archive, folder: &Path) -> Result<()> {
@@ -97,19 +111,32 @@ impl StandIns {
         // `--exclude-libs` goes by this name.
         let stand_in = folder.join(archive.path.file_name().context("an archive has no name")?);
         let mut taken = HashSet::from_iter([stand_in.file_name().unwrap_or_default().as_bytes()]);
-        let mut needs_copies = archive.is_thin || archive.path.as_os_str().as_bytes().contains(&b'=');
+        let mut needs_copies =
+            archive.is_thin || archive.path.as_os_str().as_bytes().contains(&b'=');
         let mut names = Vec::new();
         for (number, member) in archive.members.iter().enumerate() {
-            let is_plain = !member.name.contains(&b'/') && !matches!(&member.name[..], b"" | b"." | b"..") && taken.insert(&member.name);
-            needs_copies |= member.bitcode.is_some_and(|file| !is_plain || files[file].slice.range != member.slice.range);
+            let is_plain = !member.name.contains(&b'/')
+                && !matches!(&member.name[..], b"" | b"." | b"..")
+                && taken.insert(&member.name);
+            needs_copies |= member
+                .bitcode
+                .is_some_and(|file| !is_plain || files[file].slice.range != member.slice.range);
             let file_name = path_of(&member.name).file_name().unwrap_or("member".as_ref());
-            names.push(if is_plain { file_name.into() } else { Path::new(&format!("{number}.member")).join(file_name) });
+            names.push(if is_plain {
+                file_name.into()
+            } else {
+                Path::new(&format!("{number}.member")).join(file_name)
+            });
         }
         let in_script = |archive: &Path, name: &Path| joined(joined(archive, ":"), name);
-        let is_told_apart = archive.members.iter().zip(&names).any(|(member, name)| match member.bitcode {
-            Some(file) => self.is_told_apart(link, &files[file].id, &folder.join(name)),
-            None => self.patterns.tell_apart(in_script(&archive.path, path_of(&member.name)), in_script(&stand_in, name)),
-        });
+        let is_told_apart =
+            archive.members.iter().zip(&names).any(|(member, name)| match member.bitcode {
+                Some(file) => self.is_told_apart(link, &files[file].id, &folder.join(name)),
+                None => self.patterns.tell_apart(
+                    in_script(&archive.path, path_of(&member.name)),
+                    in_script(&stand_in, name),
+                ),
+            });
         if is_told_apart {
             return Ok(());
         }
@@ -123,21 +150,43 @@ impl StandIns {
         for (member, name) in archive.members.iter().zip(names) {
             member.bitcode.inspect(|&file| self.seen[file] = Some(folder.join(name)));
         }
-        archive.named_by.iter().flatten().for_each(|&arg| self.command.args[arg].words = vec![stand_in.clone().into()]);
+        archive
+            .named_by
+            .iter()
+            .flatten()
+            .for_each(|&arg| self.command.args[arg].words = vec![stand_in.clone().into()]);
         self.names.add(&stand_in, &archive.path);
         Ok(())
     }
 
-    fn write_with_copies(&mut self, link: &Link, archive: &Archive, names: &[PathBuf], stand_in: &Path) -> Result<()> {
-        let slice = |number: usize| archive.members[number].bitcode.map_or(&archive.members[number].slice, |file| &link.inputs.bitcode[file].slice);
-        let place = |number: usize| place_copy(link, slice(number), &stand_in.with_file_name(&names[number]));
-        let are_new: Vec<bool> = threads::map::<_, Result<_>>(link.resources.local_jobs, names.len(), place)?;
+    fn write_with_copies(
+        &mut self,
+        link: &Link,
+        archive: &Archive,
+        names: &[PathBuf],
+        stand_in: &Path,
+    ) -> Result<()> {
+        let slice = |number: usize| {
+            archive.members[number]
+                .bitcode
+                .map_or(&archive.members[number].slice, |file| &link.inputs.bitcode[file].slice)
+        };
+        let place = |number: usize| {
+            place_copy(link, slice(number), &stand_in.with_file_name(&names[number]))
+        };
+        let are_new: Vec<bool> =
+            threads::map::<_, Result<_>>(link.resources.local_jobs, names.len(), place)?;
         let mut members = Vec::new();
         for (number, (member, name)) in archive.members.iter().zip(names).enumerate() {
             self.extracted += usize::from(are_new[number] && member.bitcode.is_some());
-            members.push((name.as_os_str().as_bytes().into(), Content::Outside(slice(number).size())));
-            let in_messages = |archive: &Path, name: &Path| joined(joined(archive, "("), joined(name, ")"));
-            self.names.add(in_messages(stand_in, name), in_messages(&archive.path, path_of(&member.name)));
+            members
+                .push((name.as_os_str().as_bytes().into(), Content::Outside(slice(number).size())));
+            let in_messages =
+                |archive: &Path, name: &Path| joined(joined(archive, "("), joined(name, ")"));
+            self.names.add(
+                in_messages(stand_in, name),
+                in_messages(&archive.path, path_of(&member.name)),
+            );
         }
         Ok(fs::write(stand_in, archive::write(&members))?)
     }
@@ -146,7 +195,9 @@ impl StandIns {
     pub fn by_path(&self) -> HashMap<String, Vec<usize>> {
         let mut by_path: HashMap<String, Vec<usize>> = HashMap::default();
         for (file, seen) in self.seen.iter().enumerate() {
-            seen.iter().for_each(|seen| by_path.entry(seen.to_string_lossy().into()).or_default().push(file));
+            seen.iter().for_each(|seen| {
+                by_path.entry(seen.to_string_lossy().into()).or_default().push(file)
+            });
         }
         by_path
     }
@@ -157,7 +208,10 @@ fn place_copy(link: &Link, slice: &Slice, path: &Path) -> Result<bool> {
     let bytes = slice.read()?;
     fs::create_dir_all(crate::sys::folders::folder_of(path))?;
     let linked = link.resources.cache.copy_of(&bytes).and_then(|(copy, is_new)| {
-        fs::hard_link(&copy, path).or_else(|_| std::os::unix::fs::symlink(&copy, path)).ok().map(|()| is_new)
+        fs::hard_link(&copy, path)
+            .or_else(|_| std::os::unix::fs::symlink(&copy, path))
+            .ok()
+            .map(|()| is_new)
     });
     linked.map_or_else(|| Ok(fs::write(path, bytes).map(|()| true)?), Ok)
 }

@@ -21,9 +21,13 @@ use crate::sys::folders::joined;
 pub fn check(link: &Link, record: &mut Record) {
     let is_random = link.command.value("build-id").is_some_and(|kind| kind == "uuid");
     if is_random {
-        return link.timeline.warn("the output is not verified: --build-id=uuid makes every link differ".into());
+        return link
+            .timeline
+            .warn("the output is not verified: --build-id=uuid makes every link differ".into());
     }
-    if record.report.mode != Mode::Passthrough && let Err(error) = link.timeline.phase("verify", || compare(link)) {
+    if record.report.mode != Mode::Passthrough
+        && let Err(error) = link.timeline.phase("verify", || compare(link))
+    {
         link.timeline.relay(format!("relto: error: verification failed: {error:#}\n").as_bytes());
         record.exit_code = 1;
     }
@@ -36,8 +40,13 @@ fn compare(link: &Link) -> Result<()> {
     args.extend(["-o".into(), reference.clone().into(), "--no-warnings".into()]);
     let other = if link.partitions == Partitions::Off {
         args.push(format!("--thinlto-jobs={}", link.resources.local_jobs).into());
-        let (exit, printed) = steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::gentle())?;
-        ensure!(exit.status.success(), "plain lld failed:\n{}", String::from_utf8_lossy(&printed).trim_end());
+        let (exit, printed) =
+            steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::gentle())?;
+        ensure!(
+            exit.status.success(),
+            "plain lld failed:\n{}",
+            String::from_utf8_lossy(&printed).trim_end()
+        );
         "plain lld's"
     } else {
         relink(link, &CommandLine::parse(args)?, &folder)?;
@@ -49,34 +58,63 @@ fn compare(link: &Link) -> Result<()> {
     }
     let [our_copy, their_copy] = [".relto", ".expected"].map(|suffix| joined(output, suffix));
     fs::rename(output, &our_copy).and_then(|()| fs::write(&their_copy, &theirs))?;
-    let (place, kept) = (first_difference(&ours, &theirs), format!("{} and {}", our_copy.display(), their_copy.display()));
+    let (place, kept) = (
+        first_difference(&ours, &theirs),
+        format!("{} and {}", our_copy.display(), their_copy.display()),
+    );
     anyhow::bail!("{} differs from {other} {place}. Both are kept, as {kept}", output.display())
 }
 
 fn relink(link: &Link, command: &CommandLine, folder: &Path) -> Result<()> {
     let (cache_dir, jobs) = (Some(folder.join("cache")), Some(link.resources.local_jobs));
-    let settings = Settings { cache_dir, jobs, remote: None, partitions: link.partitions, ..link.settings.clone() };
+    let settings = Settings {
+        cache_dir,
+        jobs,
+        remote: None,
+        partitions: link.partitions,
+        ..link.settings.clone()
+    };
     // Arguments have moved, and stand-ins replace them by position.
     let (inputs, timeline) = (crate::lld::inputs::Inputs::find(command), Timeline::start());
-    let record = Link::new(&settings, command, &inputs, link.config, link.toolchain, &timeline)?.run()?;
+    let record =
+        Link::new(&settings, command, &inputs, link.config, link.toolchain, &timeline)?.run()?;
     ensure!(record.exit_code == 0, "an uncached local link failed");
     Ok(())
 }
 
 /// Code and data are looked at first: a build id or a table of addresses only follows from them.
 fn first_difference(ours: &[u8], theirs: &[u8]) -> String {
-    let mismatch = |a: &[u8], b: &[u8]| a.iter().zip(b).position(|(a, b)| a != b).unwrap_or(a.len().min(b.len()));
+    let mismatch = |a: &[u8], b: &[u8]| {
+        a.iter().zip(b).position(|(a, b)| a != b).unwrap_or(a.len().min(b.len()))
+    };
     let in_sections = || {
         let (ours, theirs) = (object::File::parse(ours).ok()?, object::File::parse(theirs).ok()?);
         let mut pairs: Vec<_> = ours.sections().zip(theirs.sections()).collect();
-        pairs.sort_by_key(|(section, _)| !ours.symbols().any(|symbol| symbol.section_index() == Some(section.index()) && symbol.size() > 0));
-        pairs.sort_by_key(|(section, _)| section.name().is_ok_and(|name| name.starts_with(".note")));
-        let (section, other) = pairs.into_iter().find(|(a, b)| a.name().ok() != b.name().ok() || a.data().ok() != b.data().ok())?;
+        pairs.sort_by_key(|(section, _)| {
+            !ours
+                .symbols()
+                .any(|symbol| symbol.section_index() == Some(section.index()) && symbol.size() > 0)
+        });
+        pairs
+            .sort_by_key(|(section, _)| section.name().is_ok_and(|name| name.starts_with(".note")));
+        let (section, other) = pairs
+            .into_iter()
+            .find(|(a, b)| a.name().ok() != b.name().ok() || a.data().ok() != b.data().ok())?;
         let offset = mismatch(section.data().ok()?, other.data().ok()?) as u64;
-        let mut symbols = ours.symbols().filter(|symbol| symbol.section_index() == Some(section.index()));
-        let symbol = symbols.find(|symbol| (symbol.address()..symbol.address() + symbol.size()).contains(&(section.address() + offset)));
-        let symbol = symbol.and_then(|symbol| symbol.name().ok()).map(|name| format!(", in {}", demangled(name)));
-        Some(format!("in section {} at offset {offset:#x}{}", section.name().ok()?, symbol.unwrap_or_default()))
+        let mut symbols =
+            ours.symbols().filter(|symbol| symbol.section_index() == Some(section.index()));
+        let symbol = symbols.find(|symbol| {
+            (symbol.address()..symbol.address() + symbol.size())
+                .contains(&(section.address() + offset))
+        });
+        let symbol = symbol
+            .and_then(|symbol| symbol.name().ok())
+            .map(|name| format!(", in {}", demangled(name)));
+        Some(format!(
+            "in section {} at offset {offset:#x}{}",
+            section.name().ok()?,
+            symbol.unwrap_or_default()
+        ))
     };
     in_sections().unwrap_or_else(|| format!("at byte {:#x}", mismatch(ours, theirs)))
 }

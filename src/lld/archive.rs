@@ -22,13 +22,19 @@ pub struct Member {
 }
 
 /// `read_at` fills a buffer from an offset, or fails.
-pub fn members(size: u64, is_thin: bool, read_at: impl Fn(&mut [u8], u64) -> io::Result<()>) -> Result<Vec<Member>> {
+pub fn members(
+    size: u64,
+    is_thin: bool,
+    read_at: impl Fn(&mut [u8], u64) -> io::Result<()>,
+) -> Result<Vec<Member>> {
     const LONGEST_NAME: usize = 4096;
     let read = |range: Range<u64>| {
         let mut bytes = vec![0; (range.end.min(size).saturating_sub(range.start)) as usize];
         read_at(&mut bytes, range.start).map(|()| bytes)
     };
-    let number = |text: &[u8]| str::from_utf8(text).ok().and_then(|text| text.trim_end().parse::<u64>().ok());
+    let number = |text: &[u8]| {
+        str::from_utf8(text).ok().and_then(|text| text.trim_end().parse::<u64>().ok())
+    };
     let (mut members, mut long_names, mut header) = (Vec::new(), Vec::new(), MAGIC.len() as u64);
     while header < size {
         let bytes = read(header..header + HEADER as u64 + 4)?;
@@ -36,7 +42,8 @@ pub fn members(size: u64, is_thin: bool, read_at: impl Fn(&mut [u8], u64) -> io:
         let field = bytes[..16].trim_ascii_end();
         let is_table = matches!(field, b"/" | b"//" | b"/SYM64/");
         let length = number(&bytes[48..58]).context("a member's size is no number")?;
-        let mut content = header + HEADER as u64..header + HEADER as u64 + if is_thin && !is_table { 0 } else { length };
+        let mut content = header + HEADER as u64
+            ..header + HEADER as u64 + if is_thin && !is_table { 0 } else { length };
         ensure!(content.end <= size, "a member is cut short");
         let mut start = bytes[HEADER..].to_vec();
         let name = match field {
@@ -47,12 +54,20 @@ pub fn members(size: u64, is_thin: bool, read_at: impl Fn(&mut [u8], u64) -> io:
             _ if is_table => None,
             [b'/', offset @ ..] => {
                 let name = number(offset).and_then(|offset| long_names.get(offset as usize..));
-                let name = name.and_then(|name| name[..name.len().min(LONGEST_NAME)].split(|&byte| byte == b'\n').next()?.strip_suffix(b"/"));
+                let name = name.and_then(|name| {
+                    name[..name.len().min(LONGEST_NAME)]
+                        .split(|&byte| byte == b'\n')
+                        .next()?
+                        .strip_suffix(b"/")
+                });
                 Some(name.context("a member's name is missing")?.to_vec())
             }
             [b'#', b'1', b'/', length @ ..] => {
-                let length = number(length).filter(|&length| length <= (content.end - content.start).min(LONGEST_NAME as u64));
-                let name = content.start..content.start + length.context("a member's name is too long")?;
+                let length = number(length).filter(|&length| {
+                    length <= (content.end - content.start).min(LONGEST_NAME as u64)
+                });
+                let name =
+                    content.start..content.start + length.context("a member's name is too long")?;
                 content.start = name.end;
                 start = read(content.start..content.start + 4)?;
                 read(name)?.split(|&byte| byte == 0).next().map(<[u8]>::to_vec)
@@ -61,7 +76,11 @@ pub fn members(size: u64, is_thin: bool, read_at: impl Fn(&mut [u8], u64) -> io:
         };
         let next = content.end.next_multiple_of(2);
         if let Some(name) = name.filter(|name| !name.starts_with(b"__.SYMDEF")) {
-            let start = start.try_into().ok().filter(|_| content.end - content.start >= 4).unwrap_or_default();
+            let start = start
+                .try_into()
+                .ok()
+                .filter(|_| content.end - content.start >= 4)
+                .unwrap_or_default();
             members.push(Member { name, header, content: (!is_thin).then_some(content), start });
         }
         header = next;
@@ -84,7 +103,8 @@ pub fn write(members: &[(Vec<u8>, Content)]) -> Vec<u8> {
         bytes.extend(content);
         bytes.resize(bytes.len().next_multiple_of(2), b'\n');
     };
-    let names: Vec<u8> = members.iter().flat_map(|(name, _)| name.iter().chain(b"/\n")).copied().collect();
+    let names: Vec<u8> =
+        members.iter().flat_map(|(name, _)| name.iter().chain(b"/\n")).copied().collect();
     add("//", names.len() as u64, &names);
     let mut offset = 0;
     for (name, content) in members {
@@ -98,7 +118,6 @@ pub fn write(members: &[(Vec<u8>, Content)]) -> Vec<u8> {
 }
 
 /// The members of an archive that is in memory.
-#[cfg(any(test, fuzzing))]
 pub fn members_of(bytes: &[u8]) -> Result<Vec<Member>> {
     members(bytes.len() as u64, bytes.starts_with(THIN_MAGIC), |buffer, at| {
         io::Read::read_exact(&mut bytes.get(at as usize..).unwrap_or_default(), buffer)

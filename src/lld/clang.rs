@@ -2,9 +2,11 @@
 //!
 //! What has no proven spelling here has none: such jobs are compiled by lld itself.
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::config::{Config, LlvmOption, ReadFile, Relocation};
+use crate::bitcode::file::File;
 use crate::ir::Module;
 
 /// What the flags need to know of a module.
@@ -19,6 +21,13 @@ impl Target {
     pub fn of(triple: &[u8], module: Option<&Module>) -> Self {
         let flags = module.map(|module| (module.flag("PIC Level"), module.flag("Code Model")));
         Self { triple: String::from_utf8_lossy(triple).into(), flags }
+    }
+
+    /// Of a file's first module.
+    pub fn read(bitcode: &[u8]) -> Result<Self> {
+        let file = File::parse(bitcode)?;
+        let module = Module::parse(&file, file.modules[0])?;
+        Ok(Self::of(&module.triple, Some(&module)))
     }
 
     /// Whether its code is position-independent in a link with `config`; `None` if unknown.
@@ -41,11 +50,21 @@ pub struct Flags {
 
 impl Flags {
     /// `name_of` says where the job finds a file that the configuration names.
-    pub fn of(config: &Config, target: &Target, name_of: impl Fn(&ReadFile) -> String) -> Option<Self> {
+    pub fn of(
+        config: &Config,
+        target: &Target,
+        name_of: impl Fn(&ReadFile) -> String,
+    ) -> Option<Self> {
         // Elsewhere clang and lld default to different ABIs or floating-point conventions.
-        let is_proven = ["x86_64-", "aarch64-", "amdgcn-"].iter().any(|arch| target.triple.starts_with(arch));
-        let is_usual_system = target.triple.contains("-linux-") || target.triple.contains("-amdhsa");
-        if !is_proven || !is_usual_system || target.triple.contains("android") || target.triple.contains("ohos") {
+        let is_proven =
+            ["x86_64-", "aarch64-", "amdgcn-"].iter().any(|arch| target.triple.starts_with(arch));
+        let is_usual_system =
+            target.triple.contains("-linux-") || target.triple.contains("-amdhsa");
+        if !is_proven
+            || !is_usual_system
+            || target.triple.contains("android")
+            || target.triple.contains("ohos")
+        {
             return None;
         }
         let model = if target.is_pic(config)? { "pic" } else { "static" };
@@ -58,35 +77,55 @@ impl Flags {
             common.extend(words("-vectorize-loops -vectorize-slp"));
         }
         for (index, option) in config.llvm_options.iter().enumerate() {
-            let is_repeated = config.llvm_options[..index].iter().any(|earlier| earlier.name() == option.name());
-            let is_last_winning = !option.reaches_clang_as_is() && !["mattr", "mcpu"].contains(&option.name());
-            if is_repeated && is_last_winning || config.files.iter().any(|file| file.option == option.name()) {
+            let is_repeated =
+                config.llvm_options[..index].iter().any(|earlier| earlier.name() == option.name());
+            let is_last_winning =
+                !option.reaches_clang_as_is() && !["mattr", "mcpu"].contains(&option.name());
+            if is_repeated && is_last_winning
+                || config.files.iter().any(|file| file.option == option.name())
+            {
                 return None;
             }
             common.extend(llvm_option(option)?);
         }
-        let file = |option: &str| config.files.iter().rfind(|file| file.option == option).map(&name_of);
+        let file =
+            |option: &str| config.files.iter().rfind(|file| file.option == option).map(&name_of);
         let mut profiles = Vec::new();
         for arg in &config.options {
             let value = arg.text().to_str()?;
             match arg.name.as_str() {
-                "lto-basic-block-sections" if value == "all" && config.options.len() == 1 => common.push("-fbasic-block-sections=all".into()),
+                "lto-basic-block-sections" if value == "all" && config.options.len() == 1 => {
+                    common.push("-fbasic-block-sections=all".into())
+                }
                 "lto-basic-block-address-map" => common.push("-fbasic-block-address-map".into()),
-                "lto-sample-profile" => profiles.push(format!("-fprofile-sample-use={}", file(&arg.name)?)),
+                "lto-sample-profile" => {
+                    profiles.push(format!("-fprofile-sample-use={}", file(&arg.name)?))
+                }
                 "lto-cs-profile-generate" => profiles.push("-fprofile-instrument=csllvm".into()),
                 "lto-cs-profile-file" => profiles.extend(match file(&arg.name) {
-                    Some(name) => vec!["-fprofile-instrument-use=csllvm".into(), format!("-fprofile-instrument-use-path={name}")],
+                    Some(name) => vec![
+                        "-fprofile-instrument-use=csllvm".into(),
+                        format!("-fprofile-instrument-use-path={name}"),
+                    ],
                     None => vec![format!("-fprofile-instrument-path={value}")],
                 }),
                 "disable-verify" => common.push("-disable-llvm-verifier".into()),
                 // These act in the thin link, or on messages alone.
-                name if name.contains("vtables") || name.ends_with("visibility") || name.ends_with("pgo-warn-mismatch") => {}
+                name if name.contains("vtables")
+                    || name.ends_with("visibility")
+                    || name.ends_with("pgo-warn-mismatch") => {}
                 "lto" | "noinhibit-exec" | "vs-diagnostics" => {}
                 _ => return None,
             }
         }
         let has_code_model = target.flags.is_none_or(|(_, model)| model.is_some());
-        Some(Self { common, profiles, has_code_model, opt_level: config.opt_level, codegen_level: config.codegen_level })
+        Some(Self {
+            common,
+            profiles,
+            has_code_model,
+            opt_level: config.opt_level,
+            codegen_level: config.codegen_level,
+        })
     }
 
     /// clang has one level for both the optimiser and the code generator.
@@ -100,15 +139,28 @@ impl Flags {
     }
 
     pub fn whole(&self) -> Vec<String> {
-        [self.common.clone(), self.profiles.clone(), words(&format!("-O{} -emit-obj", self.opt_level))].concat()
+        [
+            self.common.clone(),
+            self.profiles.clone(),
+            words(&format!("-O{} -emit-obj", self.opt_level)),
+        ]
+        .concat()
     }
 
     pub fn optimiser(&self) -> Vec<String> {
-        [self.common.clone(), words(&format!("-O{} -emit-llvm-bc -emit-llvm-uselists", self.opt_level))].concat()
+        [
+            self.common.clone(),
+            words(&format!("-O{} -emit-llvm-bc -emit-llvm-uselists", self.opt_level)),
+        ]
+        .concat()
     }
 
     pub fn generator(&self) -> Vec<String> {
-        [self.common.clone(), words(&format!("-O{} -emit-obj -disable-llvm-passes", self.codegen_level))].concat()
+        [
+            self.common.clone(),
+            words(&format!("-O{} -emit-obj -disable-llvm-passes", self.codegen_level)),
+        ]
+        .concat()
     }
 }
 
@@ -124,8 +176,15 @@ fn llvm_option(option: &LlvmOption) -> Option<Vec<String>> {
         // lld turns these on whatever it is told.
         ("function-sections" | "data-sections" | "addrsig", _) => Some(Vec::new()),
         ("mcpu", Some(cpu)) if !cpu.is_empty() => Some(vec!["-target-cpu".into(), cpu.into()]),
-        ("mattr", Some(features)) if features.split(',').all(|feature| feature.starts_with(['+', '-'])) => {
-            Some(features.split(',').flat_map(|feature| ["-target-feature".into(), feature.into()]).collect())
+        ("mattr", Some(features))
+            if features.split(',').all(|feature| feature.starts_with(['+', '-'])) =>
+        {
+            Some(
+                features
+                    .split(',')
+                    .flat_map(|feature| ["-target-feature".into(), feature.into()])
+                    .collect(),
+            )
         }
         ("code-model", Some(model)) => Some(vec![format!("-mcmodel={model}")]),
         ("debugger-tune", Some(debugger)) => Some(vec![format!("-debugger-tuning={debugger}")]),
@@ -135,7 +194,9 @@ fn llvm_option(option: &LlvmOption) -> Option<Vec<String>> {
         ("crel", _) => switch("--crel"),
         ("split-machine-functions", _) => switch("-fsplit-machine-functions"),
         ("use-ctors", _) => switch("-fno-use-init-array"),
-        ("x86-relax-relocations", _) => Some(words(if option.is_on() { "" } else { "-mrelax-relocations=no" })),
+        ("x86-relax-relocations", _) => {
+            Some(words(if option.is_on() { "" } else { "-mrelax-relocations=no" }))
+        }
         _ => None,
     }
 }

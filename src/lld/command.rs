@@ -51,7 +51,11 @@ impl Arg {
 
     /// As plain lld knows it.
     pub fn lld_words(&self) -> Vec<OsString> {
-        if self.is_respelt() { vec![joined(format!("--{}=", self.name), self.text())] } else { self.words.clone() }
+        if self.is_respelt() {
+            vec![joined(format!("--{}=", self.name), self.text())]
+        } else {
+            self.words.clone()
+        }
     }
 
     pub fn is_respelt(&self) -> bool {
@@ -70,7 +74,8 @@ impl CommandLine {
             // A pipe could not be read a second time, by lld.
             let path = Stamped::now(path_of(path))?.path;
             let mut content = Vec::new();
-            let read = File::open(&path).and_then(|file| file.take(most as u64).read_to_end(&mut content));
+            let read =
+                File::open(&path).and_then(|file| file.take(most as u64).read_to_end(&mut content));
             read.with_context(|| format!("cannot read {}", path.display()))?;
             Ok(content)
         };
@@ -81,9 +86,15 @@ impl CommandLine {
         let (mut words, mut args) = (words.into_iter(), Vec::new());
         while let Some(word) = words.next() {
             let (name, value, takes_next) = split_option(word.as_bytes());
-            let mut arg = Arg { name, value: value.map(|value| OsStr::from_bytes(value).into()), words: vec![word] };
+            let mut arg = Arg {
+                name,
+                value: value.map(|value| OsStr::from_bytes(value).into()),
+                words: vec![word],
+            };
             if takes_next {
-                let value = words.next().with_context(|| format!("{} lacks its value", arg.words[0].display()))?;
+                let value = words
+                    .next()
+                    .with_context(|| format!("{} lacks its value", arg.words[0].display()))?;
                 arg.words.push(value.clone());
                 arg.value = Some(value);
             }
@@ -131,7 +142,8 @@ impl CommandLine {
     /// The words of a link in which relto has taken over LTO, less the options in `dropped`.
     pub fn words_without(&self, dropped: &[&str]) -> Vec<OsString> {
         let is_kept = |arg: &&Arg| {
-            arg.name == INPUT || !(arg.is_taken_over() || dropped.iter().any(|names| arg.is_any_of(names)))
+            arg.name == INPUT
+                || !(arg.is_taken_over() || dropped.iter().any(|names| arg.is_any_of(names)))
         };
         self.args.iter().filter(is_kept).flat_map(|arg| arg.words.iter().cloned()).collect()
     }
@@ -161,7 +173,9 @@ fn split_option(word: &[u8]) -> (String, Option<&[u8]>, bool) {
 fn split_plugin_option(text: &[u8]) -> (String, Option<&[u8]>) {
     match text {
         // GCC's own options, which lld ignores.
-        _ if text.starts_with(b"-fresolution=") || text.starts_with(b"-pass-through=") => ("plugin".into(), None),
+        _ if text.starts_with(b"-fresolution=") || text.starts_with(b"-pass-through=") => {
+            ("plugin".into(), None)
+        }
         [b'-', ..] => (PLUGIN_LLVM.into(), Some(text)),
         [b'O', level @ ..] => ("lto-O".into(), Some(level)),
         _ => {
@@ -173,7 +187,10 @@ fn split_plugin_option(text: &[u8]) -> (String, Option<&[u8]>) {
 
 fn split_at_equals(text: &[u8]) -> (String, Option<&[u8]>) {
     let at = memchr::memchr(b'=', text);
-    (String::from_utf8_lossy(&text[..at.unwrap_or(text.len())]).into(), at.map(|at| &text[at + 1..]))
+    (
+        String::from_utf8_lossy(&text[..at.unwrap_or(text.len())]).into(),
+        at.map(|at| &text[at + 1..]),
+    )
 }
 
 #[cfg(test)]
@@ -190,7 +207,11 @@ pub mod tests {
     fn every_spelling_gets_one_name() {
         let line = "-lm -library x -L=/a -output -Ttext=4 -Tx.ld --exclude-libs a.a b.a -plugin-opt O3 \
                     --plugin-opt=-x=1 -plugin-opt=jobs=2 --lto-CGO1 -static -build-id -b binary";
-        let seen: Vec<_> = parsed(line).args.iter().map(|arg| format!("{}:{}", arg.name, arg.text().display())).collect();
+        let seen: Vec<_> = parsed(line)
+            .args
+            .iter()
+            .map(|arg| format!("{}:{}", arg.name, arg.text().display()))
+            .collect();
         assert_eq!(
             seen.join(" "),
             "library:m library:x library-path:=/a output:utput Ttext:4 script:x.ld exclude-libs:a.a :b.a \

@@ -30,7 +30,8 @@ const BACK_END: &str = "disable-verify load-pass-plugin lto-aa-pipeline \
 const NAME_AWARE: &str = "dwo_dir lto-aa-pipeline lto-cs-profile-generate lto-newpm-passes lto-obj-path opt-remarks-filename";
 
 /// LTO options that are read elsewhere in this file, or that no back end sees.
-const OTHERWISE_KNOWN: &str = "lto-O lto-CGO lto-obj-path thinlto-emit-imports-files thinlto-emit-index-files thinlto-jobs";
+const OTHERWISE_KNOWN: &str =
+    "lto-O lto-CGO lto-obj-path thinlto-emit-imports-files thinlto-emit-index-files thinlto-jobs";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Relocation {
@@ -69,12 +70,20 @@ impl Config {
     pub fn of(command: &CommandLine) -> Result<Self> {
         check_supported(command)?;
         let level = |name: &str, default: u8| match command.last(name) {
-            Some(arg) => arg.text().to_str().and_then(|text| text.parse().ok()).filter(|&level| level <= 3).context("a bad LTO level"),
+            Some(arg) => arg
+                .text()
+                .to_str()
+                .and_then(|text| text.parse().ok())
+                .filter(|&level| level <= 3)
+                .context("a bad LTO level"),
             None => Ok(default),
         };
         let opt_level = level("lto-O", 2)?;
         let cpu = command.last("mcpu").map(|arg| Ok(format!("-mcpu={}", text(arg.text())?)));
-        let others = command.values(PLUGIN_LLVM).chain(command.values("mllvm")).map(|option| text(option).map(String::from));
+        let others = command
+            .values(PLUGIN_LLVM)
+            .chain(command.values("mllvm"))
+            .map(|option| text(option).map(String::from));
         let mut config = Self {
             opt_level,
             codegen_level: level("lto-CGO", opt_level.max(2))?,
@@ -85,16 +94,26 @@ impl Config {
             } else {
                 Relocation::Static
             },
-            llvm_options: cpu.into_iter().chain(others).map(|option| option.map(LlvmOption)).collect::<Result<_>>()?,
-            options: command.args.iter().filter(|arg| arg.name.len() > 2 && arg.is_any_of(BACK_END)).cloned().collect(),
+            llvm_options: cpu
+                .into_iter()
+                .chain(others)
+                .map(|option| option.map(LlvmOption))
+                .collect::<Result<_>>()?,
+            options: command
+                .args
+                .iter()
+                .filter(|arg| arg.name.len() > 2 && arg.is_any_of(BACK_END))
+                .cloned()
+                .collect(),
             files: Vec::new(),
             dwo_folder: command.path("dwo_dir").map(PathBuf::from),
             allows_late_binding: false,
             description: Vec::new(),
         };
         config.describe(command)?;
-        config.allows_late_binding =
-            config.files.is_empty() && !command.has(NAME_AWARE) && config.llvm_options.iter().all(LlvmOption::is_name_blind);
+        config.allows_late_binding = config.files.is_empty()
+            && !command.has(NAME_AWARE)
+            && config.llvm_options.iter().all(LlvmOption::is_name_blind);
         Ok(config)
     }
 
@@ -117,9 +136,16 @@ impl Config {
             }),
         ];
         for option in &self.llvm_options {
-            ensure!(!option.needs_whole_link(), "-mllvm {} needs every module in one process", option.0);
+            ensure!(
+                !option.needs_whole_link(),
+                "-mllvm {} needs every module in one process",
+                option.0
+            );
             // No list says which options read files, so any value that names one counts.
-            let values = option.value().into_iter().flat_map(|value| value.split(',').chain(value.contains(',').then_some(value)));
+            let values = option
+                .value()
+                .into_iter()
+                .flat_map(|value| value.split(',').chain(value.contains(',').then_some(value)));
             let mut word = format!("-mllvm {}", option.0);
             for value in values.filter(|value| Path::new(value).is_file()) {
                 word += &read_file(&mut self.files, option.name(), value.as_ref())?;
@@ -130,14 +156,27 @@ impl Config {
             let reads_file = match arg.name.as_str() {
                 "lto-sample-profile" | "load-pass-plugin" => true,
                 "lto-cs-profile-file" => !command.has("lto-cs-profile-generate"),
-                "lto-basic-block-sections" => !matches!(text(arg.text())?, "all" | "none" | "labels"),
+                "lto-basic-block-sections" => {
+                    !matches!(text(arg.text())?, "all" | "none" | "labels")
+                }
                 _ => false,
             };
-            let is_searched_for = arg.name == "load-pass-plugin" && !text(arg.text())?.contains('/');
-            ensure!(!is_searched_for, "the pass plugin {} is not named by a path", arg.text().display());
+            let is_searched_for =
+                arg.name == "load-pass-plugin" && !text(arg.text())?.contains('/');
+            ensure!(
+                !is_searched_for,
+                "the pass plugin {} is not named by a path",
+                arg.text().display()
+            );
             words.push(match &arg.value {
-                Some(path) if reads_file && !path.is_empty() => format!("--{}{}", arg.name, read_file(&mut self.files, &arg.name, path.as_ref())?),
-                Some(value) if arg.name != "opt-remarks-filename" => format!("--{}={}", arg.name, text(value)?),
+                Some(path) if reads_file && !path.is_empty() => format!(
+                    "--{}{}",
+                    arg.name,
+                    read_file(&mut self.files, &arg.name, path.as_ref())?
+                ),
+                Some(value) if arg.name != "opt-remarks-filename" => {
+                    format!("--{}={}", arg.name, text(value)?)
+                }
                 _ => format!("--{}", arg.name),
             });
         }
@@ -154,7 +193,8 @@ impl Config {
 /// Returns how the description names it.
 fn read_file(files: &mut Vec<ReadFile>, option: &str, path: &Path) -> Result<String> {
     let file = Stamped::now(path)?;
-    let digest = Digest::of_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let digest =
+        Digest::of_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     files.push(ReadFile { option: option.into(), file, digest });
     Ok(format!(" (content {digest})"))
 }
@@ -169,13 +209,23 @@ fn check_supported(command: &CommandLine) -> Result<()> {
     }
     for arg in &command.args {
         let name = arg.name.trim_start_matches("no-");
-        let is_lto = ["lto", "thinlto", "opt-remarks"].iter().any(|start| name.starts_with(start)) || name == "plugin-opt";
-        let is_known = || arg.is_taken_over() || arg.is_any_of(BACK_END) || arg.is_any_of(OTHERWISE_KNOWN);
-        ensure!(!is_lto || is_known(), "the LTO option {} is unknown", arg.words.join(OsStr::new(" ")).display());
+        let is_lto = ["lto", "thinlto", "opt-remarks"].iter().any(|start| name.starts_with(start))
+            || name == "plugin-opt";
+        let is_known =
+            || arg.is_taken_over() || arg.is_any_of(BACK_END) || arg.is_any_of(OTHERWISE_KNOWN);
+        ensure!(
+            !is_lto || is_known(),
+            "the LTO option {} is unknown",
+            arg.words.join(OsStr::new(" ")).display()
+        );
     }
-    ensure!(command.value("rsp-quoting").is_none_or(|style| style == "posix"), "response files have Windows quoting");
+    ensure!(
+        command.value("rsp-quoting").is_none_or(|style| style == "posix"),
+        "response files have Windows quoting"
+    );
     let output = command.output();
-    let is_special = output == Path::new("-") || output.metadata().is_ok_and(|file| !file.is_file());
+    let is_special =
+        output == Path::new("-") || output.metadata().is_ok_and(|file| !file.is_file());
     ensure!(!is_special, "the output is not a regular file");
     Ok(())
 }
@@ -191,13 +241,21 @@ mod tests {
 
     #[test]
     fn spellings_of_one_option_are_described_alike() {
-        assert_eq!(described("-plugin-opt=O3 -plugin-opt=-x -shared"), described("--lto-O3 -mllvm -x -pie --gc-sections"));
+        assert_eq!(
+            described("-plugin-opt=O3 -plugin-opt=-x -shared"),
+            described("--lto-O3 -mllvm -x -pie --gc-sections")
+        );
         assert_ne!(described("-pie"), described("-pie -no-pie"));
     }
 
     #[test]
     fn what_is_not_understood_is_refused_by_name() {
-        for option in ["--lto-new-thing", "-plugin-opt=thing", "--thinlto-index-only", "-mllvm -print-after-all"] {
+        for option in [
+            "--lto-new-thing",
+            "-plugin-opt=thing",
+            "--thinlto-index-only",
+            "-mllvm -print-after-all",
+        ] {
             let error = Config::of(&parsed(option)).err().unwrap().to_string();
             assert!(error.contains(option), "{error}");
         }

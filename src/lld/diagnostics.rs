@@ -41,14 +41,19 @@ pub fn without(printed: &[u8], known: &[u8]) -> Vec<u8> {
     let known = without_colour(known);
     let mut known: Vec<&[u8]> = known.split_inclusive(|&byte| byte == b'\n').collect();
     let lines = printed.split_inclusive(|&byte| byte == b'\n');
-    let is_new = |line: &&[u8]| known.iter().position(|seen| seen == line).map(|at| known.remove(at)).is_none();
+    let is_new = |line: &&[u8]| {
+        known.iter().position(|seen| seen == line).map(|at| known.remove(at)).is_none()
+    };
     lines.filter(is_new).flatten().copied().collect()
 }
 
 fn without_colour(text: &[u8]) -> Vec<u8> {
     let mut pieces = text.split(|&byte| byte == 0x1b);
     let first = pieces.next().unwrap_or_default().iter();
-    first.chain(pieces.flat_map(|piece| piece.iter().skip_while(|&&byte| byte != b'm').skip(1))).copied().collect()
+    first
+        .chain(pieces.flat_map(|piece| piece.iter().skip_while(|&&byte| byte != b'm').skip(1)))
+        .copied()
+        .collect()
 }
 
 #[cfg(test)]
@@ -62,7 +67,10 @@ mod tests {
         assert_eq!(Style::default().apply(PRINTED), (PRINTED.to_vec(), false));
         let fatal = Style { warnings_are_fatal: true, ..Style::default() };
         assert_eq!(fatal.apply(PRINTED), (b"ld.lld: error: one\n  more\n".to_vec(), true));
-        assert_eq!(Style { warnings_are_hidden: true, ..fatal }.apply(PRINTED), (Vec::new(), false));
+        assert_eq!(
+            Style { warnings_are_hidden: true, ..fatal }.apply(PRINTED),
+            (Vec::new(), false)
+        );
     }
 
     #[test]

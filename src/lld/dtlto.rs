@@ -1,9 +1,11 @@
 //! The JSON in which lld describes ThinLTO jobs to a distributor.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+
+use crate::sys::folders::joined;
 
 const LARGEST: u64 = 2 << 30;
 
@@ -34,10 +36,14 @@ impl Plan {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
             ensure!(path.metadata()?.len() <= LARGEST, "larger than the limit of 2 GiB");
-            let plan: Self = serde_json::from_reader(std::io::BufReader::new(std::fs::File::open(path)?))?;
+            let plan: Self =
+                serde_json::from_reader(std::io::BufReader::new(std::fs::File::open(path)?))?;
             ensure!(!plan.common.args.is_empty(), "it names no compiler");
             let is_whole = |job: &Job| job.inputs.len() >= 2 && !job.outputs.is_empty();
-            ensure!(plan.jobs.iter().all(is_whole), "a job lacks its module, its index or its output");
+            ensure!(
+                plan.jobs.iter().all(is_whole),
+                "a job lacks its module, its index or its output"
+            );
             Ok(plan)
         };
         read().with_context(|| format!("DTLTO job file {}", path.display()))
@@ -48,6 +54,16 @@ impl Job {
     /// The module and its imports.
     pub fn modules(&self) -> impl Iterator<Item = &String> {
         self.inputs.iter().take(1).chain(&self.inputs[2..])
+    }
+
+    /// JSON cannot spell a path that is not UTF-8, so such a one is put together as lld does.
+    pub fn output(&self, module: &Path, link_output: &Path) -> PathBuf {
+        match self.task().filter(|_| self.outputs[0].contains(char::REPLACEMENT_CHARACTER)) {
+            Some((_, end)) => {
+                link_output.with_file_name(joined(module.file_stem().unwrap_or_default(), end))
+            }
+            None => self.outputs[0].clone().into(),
+        }
     }
 
     /// lld's number for the job, and the end of its output's name: `.TASK.PID.native.o`.
@@ -67,5 +83,6 @@ pub fn extracted_name(file_name: &str, lld_pid: u32) -> Option<&str> {
 /// Whether lld made this file, in the output's folder, only for its distributor.
 pub fn is_temporary(file_name: &str, lld_pid: u32) -> bool {
     let ends = ["native.o", "native.o.thinlto.bc", "dist-file.json"];
-    ends.iter().any(|end| file_name.ends_with(&format!(".{lld_pid}.{end}"))) || extracted_name(file_name, lld_pid).is_some()
+    ends.iter().any(|end| file_name.ends_with(&format!(".{lld_pid}.{end}")))
+        || extracted_name(file_name, lld_pid).is_some()
 }

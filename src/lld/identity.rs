@@ -40,13 +40,22 @@ pub struct Identity {
 impl Identity {
     pub fn of(program: &Path, tool: Tool) -> Result<Self> {
         let mut name = Hasher::new(MEMO_FORMAT);
-        name.bytes(fs::canonicalize(program).with_context(|| format!("cannot find {}", program.display()))?.as_os_str().as_bytes());
+        name.bytes(
+            fs::canonicalize(program)
+                .with_context(|| format!("cannot find {}", program.display()))?
+                .as_os_str()
+                .as_bytes(),
+        );
         for variable in ["LD_LIBRARY_PATH", "LD_PRELOAD"] {
             name.bytes(std::env::var_os(variable).unwrap_or_default().as_bytes());
         }
-        let memo = folders::meeting_place().map(|folder| folder.join(format!("tool-{}", name.finish())));
-        let remembered = memo.as_ref().and_then(|memo| postcard::from_bytes::<Self>(&fs::read(memo).ok()?).ok());
-        if let Some(identity) = remembered.filter(|identity| !identity.parts.is_empty() && identity.check_unchanged().is_ok()) {
+        let memo =
+            folders::meeting_place().map(|folder| folder.join(format!("tool-{}", name.finish())));
+        let remembered =
+            memo.as_ref().and_then(|memo| postcard::from_bytes::<Self>(&fs::read(memo).ok()?).ok());
+        if let Some(identity) = remembered
+            .filter(|identity| !identity.parts.is_empty() && identity.check_unchanged().is_ok())
+        {
             return Ok(identity);
         }
         let identity = Self::examine(program, tool)?;
@@ -61,7 +70,10 @@ impl Identity {
     }
 
     pub fn digest(&self) -> Digest {
-        self.parts.iter().fold(&mut Hasher::new("toolchain"), |hasher, part| hasher.digest(&part.digest)).finish()
+        self.parts
+            .iter()
+            .fold(&mut Hasher::new("toolchain"), |hasher, part| hasher.digest(&part.digest))
+            .finish()
     }
 
     pub fn llvm(&self) -> impl Iterator<Item = &Part> {
@@ -69,7 +81,9 @@ impl Identity {
     }
 
     pub fn check_unchanged(&self) -> Result<()> {
-        self.parts.iter().try_for_each(|part| Stamped { path: part.path.clone(), stamp: part.stamp }.check())
+        self.parts
+            .iter()
+            .try_for_each(|part| Stamped { path: part.path.clone(), stamp: part.stamp }.check())
     }
 
     fn remember(&self, memo: &Path) -> Result<()> {
@@ -95,20 +109,29 @@ impl Identity {
         let mark = if tool == Tool::Lld { "LLD " } else { "clang version " };
         let banner = ask(false)?;
         let version = banner.split_once(mark).and_then(|(_, rest)| rest.split([' ', '\n']).next());
-        let version = version.with_context(|| format!("{shown} is not {}", tool.file_name()))?.into();
+        let version =
+            version.with_context(|| format!("{shown} is not {}", tool.file_name()))?.into();
         let listing = ask(true)?;
         let libraries = listing.lines().filter_map(|line| {
             let (name, path) = line.trim().rsplit_once(" (")?.0.split_once(" => ")?;
-            ["libLLVM", "libclang", "liblld"].iter().any(|start| name.starts_with(start)).then_some((name, Path::new(path)))
+            ["libLLVM", "libclang", "liblld"]
+                .iter()
+                .any(|start| name.starts_with(start))
+                .then_some((name, Path::new(path)))
         });
         let real = fs::canonicalize(program)?;
-        let parts = [(tool.file_name(), real.as_path())].into_iter().chain(libraries).map(|(name, path)| {
-            let Stamped { path, stamp } = Stamped::now(path)?;
-            Ok(Part { digest: Digest::of_file(&path)?, path, name: name.into(), stamp })
-        });
+        let parts = [(tool.file_name(), real.as_path())].into_iter().chain(libraries).map(
+            |(name, path)| {
+                let Stamped { path, stamp } = Stamped::now(path)?;
+                Ok(Part { digest: Digest::of_file(&path)?, path, name: name.into(), stamp })
+            },
+        );
         let parts: Vec<Part> = parts.collect::<Result<_>>()?;
         let size: u64 = parts.iter().map(|part| part.stamp.size()).sum();
-        ensure!(size >= SMALLEST_LLVM, "{shown} is a wrapper, so what it runs cannot be identified");
+        ensure!(
+            size >= SMALLEST_LLVM,
+            "{shown} is a wrapper, so what it runs cannot be identified"
+        );
         Ok(Self { version, parts })
     }
 }

@@ -22,6 +22,7 @@ use crate::job::elf::Elf;
 use crate::sys::folders::{joined, path_of};
 use crate::sys::stamp::Stamped;
 
+const ELF_MAGIC: &[u8] = b"\x7fELF";
 const LARGEST_SCRIPT: u64 = 64 << 20;
 const DEEPEST_SCRIPT: usize = 32;
 
@@ -39,7 +40,8 @@ impl Slice {
 
     pub fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.size() as usize];
-        let read = File::open(&self.file.path).and_then(|file| file.read_exact_at(&mut bytes, self.range.start));
+        let read = File::open(&self.file.path)
+            .and_then(|file| file.read_exact_at(&mut bytes, self.range.start));
         self.file.check()?;
         read.with_context(|| format!("cannot read {}", self.file.path.display()))?;
         Ok(bytes)
@@ -142,28 +144,41 @@ struct Finder {
 impl Finder {
     fn search(&self, names: &[OsString]) -> Option<PathBuf> {
         self.folders.iter().find_map(|folder| {
-            let folder = self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
+            let folder =
+                self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
             names.iter().map(|name| folder.join(name)).find(|path| path.exists())
         })
     }
 
     fn in_sysroot(&self, path: &[u8]) -> Option<PathBuf> {
         let rest = path_of(path.strip_prefix(b"=")?);
-        Some(Path::new(&self.sysroot).join(rest.strip_prefix("/").ok().filter(|_| !self.sysroot.is_empty()).unwrap_or(rest)))
+        Some(
+            Path::new(&self.sysroot).join(
+                rest.strip_prefix("/").ok().filter(|_| !self.sysroot.is_empty()).unwrap_or(rest),
+            ),
+        )
     }
 
     fn add_library(&mut self, name: &OsStr, arg: Option<usize>) -> Result<()> {
         let names = match name.as_bytes().strip_prefix(b":") {
             Some(file) => vec![path_of(file).into()],
-            None => [".so", ".a"][usize::from(self.is_static)..].iter().map(|end| joined(joined("lib", name), end)).collect(),
+            None => [".so", ".a"][usize::from(self.is_static)..]
+                .iter()
+                .map(|end| joined(joined("lib", name), end))
+                .collect(),
         };
-        let path = self.search(&names).with_context(|| format!("cannot find -l{}", name.display()))?;
+        let path =
+            self.search(&names).with_context(|| format!("cannot find -l{}", name.display()))?;
         self.add(&path, arg)
     }
 
     fn here_or_searched(&self, path: &Path) -> PathBuf {
         let searched = || self.search(&[path.into()]);
-        Some(path).filter(|path| path.exists()).map(PathBuf::from).or_else(searched).unwrap_or_else(|| path.into())
+        Some(path)
+            .filter(|path| path.exists())
+            .map(PathBuf::from)
+            .or_else(searched)
+            .unwrap_or_else(|| path.into())
     }
 
     fn add_named_script(&mut self, path: &Path) -> Result<()> {
@@ -172,7 +187,9 @@ impl Finder {
 
     fn add(&mut self, path: &Path, arg: Option<usize>) -> Result<()> {
         if let Some(&archive) = self.seen.get(path.as_os_str()) {
-            archive.into_iter().for_each(|archive| self.inputs.archives[archive].named_by.push(arg));
+            archive
+                .into_iter()
+                .for_each(|archive| self.inputs.archives[archive].named_by.push(arg));
             return Ok(());
         }
         self.seen.insert(path.into(), None);
@@ -198,7 +215,12 @@ impl Finder {
     }
 
     /// Returns its place in `Inputs::bitcode`, if it has bitcode.
-    fn add_object(&mut self, slice: &Slice, start: &[u8], within: Option<(&Path, &archive::Member)>) -> Result<Option<usize>> {
+    fn add_object(
+        &mut self,
+        slice: &Slice,
+        start: &[u8],
+        within: Option<(&Path, &archive::Member)>,
+    ) -> Result<Option<usize>> {
         let range = if is_bitcode(start) {
             Some(slice.range.clone())
         } else if self.takes_fat && start.starts_with(ELF_MAGIC) {
@@ -211,9 +233,10 @@ impl Finder {
         let (id, name) = within.map_or_else(
             || (path.into(), path.display().to_string()),
             |(archive, member)| {
-                let name = path_of(&member.name);
-                let id = joined(joined(archive, "("), name.file_name().unwrap_or_default());
-                (joined(id, format!(" at {})", member.header)), format!("{}({})", archive.display(), name.display()))
+                (
+                    member_id(archive, member),
+                    format!("{}({})", archive.display(), path_of(&member.name).display()),
+                )
             },
         );
         self.inputs.bitcode.push(Bitcode {
@@ -226,16 +249,25 @@ impl Finder {
         Ok(Some(self.inputs.bitcode.len() - 1))
     }
 
-    fn add_archive(&mut self, whole: Slice, file: &File, is_thin: bool, arg: Option<usize>) -> Result<()> {
+    fn add_archive(
+        &mut self,
+        whole: Slice,
+        file: &File,
+        is_thin: bool,
+        arg: Option<usize>,
+    ) -> Result<()> {
         let (path, mut members) = (whole.file.path.clone(), Vec::new());
-        let listed = archive::members(whole.size(), is_thin, |buffer, at| file.read_exact_at(buffer, at))?;
+        let listed =
+            archive::members(whole.size(), is_thin, |buffer, at| file.read_exact_at(buffer, at))?;
         if !is_thin && !self.takes_fat && !listed.iter().any(|member| is_bitcode(&member.start)) {
             return Ok(());
         }
         for member in listed {
             let (slice, start) = match member.content.clone() {
                 Some(range) => (Slice { file: whole.file.clone(), range }, member.start.to_vec()),
-                None => self.open(&path.with_file_name(path_of(&member.name))).map(|(slice, _, start)| (slice, start))?,
+                None => self
+                    .open(&path.with_file_name(path_of(&member.name)))
+                    .map(|(slice, _, start)| (slice, start))?,
             };
             let bitcode = self.add_object(&slice, &start, Some((&path, &member)))?;
             members.push(Member { name: member.name, slice, bitcode });
@@ -248,12 +280,17 @@ impl Finder {
     }
 
     fn add_script(&mut self, slice: &Slice) -> Result<()> {
-        ensure!(slice.size() <= LARGEST_SCRIPT, "it is no object, and too large for a linker script");
+        ensure!(
+            slice.size() <= LARGEST_SCRIPT,
+            "it is no object, and too large for a linker script"
+        );
         ensure!(self.depth < DEEPEST_SCRIPT, "linker scripts are nested too deeply");
         let text = slice.read()?;
         let script = Script::parse(&text);
         self.has_sections |= script.patterns.iter().any(|word| word.ends_with(b"SECTIONS"));
-        self.inputs.script_patterns.extend(script.patterns.iter().map(|word| String::from_utf8_lossy(word).into_owned()));
+        self.inputs
+            .script_patterns
+            .extend(script.patterns.iter().map(|word| String::from_utf8_lossy(word).into_owned()));
         self.depth += 1;
         let added = script.mentions.iter().try_for_each(|mention| match *mention {
             Mention::Input(name) => self.add_from_script(name, &slice.file.path),
@@ -274,7 +311,9 @@ impl Finder {
         };
         let beside = script.with_file_name(path_of(name));
         let path = match name {
-            [b'-', b'l', library @ ..] => return self.add_library(OsStr::from_bytes(library), None),
+            [b'-', b'l', library @ ..] => {
+                return self.add_library(OsStr::from_bytes(library), None);
+            }
             [b'/', ..] if is_in_sysroot() => joined(&self.sysroot, path_of(name)).into(),
             [b'=', ..] => self.in_sysroot(name).unwrap_or_default(),
             _ if beside.exists() => beside,
@@ -284,7 +323,11 @@ impl Finder {
     }
 }
 
-const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// lld's identifier for a member's module.
+pub fn member_id(archive: &Path, member: &archive::Member) -> OsString {
+    let start = joined(joined(archive, "("), path_of(&member.name).file_name().unwrap_or_default());
+    joined(start, format!(" at {})", member.header))
+}
 
 /// Where an object compiled with `-ffat-lto-objects` keeps its bitcode.
 fn fat_payload(slice: &Slice) -> Result<Option<Range<u64>>> {
@@ -294,9 +337,12 @@ fn fat_payload(slice: &Slice) -> Result<Option<Range<u64>>> {
         return Ok(None);
     }
     // Shared libraries are not worth reading.
-    let kind = Slice { file: slice.file.clone(), range: start + TYPE.start..start + TYPE.end }.read()?;
+    let kind =
+        Slice { file: slice.file.clone(), range: start + TYPE.start..start + TYPE.end }.read()?;
     let bytes = if kind == [1, 0] || kind == [0, 1] { slice.read()? } else { Vec::new() };
     let sections = Elf::parse(&bytes).map(|elf| elf.sections).unwrap_or_default();
-    let payload = sections.into_iter().find(|section| section.name == b".llvm.lto" && !section.range.is_empty());
+    let payload = sections
+        .into_iter()
+        .find(|section| section.name == b".llvm.lto" && !section.range.is_empty());
     Ok(payload.map(|section| start + section.range.start as u64..start + section.range.end as u64))
 }

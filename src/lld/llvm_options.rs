@@ -4,9 +4,27 @@ use super::options::is_listed;
 
 /// Options that write files of their own, or carry state from one module to the next.
 const WHOLE_LINK: &[&str] = &[
-    "codegen-data-", "debug-counter", "dot-", "enable-memprof", "filetype", "help", "info-output-file", "ir-dump",
-    "load", "lto-embed-bitcode", "lto-pass-remarks", "lto-stats", "memprof", "opt-bisect", "print-", "rng-seed", "stats",
-    "supports-hot-cold", "time-passes", "version", "view-",
+    "codegen-data-",
+    "debug-counter",
+    "dot-",
+    "enable-memprof",
+    "filetype",
+    "help",
+    "info-output-file",
+    "ir-dump",
+    "load",
+    "lto-embed-bitcode",
+    "lto-pass-remarks",
+    "lto-stats",
+    "memprof",
+    "opt-bisect",
+    "print-",
+    "rng-seed",
+    "stats",
+    "supports-hot-cold",
+    "time-passes",
+    "version",
+    "view-",
 ];
 
 /// clang accepts none of these, or accepts them and goes by its own flags instead.
@@ -31,8 +49,18 @@ const NOT_FOR_CLANG: &str = "addrsig align-loops as-secure-log-file asm-show-ins
 
 /// Besides the above, options known to treat a symbol the same whatever its name.
 const NAME_BLIND: &[&str] = &[
-    "aarch64-", "align-", "amdgpu-", "enable-ext-tsp", "enable-machine-outliner", "generate-arange-section", "import-",
-    "inline-threshold", "inlinehint-threshold", "unroll-", "vectorize-", "x86-",
+    "aarch64-",
+    "align-",
+    "amdgpu-",
+    "enable-ext-tsp",
+    "enable-machine-outliner",
+    "generate-arange-section",
+    "import-",
+    "inline-threshold",
+    "inlinehint-threshold",
+    "unroll-",
+    "vectorize-",
+    "x86-",
 ];
 
 #[derive(Clone, Debug)]
@@ -54,7 +82,9 @@ impl LlvmOption {
 
     pub fn needs_whole_link(&self) -> bool {
         let is_native = self.name() == "mcpu" && self.value() == Some("native");
-        is_native || !self.0.starts_with('-') || WHOLE_LINK.iter().any(|start| self.name().starts_with(start))
+        is_native
+            || !self.0.starts_with('-')
+            || WHOLE_LINK.iter().any(|start| self.name().starts_with(start))
     }
 
     pub fn reaches_clang_as_is(&self) -> bool {

@@ -13,6 +13,8 @@ use crate::sys::folders::joined;
 pub struct Names {
     /// What lld saw, and what plain lld would have.
     pairs: Vec<(Vec<u8>, Vec<u8>)>,
+    /// Inputs that plain lld would not have had at all.
+    hidden: Vec<Vec<u8>>,
 }
 
 impl Names {
@@ -22,8 +24,12 @@ impl Names {
         }
     }
 
+    pub fn hide(&mut self, input: &Path) {
+        self.hidden.push(input.as_os_str().as_bytes().into());
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.pairs.is_empty()
+        self.pairs.is_empty() && self.hidden.is_empty()
     }
 
     pub fn restore(&self, text: &[u8]) -> Result<Vec<u8>> {
@@ -38,8 +44,22 @@ impl Names {
         if text.is_empty() || self.is_empty() {
             return Ok(text.into());
         }
-        let (seen, real): (Vec<_>, Vec<_>) = self.pairs.iter().map(|(seen, real)| (spell(seen), spell(real))).unzip();
-        Ok(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(seen)?.replace_all_bytes(text, &real))
+        // As `--trace` lists an input, and as a dependency file does, twice.
+        let listings = self.hidden.iter().map(|input| spell(input)).flat_map(|input| {
+            [("", "\n"), (" \\\n ", ""), ("\n", ":\n")].map(|(before, after)| {
+                ([before.as_bytes(), &input, after.as_bytes()].concat(), Vec::new())
+            })
+        });
+        let (seen, real): (Vec<_>, Vec<_>) = self
+            .pairs
+            .iter()
+            .map(|(seen, real)| (spell(seen), spell(real)))
+            .chain(listings)
+            .unzip();
+        Ok(AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(seen)?
+            .replace_all_bytes(text, &real))
     }
 }
 
@@ -49,7 +69,8 @@ fn spelt_for_make(path: &[u8]) -> Vec<u8> {
         match byte {
             b'#' => spelt.push(b'\\'),
             b'$' => spelt.push(b'$'),
-            b' ' => spelt.extend(path[..at].iter().rev().take_while(|&&byte| byte == b'\\').chain(b"\\")),
+            b' ' => spelt
+                .extend(path[..at].iter().rev().take_while(|&&byte| byte == b'\\').chain(b"\\")),
             _ => {}
         }
         spelt.push(byte);
@@ -60,8 +81,12 @@ fn spelt_for_make(path: &[u8]) -> Vec<u8> {
 /// What lld calls the object that ThinLTO makes of the module `id`.
 pub fn thin_object(id: &OsStr, output: &Path) -> PathBuf {
     let id = Path::new(id);
-    let base = if id.as_os_str().as_bytes().ends_with(b")") { id.file_name() } else { id.file_stem() };
-    let name = joined(joined(output.file_name().unwrap_or_default(), ".lto."), joined(base.unwrap_or_default(), ".o"));
+    let base =
+        if id.as_os_str().as_bytes().ends_with(b")") { id.file_name() } else { id.file_stem() };
+    let name = joined(
+        joined(output.file_name().unwrap_or_default(), ".lto."),
+        joined(base.unwrap_or_default(), ".o"),
+    );
     let parts = id.with_file_name(name);
     parts.components().filter(|part| *part != std::path::Component::CurDir).collect()
 }

@@ -27,7 +27,8 @@ pub fn is_listed(list: &str, name: &str) -> bool {
 }
 
 pub fn takes_value(name: &str, has_two_dashes: bool) -> bool {
-    is_listed(VALUED, name) || is_listed(if has_two_dashes { VALUED_LONG } else { VALUED_LETTERS }, name)
+    is_listed(VALUED, name)
+        || is_listed(if has_two_dashes { VALUED_LONG } else { VALUED_LETTERS }, name)
 }
 
 /// Whether a word with one dash is a letter and its value, as in `-lm`. Only the letters whose
@@ -78,7 +79,9 @@ pub fn of_plugin(name: &str) -> &str {
         "thinlto" | "new-pass-manager" => "plugin",
         _ if name.ends_with("lto-wrapper") => "plugin",
         "mcpu" | "dwo_dir" | "disable-verify" | "save-temps" | "time-trace" => name,
-        _ if ["lto-", "thinlto-", "opt-remarks-"].iter().any(|start| name.starts_with(start)) => name,
+        _ if ["lto-", "thinlto-", "opt-remarks-"].iter().any(|start| name.starts_with(start)) => {
+            name
+        }
         _ => "plugin-opt",
     }
 }

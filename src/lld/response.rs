@@ -11,7 +11,10 @@ const MOST_BYTES: usize = 256 << 20;
 const FILE_COST: usize = 4096;
 
 /// `read` gives a file's content, and may stop after the number of bytes it is told.
-pub fn expand(words: &[OsString], read: &mut impl FnMut(&[u8], usize) -> Result<Vec<u8>>) -> Result<Vec<OsString>> {
+pub fn expand(
+    words: &[OsString],
+    read: &mut impl FnMut(&[u8], usize) -> Result<Vec<u8>>,
+) -> Result<Vec<OsString>> {
     let (mut expanded, mut allowance) = (Vec::new(), MOST_BYTES);
     let mut open = vec![(Vec::new(), words.to_vec().into_iter())];
     while let Some((_, rest)) = open.last_mut() {
@@ -26,7 +29,9 @@ pub fn expand(words: &[OsString], read: &mut impl FnMut(&[u8], usize) -> Result<
         let is_cycle = open.len() > DEEPEST || open[1..].iter().any(|(outer, _)| outer == path);
         ensure!(!is_cycle, "response file {} includes itself", word.display());
         let content = read(path, allowance)?;
-        allowance = allowance.checked_sub(content.len() + FILE_COST).context("response files exceed 256 MiB")?;
+        allowance = allowance
+            .checked_sub(content.len() + FILE_COST)
+            .context("response files exceed 256 MiB")?;
         open.push((path.to_vec(), split(&decode(content)?)?.into_iter()));
     }
     Ok(expanded)

@@ -28,7 +28,9 @@ impl<'a> Script<'a> {
                 b"(" | b"AS_NEEDED" | b"," => {}
                 _ if depth > 0 => script.mentions.push(Mention::Input(word)),
                 _ if before(1) == b"INCLUDE" => script.mentions.push(Mention::Script(word)),
-                _ if before(2) == b"SEARCH_DIR" => script.mentions.push(Mention::SearchFolder(word)),
+                _ if before(2) == b"SEARCH_DIR" => {
+                    script.mentions.push(Mention::SearchFolder(word))
+                }
                 _ => script.patterns.push(word),
             }
         }
@@ -40,14 +42,21 @@ fn words(mut text: &[u8]) -> Vec<&[u8]> {
     const MARKS: &[u8] = b"(){};,";
     let mut words = Vec::new();
     while let Some(&first) = text.first() {
-        let past = |from: usize, end: &[u8]| memchr::memmem::find(&text[from..], end).map_or(text.len(), |at| from + at + end.len());
+        let past = |from: usize, end: &[u8]| {
+            memchr::memmem::find(&text[from..], end).map_or(text.len(), |at| from + at + end.len())
+        };
         let (length, is_word) = match first {
             b'/' if text.starts_with(b"/*") => (past(2, b"*/"), false),
             b'#' => (past(1, b"\n"), false),
             b'"' => (past(1, b"\""), true),
             _ if first.is_ascii_whitespace() => (1, false),
             _ if MARKS.contains(&first) => (1, true),
-            _ => (text.iter().take_while(|byte| !byte.is_ascii_whitespace() && !MARKS.contains(byte)).count(), true),
+            _ => (
+                text.iter()
+                    .take_while(|byte| !byte.is_ascii_whitespace() && !MARKS.contains(byte))
+                    .count(),
+                true,
+            ),
         };
         let (word, rest) = text.split_at(length);
         let unquoted = word.strip_prefix(b"\"").and_then(|word| word.strip_suffix(b"\""));
@@ -69,7 +78,13 @@ mod tests {
               SECTIONS { .t : { *lib.a:*(.text) } }",
         );
         use Mention::{Input, SearchFolder};
-        let expected = [SearchFolder(b"a b"), Input(b"x.a"), Input(b"-lm"), Input(b"y.o"), Mention::Script(b"more")];
+        let expected = [
+            SearchFolder(b"a b"),
+            Input(b"x.a"),
+            Input(b"-lm"),
+            Input(b"y.o"),
+            Mention::Script(b"more"),
+        ];
         assert_eq!(script.mentions, expected);
         assert!(script.patterns.contains(&&b"*lib.a:*"[..]));
     }

@@ -43,19 +43,29 @@ fn callers() -> String {
 }
 
 fn file_number(program: &Path) -> Option<String> {
-    let file = fs::metadata(program).ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
+    let file =
+        fs::metadata(program).ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
     Some(format!("[{}:{}]", file.dev(), file.ino()))
 }
 
 /// `bitcode_major` is the release that wrote the link's bitcode, which an older lld cannot read.
 pub fn find_lld(chosen: Option<&Path>, bitcode_major: Option<u32>) -> Result<PathBuf> {
     if let Some(folder) = chosen {
-        return lld_in(folder).with_context(|| format!("RELTO_LLVM (`llvm` in the settings file) names {}, which has no ld.lld", folder.display()));
+        return lld_in(folder).with_context(|| {
+            format!(
+                "RELTO_LLVM (`llvm` in the settings file) names {}, which has no ld.lld",
+                folder.display()
+            )
+        });
     }
     if let Some(lld) = of_caller() {
         return Ok(lld);
     }
-    let is_new_enough = |lld: &PathBuf| bitcode_major.is_none_or(|major| Identity::of(lld, Tool::Lld).is_ok_and(|found| found.major() >= major));
+    let is_new_enough = |lld: &PathBuf| {
+        bitcode_major.is_none_or(|major| {
+            Identity::of(lld, Tool::Lld).is_ok_and(|found| found.major() >= major)
+        })
+    };
     let found = installed().find(is_new_enough).or_else(|| installed().next());
     found.context("found no ld.lld: install lld, or set RELTO_LLVM to the folder that has it")
 }
@@ -63,7 +73,11 @@ pub fn find_lld(chosen: Option<&Path>, bitcode_major: Option<u32>) -> Result<Pat
 fn lld_in(folder: &Path) -> Option<PathBuf> {
     // rustc's `gcc-ld/ld.lld` only runs the `rust-lld` above it.
     let wrapped = folder.ends_with("gcc-ld").then_some("../rust-lld");
-    wrapped.into_iter().chain(["ld.lld", "lld", "rust-lld"]).map(|name| folder.join(name)).find(|lld| is_another_program(lld))
+    wrapped
+        .into_iter()
+        .chain(["ld.lld", "lld", "rust-lld"])
+        .map(|name| folder.join(name))
+        .find(|lld| is_another_program(lld))
 }
 
 fn is_another_program(program: &Path) -> bool {
@@ -83,25 +97,36 @@ fn of_caller() -> Option<PathBuf> {
         let program = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
         match program.file_name()?.to_str()? {
             "rustc" => of_rust(program.parent()?.parent()?),
-            name if name.contains("clang") || name.starts_with("flang") || name == "lld" => lld_in(program.parent()?),
+            name if name.contains("clang") || name.starts_with("flang") || name == "lld" => {
+                lld_in(program.parent()?)
+            }
             _ => None,
         }
     })
 }
 
 fn of_rust(sysroot: &Path) -> Option<PathBuf> {
-    fs::read_dir(sysroot.join("lib/rustlib")).ok()?.flatten().find_map(|target| lld_in(&target.path().join("bin")))
+    fs::read_dir(sysroot.join("lib/rustlib"))
+        .ok()?
+        .flatten()
+        .find_map(|target| lld_in(&target.path().join("bin")))
 }
 
 /// `ld.lld` in the order of `PATH`, then `ld.lld-N` from the newest, then the Rust toolchain's.
 fn installed() -> impl Iterator<Item = PathBuf> {
     let folders = || env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-    let numbered = (10..ACCELERATED + 10).rev().flat_map(move |major| folders().into_iter().map(move |folder| folder.join(format!("ld.lld-{major}"))));
+    let numbered = (10..ACCELERATED + 10).rev().flat_map(move |major| {
+        folders().into_iter().map(move |folder| folder.join(format!("ld.lld-{major}")))
+    });
     let rust = iter::once_with(|| {
         let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().ok()?.stdout;
         of_rust(path_of(sysroot.trim_ascii_end()))
     });
-    folders().into_iter().filter_map(|folder| lld_in(&folder)).chain(numbered.filter(|lld| is_another_program(lld))).chain(rust.flatten())
+    folders()
+        .into_iter()
+        .filter_map(|folder| lld_in(&folder))
+        .chain(numbered.filter(|lld| is_another_program(lld)))
+        .chain(rust.flatten())
 }
 
 pub struct Program {
@@ -118,8 +143,16 @@ impl Toolchain {
     /// An error is a reason to leave the link to this lld.
     pub fn of(lld: &Path) -> Result<Self> {
         let identity = Identity::of(lld, Tool::Lld)?;
-        ensure!(identity.major() == ACCELERATED, "{} is lld {}, and only lld {ACCELERATED} is accelerated", lld.display(), identity.version);
-        Ok(Self { lld: Program { path: std::path::absolute(lld)?, identity }, clang: OnceLock::new() })
+        ensure!(
+            identity.major() == ACCELERATED,
+            "{} is lld {}, and only lld {ACCELERATED} is accelerated",
+            lld.display(),
+            identity.version
+        );
+        Ok(Self {
+            lld: Program { path: std::path::absolute(lld)?, identity },
+            clang: OnceLock::new(),
+        })
     }
 
     pub fn bin(&self) -> &Path {
@@ -131,14 +164,21 @@ impl Toolchain {
         let find = || {
             let path = self.bin().join(Tool::Clang.file_name());
             let identity = Identity::of(&path, Tool::Clang).ok()?;
-            let libraries = |identity: &Identity| identity.llvm().map(|part| part.digest).collect::<BTreeSet<_>>();
-            let is_kin = identity.version == self.lld.identity.version && libraries(&identity) == libraries(&self.lld.identity);
+            let libraries = |identity: &Identity| {
+                identity.llvm().map(|part| part.digest).collect::<BTreeSet<_>>()
+            };
+            let is_kin = identity.version == self.lld.identity.version
+                && libraries(&identity) == libraries(&self.lld.identity);
             is_kin.then_some(Program { path, identity })
         };
         self.clang.get_or_init(find).as_ref()
     }
 
-    pub fn command(&self, tool: Tool, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Command> {
+    pub fn command(
+        &self,
+        tool: Tool,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Command> {
         // LLVM allocates heavily and frees little. These spare it page faults and system calls.
         const ALLOCATOR: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216:\
             glibc.malloc.trim_threshold=1073741824:glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=2000";
@@ -146,7 +186,9 @@ impl Toolchain {
             Tool::Lld => lld_command(&self.lld.path),
             Tool::Clang => command(&self.clang().context("the toolchain has no clang")?.path),
         };
-        command.args(args).env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(ALLOCATOR.into()));
+        command
+            .args(args)
+            .env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(ALLOCATOR.into()));
         Ok(command)
     }
 
@@ -154,7 +196,8 @@ impl Toolchain {
     pub fn lld(&self, mut args: Vec<OsString>, folder: &Path) -> Result<Command> {
         const MOST_BYTES: usize = 64 << 10;
         if args.iter().map(|arg| arg.len() + size_of::<usize>()).sum::<usize>() > MOST_BYTES {
-            let (mut file, path) = tempfile::Builder::new().suffix(".rsp").tempfile_in(folder)?.keep()?;
+            let (mut file, path) =
+                tempfile::Builder::new().suffix(".rsp").tempfile_in(folder)?.keep()?;
             file.write_all(&super::response::write(&args)?)?;
             args = vec![joined("@", path)];
         }
@@ -165,10 +208,18 @@ impl Toolchain {
     pub fn for_cluster(&self) -> remote::Toolchain {
         let mut files: Vec<ToolFile> = Vec::new();
         for (tool, program) in [(Tool::Lld, Some(&self.lld)), (Tool::Clang, self.clang())] {
-            for (index, part) in program.iter().flat_map(|program| &program.identity.parts).enumerate() {
+            for (index, part) in
+                program.iter().flat_map(|program| &program.identity.parts).enumerate()
+            {
                 if files.iter().all(|file| file.name != part.name) {
                     let (path, name) = (part.path.clone(), part.name.clone());
-                    files.push(ToolFile { tool: (index == 0).then_some(tool), path, name, digest: part.digest, size: part.stamp.size() });
+                    files.push(ToolFile {
+                        tool: (index == 0).then_some(tool),
+                        path,
+                        name,
+                        digest: part.digest,
+                        size: part.stamp.size(),
+                    });
                 }
             }
         }

@@ -14,17 +14,30 @@ const MOST_LISTED: usize = 8;
 
 pub fn text(history: &History, lists_all: bool) -> String {
     let report = &history.report;
-    let mut text = format!("{}, linked {}\n{}\n", report.output, age(history.time), headline(report));
+    let mut text =
+        format!("{}, linked {}\n{}\n", report.output, age(history.time), headline(report));
     let mut by_reason: BTreeMap<String, Vec<&JobLine>> = BTreeMap::new();
     for job in report.modules.iter().filter(|job| !job.hit) {
-        by_reason.entry(job.why.as_ref().map(ToString::to_string).unwrap_or_default()).or_default().push(job);
+        by_reason
+            .entry(job.why.as_ref().map(ToString::to_string).unwrap_or_default())
+            .or_default()
+            .push(job);
     }
     let mut compiled = Vec::new();
     for (reason, mut jobs) in by_reason {
         jobs.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         let listed = if lists_all { jobs.len() } else { jobs.len().min(MOST_LISTED) };
-        compiled.extend(jobs[..listed].iter().map(|job| format!("{:7.2} s  {}: {reason}", job.seconds, job.name)));
-        compiled.extend((listed < jobs.len()).then(|| format!("           and {} more for that reason (--all lists them)", jobs.len() - listed)));
+        compiled.extend(
+            jobs[..listed]
+                .iter()
+                .map(|job| format!("{:7.2} s  {}: {reason}", job.seconds, job.name)),
+        );
+        compiled.extend((listed < jobs.len()).then(|| {
+            format!(
+                "           and {} more for that reason (--all lists them)",
+                jobs.len() - listed
+            )
+        }));
     }
     let timed = |(name, seconds): (String, f64)| format!("{seconds:7.2} s  {name}");
     let sections = [
@@ -42,16 +55,28 @@ pub fn text(history: &History, lists_all: bool) -> String {
 
 pub fn headline(report: &Report) -> String {
     let (kind, unit) = match report.mode {
-        Mode::Passthrough => return format!("Passed to plain lld: {}.", report.reason.as_deref().unwrap_or_default()),
+        Mode::Passthrough => {
+            return format!(
+                "Passed to plain lld: {}.",
+                report.reason.as_deref().unwrap_or_default()
+            );
+        }
         Mode::Thin => ("ThinLTO", "module"),
         Mode::Full => ("Full LTO", "partition"),
         Mode::Distribute => ("ThinLTO for a plain lld", "module"),
     };
     let plural = if report.jobs == 1 { "" } else { "s" };
-    let remote = if report.remote > 0 { format!(" ({} on the cluster)", report.remote) } else { String::new() };
-    let failure = if report.exit_code.is_some_and(|code| code != 0) { " The link failed." } else { "" };
+    let remote = if report.remote > 0 {
+        format!(" ({} on the cluster)", report.remote)
+    } else {
+        String::new()
+    };
+    let failure =
+        if report.exit_code.is_some_and(|code| code != 0) { " The link failed." } else { "" };
     let Report { jobs, hits, compiled, seconds, .. } = report;
-    format!("{kind}: {jobs} {unit}{plural}, {hits} cached, {compiled} compiled{remote}, in {seconds:.2} s.{failure}")
+    format!(
+        "{kind}: {jobs} {unit}{plural}, {hits} cached, {compiled} compiled{remote}, in {seconds:.2} s.{failure}"
+    )
 }
 
 /// The seconds of each step, in the order in which they first came.
@@ -78,7 +103,8 @@ pub fn fate(job: &JobLine) -> &'static str {
 }
 
 fn age(time: u64) -> String {
-    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let now =
+        SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     match now.saturating_sub(time) {
         seconds @ ..120 => format!("{seconds} s ago"),
         seconds @ ..7200 => format!("{} minutes ago", seconds / 60),

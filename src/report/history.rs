@@ -40,7 +40,11 @@ pub struct Mark {
 
 impl Mark {
     pub fn of(job: &Job, content: &Digest, cost: Cost) -> Self {
-        Self { content: content.to_string(), key: job.keys.all().next().map(|key| key.prefix()), peak_bytes: cost.peak_bytes }
+        Self {
+            content: content.to_string(),
+            key: job.keys.all().next().map(|key| key.prefix()),
+            peak_bytes: cost.peak_bytes,
+        }
     }
 }
 
@@ -51,7 +55,10 @@ fn key(output: Option<&Path>) -> Digest {
         folder.canonicalize().unwrap_or(folder.into()).join(output.file_name().unwrap_or_default())
     });
     let user = rustix::process::geteuid().as_raw();
-    Hasher::new(FORMAT).number(user.into()).bytes(whole.unwrap_or_default().as_os_str().as_bytes()).finish()
+    Hasher::new(FORMAT)
+        .number(user.into())
+        .bytes(whole.unwrap_or_default().as_os_str().as_bytes())
+        .finish()
 }
 
 impl History {
@@ -83,7 +90,11 @@ pub struct Past {
 impl Past {
     pub fn of(history: Option<History>) -> Self {
         let History { report, marks, description, .. } = history.unwrap_or_default();
-        let jobs = report.modules.into_iter().zip(marks).map(|(job, mark)| (job.name, (mark, job.seconds)));
+        let jobs = report
+            .modules
+            .into_iter()
+            .zip(marks)
+            .map(|(job, mark)| (job.name, (mark, job.seconds)));
         Self { description, jobs: jobs.collect() }
     }
 
@@ -97,15 +108,24 @@ impl Past {
     }
 
     /// Why a job missed. `of_imports` looks for a cause in the modules it imports from.
-    pub fn reason(&self, name: &str, now: &Mark, description: &[String], of_imports: impl FnOnce() -> Option<Reason>) -> Reason {
-        let only_in = |one: &[String], other: &[String]| one.iter().filter(|word| !other.contains(word)).cloned().collect();
+    pub fn reason(
+        &self,
+        name: &str,
+        now: &Mark,
+        description: &[String],
+        of_imports: impl FnOnce() -> Option<Reason>,
+    ) -> Reason {
+        let only_in = |one: &[String], other: &[String]| {
+            one.iter().filter(|word| !other.contains(word)).cloned().collect()
+        };
         match self.jobs.get(name) {
             _ if now.key.is_none() => Reason::Uncacheable,
             _ if self.jobs.is_empty() => Reason::FirstLink,
             _ if self.description.first() != description.first() => Reason::Toolchain,
-            _ if self.description != description => {
-                Reason::Options { added: only_in(description, &self.description), removed: only_in(&self.description, description) }
-            }
+            _ if self.description != description => Reason::Options {
+                added: only_in(description, &self.description),
+                removed: only_in(&self.description, description),
+            },
             None => Reason::New,
             Some((then, _)) if then.content != now.content => Reason::Changed,
             Some((then, _)) => match of_imports() {

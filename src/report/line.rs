@@ -74,7 +74,11 @@ impl Report {
     pub fn append_to(&self, path: &Path) -> Result<()> {
         let mut line = serde_json::to_vec(self)?;
         line.push(b'\n');
-        let written = OpenOptions::new().append(true).create(true).open(path).and_then(|mut file| file.write_all(&line));
+        let written = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(&line));
         written.with_context(|| format!("cannot write the report to {}", path.display()))
     }
 }

@@ -100,7 +100,11 @@ impl Timeline {
     /// Only the first warning on a topic is given.
     pub fn warn_once(&self, topic: &'static str, message: String) {
         let mut state = lock(&self.state);
-        if state.warnings.iter().all(|(earlier, text)| (topic.is_empty() || *earlier != topic) && *text != message) {
+        if state
+            .warnings
+            .iter()
+            .all(|(earlier, text)| (topic.is_empty() || *earlier != topic) && *text != message)
+        {
             state.print(format!("relto: warning: {message}\n").as_bytes());
             state.warnings.push((topic, message));
         }
@@ -121,7 +125,10 @@ fn draw_progress(state: &Weak<Mutex<State>>, start: Instant) {
     while let Some(state) = state.upgrade() {
         let mut state = lock(&state);
         if !state.phase.is_empty() {
-            let count = state.progress.map(|(finished, total)| format!(" {finished}/{total}")).unwrap_or_default();
+            let count = state
+                .progress
+                .map(|(finished, total)| format!(" {finished}/{total}"))
+                .unwrap_or_default();
             let line = format!("relto: {}{count}, {} s", state.phase, start.elapsed().as_secs());
             state.print(line.as_bytes());
             state.is_drawn = true;

@@ -94,6 +94,14 @@ impl Settings {
     }
 }
 
+/// For a variable that looks like a setting's and is none, the one that was probably meant.
+pub fn nearest_variable(name: &str) -> Option<String> {
+    let key = name.strip_prefix("RELTO_")?.to_lowercase();
+    let is_known = ["config", "callers"].contains(&key.as_str())
+        || table::SETTINGS.iter().any(|setting| setting.key == key);
+    (!is_known).then(|| format!("RELTO_{}", sources::nearest_key(&key).to_uppercase()))
+}
+
 /// A job count as `--thinlto-jobs=` takes it. `None` means the cores available.
 pub fn job_count(text: &str) -> Result<Option<usize>> {
     if text.is_empty() || text == "all" {

@@ -71,7 +71,8 @@ fn stop_where(is_meant: impl Fn(&Stop) -> bool) {
 
 /// To the child's whole group, if it leads one.
 fn send(pid: Pid, signal: Signal) {
-    let _ = process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));
+    let _ =
+        process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));
 }
 
 pub struct Exit {

@@ -11,10 +11,12 @@ use crate::settings::sources::variable;
 /// Where one user's links meet. `None` if someone else could write there.
 pub fn meeting_place() -> Option<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
-    let parents = variable("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain([std::env::temp_dir()]);
+    let parents =
+        variable("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain([std::env::temp_dir()]);
     parents.map(|parent| parent.join(format!("relto-{user}"))).find(|folder| {
         let _ = DirBuilder::new().mode(0o700).create(folder);
-        fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0)
+        fs::symlink_metadata(folder)
+            .is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0)
     })
 }
 
@@ -53,5 +55,7 @@ pub fn on_path(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return Some(program.into());
     }
-    std::env::split_paths(&variable("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+    std::env::split_paths(&variable("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
 }

@@ -8,7 +8,11 @@ pub fn available() -> u64 {
     let read = |path: &Path| fs::read_to_string(path).ok();
     let machine = read("/proc/meminfo".as_ref()).and_then(|text| field(&text, "MemAvailable:"));
     let groups = read("/proc/self/cgroup".as_ref()).unwrap_or_default();
-    cgroup_room(&groups, read).into_iter().chain(machine.map(|kib| kib * 1024)).min().unwrap_or(u64::MAX)
+    cgroup_room(&groups, read)
+        .into_iter()
+        .chain(machine.map(|kib| kib * 1024))
+        .min()
+        .unwrap_or(u64::MAX)
 }
 
 /// The most that a process has held at once. `process` is its id, or `self`.
@@ -21,17 +25,22 @@ fn cgroup_room(groups: &str, read: impl Fn(&Path) -> Option<String>) -> Option<u
     let room_in = |line: &str| {
         let (_, line) = line.split_once(':')?;
         let (root, [limit, usage, reclaimable], group) = match line.split_once(':')? {
-            ("", group) => ("/sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file"], group),
-            ("memory", group) => {
-                ("/sys/fs/cgroup/memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"], group)
+            ("", group) => {
+                ("/sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file"], group)
             }
+            ("memory", group) => (
+                "/sys/fs/cgroup/memory",
+                ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"],
+                group,
+            ),
             _ => return None,
         };
         let levels = Path::new(group.trim_start_matches('/')).ancestors().filter_map(|level| {
             let folder = Path::new(root).join(level);
             let number = |name| read(&folder.join(name))?.trim().parse::<u64>().ok();
             let limit = number(limit)?;
-            let cached = read(&folder.join("memory.stat")).and_then(|text| field(&text, reclaimable));
+            let cached =
+                read(&folder.join("memory.stat")).and_then(|text| field(&text, reclaimable));
             Some(limit.saturating_sub(number(usage)?.saturating_sub(cached.unwrap_or(0))))
         });
         levels.min()

@@ -27,7 +27,8 @@ impl RangeLocks {
     }
 
     pub fn is_held_by_another(&self, number: u64) -> bool {
-        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, number).is_ok_and(|kind| kind != libc::F_UNLCK)
+        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, number)
+            .is_ok_and(|kind| kind != libc::F_UNLCK)
     }
 
     fn request(&self, command: i32, kind: i32, number: u64) -> io::Result<i32> {

@@ -44,7 +44,8 @@ pub fn die_of(signal: i32) -> ! {
 }
 
 pub fn name(signal: i32) -> String {
-    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), String::from)
+    signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("signal {signal}"), String::from)
 }
 
 /// As under `nohup`.
@@ -52,6 +53,7 @@ fn is_ignored(signal: i32) -> bool {
     // SAFETY: with no new action this only fills in `action`, which is plain numbers.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -13,8 +13,17 @@ pub struct Stamp([i64; 7]);
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
-        let [device, inode, size] = [file.dev(), file.ino(), file.size()].map(|number| number as i64);
-        Self([device, inode, size, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+        let [device, inode, size] =
+            [file.dev(), file.ino(), file.size()].map(|number| number as i64);
+        Self([
+            device,
+            inode,
+            size,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ])
     }
 
     pub fn size(&self) -> u64 {

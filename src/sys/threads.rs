@@ -15,14 +15,22 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// `work` for each number below `count`, in order, on up to `threads` threads.
-pub fn map<T: Send, All: FromIterator<T>>(threads: usize, count: usize, work: impl Fn(usize) -> T + Sync) -> All {
+pub fn map<T: Send, All: FromIterator<T>>(
+    threads: usize,
+    count: usize,
+    work: impl Fn(usize) -> T + Sync,
+) -> All {
     let next = AtomicUsize::new(0);
     let share = || {
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        numbers.take_while(|&number| number < count).map(|number| (number, work(number))).collect::<Vec<_>>()
+        numbers
+            .take_while(|&number| number < count)
+            .map(|number| (number, work(number)))
+            .collect::<Vec<_>>()
     };
     let mut results = thread::scope(|scope| {
-        let helpers = (1..threads.min(count)).filter_map(|_| thread::Builder::new().spawn_scoped(scope, share).ok());
+        let helpers = (1..threads.min(count))
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, share).ok());
         let helpers: Vec<_> = helpers.collect();
         let mut results = share();
         helpers.into_iter().for_each(|helper| results.extend(join(helper)));

@@ -42,7 +42,10 @@ impl Keyer<'_> {
 
     fn hash_whole(&self, hasher: &mut Hasher, task: &Task, position: usize) {
         let (file, summaries) = (task.files[position], task.summaries(position));
-        hasher.digest(&self.modules.get(file).digest).digest(&self.facts.of_file(file).digest).number(summaries.len() as u64);
+        hasher
+            .digest(&self.modules.get(file).digest)
+            .digest(&self.facts.of_file(file).digest)
+            .number(summaries.len() as u64);
         for summary in summaries {
             hash_summary(hasher.number(summary.guid), summary);
             if let Details::Alias(aliasee) = summary.details {
@@ -54,11 +57,18 @@ impl Keyer<'_> {
     fn loose(&self, task: &Task, own: &Digest) -> Option<(Digest, Vec<Binding>)> {
         let modules: Vec<&Module> = task.files.iter().map(|&file| self.modules.get(file)).collect();
         let suffixes: HashSet<u64> = modules.iter().map(|module| module.outline.suffix()).collect();
-        let has_cfi = !task.index.cfi_definitions.is_empty() || !task.index.cfi_declarations.is_empty();
-        if !self.allows_late_binding || modules.len() == 1 || suffixes.len() < modules.len() || suffixes.contains(&0) || has_cfi {
+        let has_cfi =
+            !task.index.cfi_definitions.is_empty() || !task.index.cfi_declarations.is_empty();
+        if !self.allows_late_binding
+            || modules.len() == 1
+            || suffixes.len() < modules.len()
+            || suffixes.contains(&0)
+            || has_cfi
+        {
             return None;
         }
-        let details: Vec<&Imports> = modules.iter().map(|module| module.outline.details.as_ref()).collect::<Option<_>>()?;
+        let details: Vec<&Imports> =
+            modules.iter().map(|module| module.outline.details.as_ref()).collect::<Option<_>>()?;
         let mut hasher = Hasher::new("loose");
         hasher.digest(own);
         let (mut bindings, mut dotted_names) = (Vec::new(), own_dotted_names(task, modules[0]));
@@ -67,11 +77,14 @@ impl Keyer<'_> {
             let mentioned = self.hash_import(&mut hasher, task, position, details[position])?;
             let checksum = details[position].main_file.as_ref().and_then(|file| {
                 let others = details.iter().enumerate().filter(|(other, _)| *other != position);
-                let is_shared = others.into_iter().any(|(_, other)| file.marks.iter().any(|mark| other.files.binary_search(mark).is_ok()));
+                let is_shared = others.into_iter().any(|(_, other)| {
+                    file.marks.iter().any(|mark| other.files.binary_search(mark).is_ok())
+                });
                 hasher.bytes(if is_shared { &file.checksum[..] } else { &[] });
                 (!is_shared).then_some(file.checksum)
             });
-            let mut binding = Binding { suffix: outline.suffix(), checksum, numbered_names: Vec::new() };
+            let mut binding =
+                Binding { suffix: outline.suffix(), checksum, numbered_names: Vec::new() };
             for symbol in mentioned {
                 let name = outline.name(symbol);
                 if outline.symbols[symbol as usize].naming == Naming::External {
@@ -80,7 +93,9 @@ impl Keyer<'_> {
                 }
                 dotted_names.push(promoted(name, binding.suffix));
                 // Names that stay are listed too, so that none is mistaken for one that ends alike.
-                binding.numbered_names.extend(name.ends_with(|c: char| c.is_ascii_digit()).then(|| name.into()));
+                binding
+                    .numbered_names
+                    .extend(name.ends_with(|c: char| c.is_ascii_digit()).then(|| name.into()));
             }
             bindings.push(binding);
         }
@@ -91,10 +106,19 @@ impl Keyer<'_> {
     }
 
     /// Returns the symbols that the imported definitions mention, in order of first mention.
-    fn hash_import(&self, hasher: &mut Hasher, task: &Task, position: usize, details: &Imports) -> Option<Vec<u32>> {
+    fn hash_import(
+        &self,
+        hasher: &mut Hasher,
+        task: &Task,
+        position: usize,
+        details: &Imports,
+    ) -> Option<Vec<u32>> {
         let file = task.files[position];
         let (module, flags) = (self.modules.get(file), &self.facts.of_file(file).flags);
-        let imported = task.summaries(position).iter().map(|summary| Some((module.symbol(summary.guid)?, summary)));
+        let imported = task
+            .summaries(position)
+            .iter()
+            .map(|summary| Some((module.symbol(summary.guid)?, summary)));
         let mut imported: Vec<(u32, &Summary)> = imported.collect::<Option<_>>()?;
         imported.sort_by_key(|(symbol, _)| *symbol);
 
@@ -108,7 +132,10 @@ impl Keyer<'_> {
                 hasher.number(*number).number(flags[symbol as usize].into());
             }
         };
-        mention(hasher.digest(&details.base).number(imported.len() as u64), &details.metadata_mentions);
+        mention(
+            hasher.digest(&details.base).number(imported.len() as u64),
+            &details.metadata_mentions,
+        );
         for (symbol, summary) in imported {
             let definition = details.definitions[symbol as usize].as_ref()?;
             hash_summary(hasher.digest(&definition.digest), summary);
@@ -121,9 +148,15 @@ impl Keyer<'_> {
 /// Those of the job's own module that a late-bound name could be sorted before or after.
 fn own_dotted_names(task: &Task, own: &Module) -> Vec<String> {
     let (outline, summaries) = (&own.outline, task.summaries(0));
-    let is_promoted = |guid| summaries.binary_search_by_key(&guid, |summary| summary.guid).is_ok_and(|at| !summaries[at].is_local());
+    let is_promoted = |guid| {
+        summaries
+            .binary_search_by_key(&guid, |summary| summary.guid)
+            .is_ok_and(|at| !summaries[at].is_local())
+    };
     let name = |(symbol, number): (&super::outline::Symbol, u32)| match symbol.naming {
-        Naming::External => Some(outline.name(number)).filter(|name| name.contains('.')).map(String::from),
+        Naming::External => {
+            Some(outline.name(number)).filter(|name| name.contains('.')).map(String::from)
+        }
         _ => is_promoted(symbol.guid).then(|| promoted(outline.name(number), outline.suffix())),
     };
     outline.symbols.iter().zip(0..).filter_map(name).collect()
@@ -157,10 +190,20 @@ fn hash_index(hasher: &mut Hasher, index: &Index) {
 }
 
 /// The imported definitions of the module at `position` that differ from those in `old`.
-pub fn changed_imports<'m>(task: &Task, position: usize, new: &'m Module, old: &super::outline::Outline) -> Vec<&'m str> {
-    let digest = |outline: &super::outline::Outline, symbol: u32| Some(outline.details.as_ref()?.definitions[symbol as usize].as_ref()?.digest);
-    let known: HashSet<Digest> = (0..old.symbols.len() as u32).filter_map(|symbol| digest(old, symbol)).collect();
+pub fn changed_imports<'m>(
+    task: &Task,
+    position: usize,
+    new: &'m Module,
+    old: &super::outline::Outline,
+) -> Vec<&'m str> {
+    let digest = |outline: &super::outline::Outline, symbol: u32| {
+        Some(outline.details.as_ref()?.definitions[symbol as usize].as_ref()?.digest)
+    };
+    let known: HashSet<Digest> =
+        (0..old.symbols.len() as u32).filter_map(|symbol| digest(old, symbol)).collect();
     let imported = task.summaries(position).iter().filter_map(|summary| new.symbol(summary.guid));
-    let changed = imported.filter(|&symbol| digest(&new.outline, symbol).is_some_and(|digest| !known.contains(&digest)));
+    let changed = imported.filter(|&symbol| {
+        digest(&new.outline, symbol).is_some_and(|digest| !known.contains(&digest))
+    });
     changed.map(|symbol| new.outline.name(symbol)).collect()
 }

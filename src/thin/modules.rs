@@ -27,7 +27,9 @@ impl Module {
     /// `None` also if two of its symbols share a GUID.
     pub fn symbol(&self, guid: Guid) -> Option<u32> {
         let symbols = &self.outline.symbols;
-        let by_guid = self.by_guid.get_or_init(|| symbols.iter().map(|symbol| symbol.guid).zip(0..).collect());
+        let by_guid = self
+            .by_guid
+            .get_or_init(|| symbols.iter().map(|symbol| symbol.guid).zip(0..).collect());
         by_guid.get(&guid).copied().filter(|_| by_guid.len() == symbols.len())
     }
 }
@@ -36,7 +38,9 @@ impl Module {
 type Once<T> = OnceLock<Result<T, String>>;
 
 fn once<T>(cell: &Once<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    cell.get_or_init(|| make().map_err(|error| format!("{error:#}"))).as_ref().map_err(|error| anyhow!("{error}"))
+    cell.get_or_init(|| make().map_err(|error| format!("{error:#}")))
+        .as_ref()
+        .map_err(|error| anyhow!("{error}"))
 }
 
 #[derive(Default)]
@@ -56,13 +60,20 @@ pub struct Modules<'a> {
 
 impl<'a> Modules<'a> {
     pub fn new(files: &'a [Bitcode], cache: &'a Cache) -> Self {
-        Self { files, cache, slots: files.iter().map(|_| Slot::default()).collect(), extracted: AtomicUsize::new(0) }
+        Self {
+            files,
+            cache,
+            slots: files.iter().map(|_| Slot::default()).collect(),
+            extracted: AtomicUsize::new(0),
+        }
     }
 
     /// Uses the time that lld spends on the thin link. Archive members may never be needed.
     pub fn load_until(&self, is_needed_now: &AtomicBool) {
-        let (members, loose): (Vec<_>, Vec<_>) = (0..self.files.len()).partition(|&file| self.files[file].archive.is_some());
-        let files = loose.into_iter().chain(members).take_while(|_| !is_needed_now.load(Ordering::Relaxed));
+        let (members, loose): (Vec<_>, Vec<_>) =
+            (0..self.files.len()).partition(|&file| self.files[file].archive.is_some());
+        let files =
+            loose.into_iter().chain(members).take_while(|_| !is_needed_now.load(Ordering::Relaxed));
         files.for_each(|file| _ = self.load(file));
     }
 
@@ -73,7 +84,8 @@ impl<'a> Modules<'a> {
             let outline = match cached_outline(self.cache, &digest) {
                 Some(outline) => outline,
                 None => {
-                    let outline = Outline::of(&bytes).with_context(|| self.files[file].name.clone())?;
+                    let outline =
+                        Outline::of(&bytes).with_context(|| self.files[file].name.clone())?;
                     self.cache.put(&outline_key(&digest), &postcard::to_stdvec(&outline)?);
                     outline
                 }
@@ -92,7 +104,13 @@ impl<'a> Modules<'a> {
         if let Some(Ok(module)) = self.slots[file].module.get() {
             return module.outline.is_split;
         }
-        let look = || Ok::<_, anyhow::Error>(Survey::all(&File::parse(&self.files[file].slice.read()?)?)?.iter().any(|module| module.has_full_summary));
+        let look = || {
+            Ok::<_, anyhow::Error>(
+                Survey::all(&File::parse(&self.files[file].slice.read()?)?)?
+                    .iter()
+                    .any(|module| module.has_full_summary),
+            )
+        };
         look().unwrap_or(true)
     }
 

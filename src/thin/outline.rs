@@ -60,6 +60,7 @@ pub struct Details {
 #[derive(Serialize, Deserialize)]
 pub struct Outline {
     pub hash: ModuleHash,
+    pub source: String,
     /// Whether its file also has a part for Full LTO.
     pub is_split: bool,
     pub target: Target,
@@ -95,6 +96,7 @@ impl Outline {
             .all(|symbol| !symbol.name.is_empty() && str::from_utf8(symbol.name).is_ok());
         Ok(Self {
             hash: survey.hash,
+            source: String::from_utf8_lossy(&survey.source).into(),
             is_split: file.modules.len() > 1,
             target: Target::of(&survey.triple, module.as_ref()),
             reads_files: survey.reads_files()?,

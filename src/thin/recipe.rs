@@ -17,12 +17,24 @@ pub struct Recipe {
 
 impl Recipe {
     /// With a `folder`, archive members are extracted to it rather than held in memory.
-    pub fn new(task: &Task, modules: &Modules, facts: &Facts, prefix: &str, folder: Option<&Path>) -> Result<Self> {
+    pub fn new(
+        task: &Task,
+        modules: &Modules,
+        facts: &Facts,
+        prefix: &str,
+        folder: Option<&Path>,
+    ) -> Result<Self> {
         // LLVM imports in the order of these names.
         let width = task.files.len().to_string().len();
-        let names: Vec<String> = (0..task.files.len()).map(|position| format!("{prefix}{position:0width$}.bc")).collect();
-        let shard = Input::from_bytes(format!("{prefix}index.bc"), facts.repaired(task).write(&names).into());
-        let inputs = task.files.iter().zip(names).map(|(&file, name)| modules.input(file, name, folder));
+        let names: Vec<String> = (0..task.files.len())
+            .map(|position| format!("{prefix}{position:0width$}.bc"))
+            .collect();
+        let shard = Input::from_bytes(
+            format!("{prefix}index.bc"),
+            facts.repaired(task).write(&names).into(),
+        );
+        let inputs =
+            task.files.iter().zip(names).map(|(&file, name)| modules.input(file, name, folder));
         let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
         inputs.insert(1, shard);
         Ok(Self { prefix: prefix.into(), inputs })

@@ -20,7 +20,6 @@ use crate::lld::clang::{self, Flags};
 use crate::lld::config::ReadFile;
 use crate::lld::diagnostics;
 use crate::settings::Backend as Choice;
-use crate::sys::child::quoted;
 use crate::sys::folders::joined;
 use crate::thin::facts::Facts;
 use crate::thin::modules::Modules;
@@ -35,7 +34,7 @@ pub struct ThinBackend<'a> {
     pub tasks: &'a [Task],
     pub modules: &'a Modules<'a>,
     pub facts: &'a Facts<'a>,
-    pub oversized: &'a Oversized,
+    pub oversized: &'a Oversized<'a>,
     pub preamble: &'a [u8],
     pub thin_link: Cost,
 }
@@ -43,7 +42,11 @@ pub struct ThinBackend<'a> {
 impl ThinBackend<'_> {
     /// Where plain lld puts the side files of the task with this number.
     pub fn side_files(&self, number: u32) -> Vec<PathBuf> {
-        let remarks = self.link.command.path("opt-remarks-filename").map(|path| self.remarks(path, number as usize));
+        let remarks = self
+            .link
+            .command
+            .path("opt-remarks-filename")
+            .map(|path| self.remarks(path, number as usize));
         self.dwo(number).into_iter().chain(remarks).collect()
     }
 
@@ -58,7 +61,8 @@ impl ThinBackend<'_> {
 
     /// In a batch, tasks have other numbers, and lld cannot stop after the optimiser.
     fn needs_clang(&self, job: usize) -> bool {
-        self.link.config.dwo_folder.is_some() || self.oversized.splits(&self.tasks[job], self.modules)
+        self.link.config.dwo_folder.is_some()
+            || self.oversized.splits(&self.tasks[job], self.modules)
     }
 
     fn id(&self, job: usize) -> &OsString {
@@ -70,26 +74,38 @@ impl ThinBackend<'_> {
     }
 
     fn command_for(&self, job: usize) -> String {
-        let program = [self.link.toolchain.lld.path.clone().into(), "-flavor".into(), "gnu".into()];
-        let args = self.link.side_args("").into_iter().chain(self.selection(&[job])).chain(["-o".into(), "/dev/null".into()]);
-        quoted(program.into_iter().chain(args))
+        self.link.command_by_hand(
+            self.link.side_args("").into_iter().chain(self.selection(&[job])).collect(),
+        )
     }
 
     fn run_batch(&self, turn: &mut Turn, jobs: &[usize]) -> Result<()> {
         // lld selects every module whose identifier contains one of those it is given.
-        let wanted = aho_corasick::AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
-        let selected: Vec<usize> = (0..self.tasks.len()).filter(|&job| wanted.is_match(self.id(job).as_bytes())).collect();
-        let hashes: HashSet<_> = selected.iter().map(|&job| self.tasks[job].index.modules[0]).collect();
-        let remarks = self.link.command.has("opt-remarks-filename").then(|| turn.folder.join("remarks"));
+        let wanted =
+            aho_corasick::AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
+        let selected: Vec<usize> =
+            (0..self.tasks.len()).filter(|&job| wanted.is_match(self.id(job).as_bytes())).collect();
+        let hashes: HashSet<_> =
+            selected.iter().map(|&job| self.tasks[job].index.modules[0]).collect();
+        let remarks =
+            self.link.command.has("opt-remarks-filename").then(|| turn.folder.join("remarks"));
         let mut args = self.link.side_args("opt-remarks-filename");
-        args.extend(self.selection(jobs).chain(remarks.iter().map(|start| joined("--opt-remarks-filename=", start))));
+        args.extend(
+            self.selection(jobs)
+                .chain(remarks.iter().map(|start| joined("--opt-remarks-filename=", start))),
+        );
         let batch = Batch {
             args,
-            modules: selected.iter().map(|job| jobs.binary_search(job).is_ok().then_some(*job)).collect(),
+            modules: selected
+                .iter()
+                .map(|job| jobs.binary_search(job).is_ok().then_some(*job))
+                .collect(),
             can_stream: hashes.len() == selected.len() && !hashes.contains(&[0; 5]),
             preamble: self.preamble,
             start_seconds: self.thin_link.seconds,
-            side_files: &|position| remarks.iter().map(|start| self.remarks(start, position + 1)).collect(),
+            side_files: &|position| {
+                remarks.iter().map(|start| self.remarks(start, position + 1)).collect()
+            },
             check_inputs: &|| self.link.check_unchanged(),
             command_for: &|job| self.command_for(job),
         };
@@ -99,18 +115,38 @@ impl ThinBackend<'_> {
     /// clang's product with lld's messages, for a job whose product lld cannot make.
     fn run_both(&self, turn: &Turn, job: usize, portable: &Portable) -> Result<Attempt> {
         let mut args = self.link.side_args("dwo_dir");
-        args.extend(self.link.config.dwo_folder.iter().map(|_| joined("--plugin-opt=dwo_dir=", turn.folder)));
-        args.extend(self.oversized.splits(&self.tasks[job], self.modules).then(|| "--lto-emit-llvm".into()));
-        args.extend(self.selection(&[job]).chain(["--thinlto-jobs=1".into(), "-o".into(), turn.folder.join("out").into()]));
-        let (exit, printed) = steps::run_logged(self.link.toolchain.lld(args, turn.folder)?, turn.folder, turn.stop)?;
+        args.extend(
+            self.link
+                .config
+                .dwo_folder
+                .iter()
+                .map(|_| joined("--plugin-opt=dwo_dir=", turn.folder)),
+        );
+        args.extend(
+            self.oversized.splits(&self.tasks[job], self.modules).then(|| "--lto-emit-llvm".into()),
+        );
+        args.extend(self.selection(&[job]).chain([
+            "--thinlto-jobs=1".into(),
+            "-o".into(),
+            turn.folder.join("out").into(),
+        ]));
+        let (exit, printed) =
+            steps::run_logged(self.link.toolchain.lld(args, turn.folder)?, turn.folder, turn.stop)?;
         let printed = diagnostics::without(&printed, self.preamble);
         if exit.status.code() == Some(1) {
             return Ok(Attempt::Failed(printed));
         }
         Ok(match steps::run(portable, self.link.toolchain, turn)? {
             Ok(finished) => {
-                let product = Some(finished).filter(|finished| finished.exit_code == 0).and_then(|finished| steps::outputs_of(finished).ok());
-                Attempt::Built(Product { printed, ..product.with_context(|| format!("clang cannot compile {}", self.id(job).display()))? })
+                let product = Some(finished)
+                    .filter(|finished| finished.exit_code == 0)
+                    .and_then(|finished| steps::outputs_of(finished).ok());
+                Attempt::Built(Product {
+                    printed,
+                    ..product.with_context(|| {
+                        format!("clang cannot compile {}", self.id(job).display())
+                    })?
+                })
             }
             Err(crash) => crash.attempt(self.command_for(job)),
         })
@@ -125,32 +161,54 @@ fn name_of(prefix: &str, file: &ReadFile) -> String {
 /// `None` if clang cannot be made to compile the task as lld would.
 pub fn flags(link: &Link, task: &Task, modules: &Modules, prefix: &str) -> Option<Flags> {
     // Assembly finds its files from the folder that the link runs in.
-    let is_portable = task.files.iter().all(|&file| !modules.get(file).outline.reads_files) && !link.keeps_temporaries();
+    let is_portable = task.files.iter().all(|&file| !modules.get(file).outline.reads_files)
+        && !link.keeps_temporaries();
     let has_clang = || link.resources.distributor.is_some() || link.toolchain.clang().is_some();
-    let flags = Flags::of(link.config, &modules.get(task.files[0]).outline.target, |file| name_of(prefix, file))?;
-    (is_portable && (flags.takes_one_step() || flags.can_take_two_steps()) && has_clang()).then_some(flags)
+    let flags = Flags::of(link.config, &modules.get(task.files[0]).outline.target, |file| {
+        name_of(prefix, file)
+    })?;
+    (is_portable && (flags.takes_one_step() || flags.can_take_two_steps()) && has_clang())
+        .then_some(flags)
 }
 
 impl Backend for ThinBackend<'_> {
     fn overheads(&self) -> Overheads {
-        let has_flags = self.tasks.first().is_some_and(|task| flags(self.link, task, self.modules, "").is_some());
-        let has_clang = has_flags && self.link.settings.backend != Choice::Lld && self.link.toolchain.clang().is_some();
-        let has_batches = self.link.config.dwo_folder.is_none() && !(has_clang && self.link.settings.backend == Choice::Clang);
-        Overheads { batch: has_batches.then_some(self.thin_link), single: (has_clang || !has_batches).then_some(CLANG_SECONDS) }
+        let has_flags = self
+            .tasks
+            .first()
+            .is_some_and(|task| flags(self.link, task, self.modules, "").is_some());
+        let has_clang = has_flags
+            && self.link.settings.backend != Choice::Lld
+            && self.link.toolchain.clang().is_some();
+        let has_batches = self.link.config.dwo_folder.is_none()
+            && !(has_clang && self.link.settings.backend == Choice::Clang);
+        Overheads {
+            batch: has_batches.then_some(self.thin_link),
+            single: (has_clang || !has_batches).then_some(CLANG_SECONDS),
+        }
     }
 
     fn run(&self, turn: &mut Turn) -> Result<()> {
-        let wants_clang = turn.jobs.len() == 1 && !turn.is_retry && self.link.settings.backend != Choice::Lld;
-        let job = turn.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(turn.jobs[0]);
-        let may_use_clang = (wants_clang || self.needs_clang(job)) && self.link.toolchain.clang().is_some();
-        let attempt = match may_use_clang.then(|| self.portable(job, Place::Here)).transpose()?.flatten() {
-            Some(portable) if turn.is_retry => self.run_both(turn, job, &portable)?,
-            Some(portable) => steps::attempt(&portable, self.link.toolchain, turn, || self.command_for(job))?,
-            None => {
-                anyhow::ensure!(!self.needs_clang(job), "split DWARF needs a clang that can compile as lld would");
-                return self.run_batch(turn, turn.jobs);
-            }
-        };
+        let wants_clang =
+            turn.jobs.len() == 1 && !turn.is_retry && self.link.settings.backend != Choice::Lld;
+        let job =
+            turn.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(turn.jobs[0]);
+        let may_use_clang =
+            (wants_clang || self.needs_clang(job)) && self.link.toolchain.clang().is_some();
+        let attempt =
+            match may_use_clang.then(|| self.portable(job, Place::Here)).transpose()?.flatten() {
+                Some(portable) if turn.is_retry => self.run_both(turn, job, &portable)?,
+                Some(portable) => {
+                    steps::attempt(&portable, self.link.toolchain, turn, || self.command_for(job))?
+                }
+                None => {
+                    anyhow::ensure!(
+                        !self.needs_clang(job),
+                        "split DWARF needs a clang that can compile as lld would"
+                    );
+                    return self.run_batch(turn, turn.jobs);
+                }
+            };
         (turn.report)(job, attempt).map(drop)
     }
 
@@ -158,11 +216,22 @@ impl Backend for ThinBackend<'_> {
         let (task, config) = (&self.tasks[job], self.link.config);
         let prefix = if let Place::Distributor(prefix) = place { prefix } else { "" };
         let Some(flags) = flags(self.link, task, self.modules, prefix) else { return Ok(None) };
-        let mut recipe = Recipe::new(task, self.modules, self.facts, prefix, (place != Place::Cluster).then(|| self.link.scratch()))?;
+        let mut recipe = Recipe::new(
+            task,
+            self.modules,
+            self.facts,
+            prefix,
+            (place != Place::Cluster).then(|| self.link.scratch()),
+        )?;
         for file in config.files.iter().rev() {
             let (name, content) = (name_of(prefix, file), Content::File(file.file.path.clone()));
             if recipe.inputs.iter().all(|input| input.name != name) {
-                recipe.inputs.push(Input { name, digest: file.digest, size: file.file.stamp.size(), content });
+                recipe.inputs.push(Input {
+                    name,
+                    digest: file.digest,
+                    size: file.file.stamp.size(),
+                    content,
+                });
             }
         }
         let step = |mut args: Vec<String>, input: &str, outputs: Vec<String>| {
@@ -173,20 +242,31 @@ impl Backend for ThinBackend<'_> {
             Step { tool: Tool::Clang, args, outputs }
         };
         let optimised = recipe.name("optimised.bc");
-        let outputs = [recipe.name("out.o")].into_iter().chain(config.dwo_folder.iter().map(|_| recipe.name("out.dwo"))).collect();
-        let first = |args: Vec<String>, outputs| step([args, vec![recipe.index_flag()]].concat(), recipe.module(), outputs);
+        let outputs = [recipe.name("out.o")]
+            .into_iter()
+            .chain(config.dwo_folder.iter().map(|_| recipe.name("out.dwo")))
+            .collect();
+        let first = |args: Vec<String>, outputs| {
+            step([args, vec![recipe.index_flag()]].concat(), recipe.module(), outputs)
+        };
         let steps = if self.oversized.splits(task, self.modules) {
             vec![first(flags.optimiser(), vec![optimised])]
         } else if flags.takes_one_step() {
             vec![first(flags.whole(), outputs)]
         } else {
-            vec![first(flags.optimiser(), vec![optimised.clone()]), step(flags.generator(), &optimised, outputs)]
+            vec![
+                first(flags.optimiser(), vec![optimised.clone()]),
+                step(flags.generator(), &optimised, outputs),
+            ]
         };
         Ok(Some(Portable { inputs: recipe.inputs, steps }))
     }
 
     fn check_inputs(&self, job: usize) -> Result<()> {
-        self.tasks[job].files.iter().try_for_each(|&file| self.modules.files[file].slice.file.check())?;
+        self.tasks[job]
+            .files
+            .iter()
+            .try_for_each(|&file| self.modules.files[file].slice.file.check())?;
         self.link.check_tools()
     }
 }

@@ -39,17 +39,27 @@ pub fn link(link: &Link) -> Result<Record> {
     let mut stand_ins = timeline.phase("extraction", || StandIns::new(link))?;
     let oversized = Oversized::choose(link)?;
 
-    let args = [stand_ins.command.words_without(&[INDEX_FILES]), stand_ins.remaps.clone(), oversized.carrier_args(link)].concat();
+    let args = [
+        stand_ins.command.words_without(&[INDEX_FILES]),
+        stand_ins.remaps.clone(),
+        oversized.carriers.args(link),
+    ]
+    .concat();
     let start = timeline.seconds();
     let mut lld = Paused::start(link, args, link.keeps_temporaries())?;
-    let Some(plan) = timeline.phase("thin link", || wait_and_load(link, &mut lld, &modules))? else {
+    let Some(plan) = timeline.phase("thin link", || wait_and_load(link, &mut lld, &modules))?
+    else {
         return lld.accept_as_is(&stand_ins.names, "lld linked no ThinLTO module");
     };
     let thin_link = Cost { seconds: timeline.seconds() - start, peak_bytes: lld.peak_bytes() };
 
     let (tasks, facts, jobs) = timeline.phase("keys", || {
-        let requests = requests::trace(link, &oversized.without_carriers(&plan), lld.pid, &mut stand_ins)?;
-        let mut tasks: Vec<Task> = threads::map::<_, Result<_>>(resources.local_jobs, requests.len(), |job| Task::new(&requests[job], &modules))?;
+        let requests =
+            requests::trace(link, &oversized.carriers.others(&plan), lld.pid, &mut stand_ins)?;
+        let mut tasks: Vec<Task> =
+            threads::map::<_, Result<_>>(resources.local_jobs, requests.len(), |job| {
+                Task::new(&requests[job], &modules)
+            })?;
         let facts = facts(link, &tasks, &modules)?;
         tasks.iter_mut().for_each(|task| facts.add_cfi_names(task));
         let jobs = jobs(link, &tasks, &modules, &facts, &oversized);
@@ -57,16 +67,25 @@ pub fn link(link: &Link) -> Result<Record> {
     })?;
 
     let preamble = stand_ins.names.restore(&lld.preamble)?;
-    let backend = ThinBackend { link, tasks: &tasks, modules: &modules, facts: &facts, oversized: &oversized, preamble: &preamble, thin_link };
-    let deliver = |job: usize, product: Product| match &tasks[job] {
-        task if oversized.splits(task, &modules) => Ok(oversized.keep(task, product)),
-        task => super::deliver(&product, &task.output, &backend.side_files(task.number)),
+    let backend = ThinBackend {
+        link,
+        tasks: &tasks,
+        modules: &modules,
+        facts: &facts,
+        oversized: &oversized,
+        preamble: &preamble,
+        thin_link,
     };
-    let outcomes = exec::run(&resources.means(timeline), &jobs, &backend, &deliver)?;
+    let deliver = |job: usize, product: Product| match &tasks[job] {
+        task if oversized.splits(task, &modules) => oversized.keep(task, product),
+        task => super::deliver_side_files(&product, &backend.side_files(task.number))
+            .and_then(|()| super::write(&task.output, &product.object)),
+    };
+    let outcomes = exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
 
     let mut record = Record::new(Mode::Thin, link.command.output());
     add_outcomes(&mut record, resources, &tasks, &modules, &jobs, outcomes);
-    oversized.finish(link, &plan, &tasks, &modules, &mut stand_ins.names, &mut record)?;
+    oversized.finish(&plan, &tasks, &modules, &mut stand_ins.names, &mut record)?;
     record.report.extracted = stand_ins.extracted + modules.extracted.load(Ordering::Relaxed);
     if link.command.has("thinlto-emit-index-files") {
         timeline.phase("index files", || write_index_files(link))?;
@@ -76,7 +95,11 @@ pub fn link(link: &Link) -> Result<Record> {
 }
 
 /// While lld runs the thin link, reads what the keys will need.
-fn wait_and_load(link: &Link, lld: &mut Paused, modules: &Modules) -> Result<Option<crate::lld::dtlto::Plan>> {
+fn wait_and_load(
+    link: &Link,
+    lld: &mut Paused,
+    modules: &Modules,
+) -> Result<Option<crate::lld::dtlto::Plan>> {
     let is_ready = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -91,33 +114,56 @@ fn wait_and_load(link: &Link, lld: &mut Paused, modules: &Modules) -> Result<Opt
 
 /// The shards together tell all that the index does, unless it has summaries of Full LTO modules.
 fn facts<'a>(link: &Link, tasks: &[Task], modules: &'a Modules) -> Result<Facts<'a>> {
-    let are_mixed: Vec<bool> = threads::map(link.resources.local_jobs, modules.files.len(), |file| modules.has_full_summary(file));
-    let smallest = tasks.iter().map(|task| &modules.files[task.files[0]]).min_by_key(|file| file.slice.size());
-    let Some(smallest) = smallest.filter(|_| are_mixed.contains(&true) || link.command.has("lto")) else {
+    let are_mixed: Vec<bool> =
+        threads::map(link.resources.local_jobs, modules.files.len(), |file| {
+            modules.has_full_summary(file)
+        });
+    let smallest =
+        tasks.iter().map(|task| &modules.files[task.files[0]]).min_by_key(|file| file.slice.size());
+    let Some(smallest) = smallest.filter(|_| are_mixed.contains(&true) || link.command.has("lto"))
+    else {
         return Ok(Facts::of(tasks.iter().map(|task| &task.index), modules));
     };
     // lld writes the index only on its way to some back end, so it gets the least work there is.
     let folder = link.folder("index")?;
     let mut args = link.side_args("save-temps dwo_dir opt-remarks-filename");
-    args.extend(["--save-temps=combinedindex", "--lto-emit-llvm", "--thinlto-jobs=1", "-o"].map(Into::into));
+    args.extend(
+        ["--save-temps=combinedindex", "--lto-emit-llvm", "--thinlto-jobs=1", "-o"].map(Into::into),
+    );
     args.extend([folder.join("out").into(), joined("--thinlto-single-module=", &smallest.id)]);
     steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::default())?;
     link.check_unchanged()?;
-    let index = Index::parse(&fs::read(folder.join("out.index.bc")).context("lld wrote no combined index")?)?;
+    let index = Index::parse(
+        &fs::read(folder.join("out.index.bc")).context("lld wrote no combined index")?,
+    )?;
     Ok(Facts::of([&index], modules))
 }
 
-fn jobs(link: &Link, tasks: &[Task], modules: &Modules, facts: &Facts, oversized: &Oversized) -> Vec<Job> {
+fn jobs(
+    link: &Link,
+    tasks: &[Task],
+    modules: &Modules,
+    facts: &Facts,
+    oversized: &Oversized,
+) -> Vec<Job> {
     let resources = &link.resources;
-    let allows_late_binding = link.config.allows_late_binding && resources.distributor.as_ref().is_none_or(|outside| outside.allows_late_binding());
-    let (keyer, setting) = (Keyer { modules, facts, allows_late_binding }, resources.setting("thin"));
+    let allows_late_binding = link.config.allows_late_binding
+        && resources.distributor.as_ref().is_none_or(|outside| outside.allows_late_binding());
+    let (keyer, setting) =
+        (Keyer { modules, facts, allows_late_binding }, resources.setting("thin"));
     threads::map(resources.local_jobs, tasks.len(), |job| {
         let task = &tasks[job];
         let keys = match link.config.dwo_folder {
             _ if link.keeps_temporaries() => Keys::default(),
-            _ if oversized.splits(task, modules) => Keys { exact: keyer.keys(task, &resources.setting("optimise")).exact, ..Keys::default() },
+            _ if oversized.splits(task, modules) => Keys {
+                exact: keyer.keys(task, &resources.setting("optimise")).exact,
+                ..Keys::default()
+            },
             // The object names its `.dwo` file, which is named by the task's number.
-            Some(_) => keyer.keys(task, &Hasher::new("task").digest(&setting).number(task.number.into()).finish()),
+            Some(_) => keyer.keys(
+                task,
+                &Hasher::new("task").digest(&setting).number(task.number.into()).finish(),
+            ),
             None => keyer.keys(task, &setting),
         };
         job_of(task, modules, keys, resources)
@@ -126,10 +172,22 @@ fn jobs(link: &Link, tasks: &[Task], modules: &Modules, facts: &Facts, oversized
 
 pub fn job_of(task: &Task, modules: &Modules, keys: Keys, resources: &Resources) -> Job {
     let file = &modules.files[task.files[0]];
-    Job { name: file.name.clone(), size: file.slice.size(), keys, remembered: resources.past().cost(&file.name) }
+    Job {
+        name: file.name.clone(),
+        size: file.slice.size(),
+        keys,
+        remembered: resources.past().cost(&file.name),
+    }
 }
 
-pub fn add_outcomes(record: &mut Record, resources: &Resources, tasks: &[Task], modules: &Modules, jobs: &[Job], outcomes: Vec<Outcome>) {
+pub fn add_outcomes(
+    record: &mut Record,
+    resources: &Resources,
+    tasks: &[Task],
+    modules: &Modules,
+    jobs: &[Job],
+    outcomes: Vec<Outcome>,
+) {
     for ((task, job), outcome) in tasks.iter().zip(jobs).zip(outcomes) {
         let content: &Digest = &modules.get(task.files[0]).digest;
         record.add(resources, job, content, outcome, || changed_import(resources, task, modules));
@@ -142,18 +200,28 @@ fn changed_import(resources: &Resources, task: &Task, modules: &Modules) -> Opti
         let (name, module) = (&modules.files[file].name, modules.get(file));
         let before = resources.past().content(name).filter(|before| *before != module.digest)?;
         let old = cached_outline(&resources.cache, &before);
-        Some((old.map(|old| key::changed_imports(task, position, module, &old)).unwrap_or_default(), name))
+        Some((
+            old.map(|old| key::changed_imports(task, position, module, &old)).unwrap_or_default(),
+            name,
+        ))
     });
-    changed.max_by_key(|(symbols, _)| symbols.len()).map(|(symbols, name)| Reason::import(&symbols, name))
+    changed
+        .max_by_key(|(symbols, _)| symbols.len())
+        .map(|(symbols, name)| Reason::import(&symbols, name))
 }
 
 /// An index-only link writes the same files as an in-process one.
 fn write_index_files(link: &Link) -> Result<()> {
     let folder = link.folder("index-only")?;
     let mut args = link.side_args("save-temps dwo_dir opt-remarks-filename");
-    args.extend(link.command.has("thinlto-emit-imports-files").then(|| "--thinlto-emit-imports-files".into()));
+    args.extend(
+        link.command
+            .has("thinlto-emit-imports-files")
+            .then(|| "--thinlto-emit-imports-files".into()),
+    );
     args.extend(["--thinlto-index-only".into(), "-o".into(), folder.join("out").into()]);
-    let (exit, _) = steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::default())?;
+    let (exit, _) =
+        steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::default())?;
     ensure!(exit.status.success(), "lld could not write the index files");
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Traces the paths in lld's job file back to the link's own inputs.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -16,12 +15,22 @@ use crate::sys::folders::joined;
 use crate::thin::plan::Request;
 
 /// Also notes in `stand_ins` the names that lld now has for each module and its object.
-pub fn trace(link: &Link, jobs: &[&dtlto::Job], lld_pid: u32, stand_ins: &mut StandIns) -> Result<Vec<Request>> {
+pub fn trace(
+    link: &Link,
+    jobs: &[&dtlto::Job],
+    lld_pid: u32,
+    stand_ins: &mut StandIns,
+) -> Result<Vec<Request>> {
     let (files, output) = (&link.inputs.bitcode, link.command.output());
     let by_path = stand_ins.by_path();
     let mut by_extracted_name: HashMap<_, Vec<usize>> = HashMap::default();
-    for (number, file) in files.iter().enumerate().filter(|(number, _)| stand_ins.seen[*number].is_none()) {
-        by_extracted_name.entry(Path::new(&file.id).file_name().unwrap_or_default().to_string_lossy()).or_default().push(number);
+    for (number, file) in
+        files.iter().enumerate().filter(|(number, _)| stand_ins.seen[*number].is_none())
+    {
+        by_extracted_name
+            .entry(Path::new(&file.id).file_name().unwrap_or_default().to_string_lossy())
+            .or_default()
+            .push(number);
     }
     let mut traced: HashMap<&str, (usize, PathBuf)> = HashMap::default();
     for path in jobs.iter().map(|job| job.inputs[0].as_str()) {
@@ -36,26 +45,33 @@ pub fn trace(link: &Link, jobs: &[&dtlto::Job], lld_pid: u32, stand_ins: &mut St
                 let mut candidates = by_extracted_name.get(name).cloned().unwrap_or_default();
                 if candidates.len() > 1 {
                     let content = fs::read(path)?;
-                    candidates.retain(|&file| files[file].slice.read().is_ok_and(|own| own == content));
+                    candidates
+                        .retain(|&file| files[file].slice.read().is_ok_and(|own| own == content));
                 }
                 (only(path, &candidates)?, path.into())
             }
             (None, None) => (only(path, &[])?, PathBuf::new()),
         };
         let id = &files[file].id;
-        ensure!(!stand_ins.is_told_apart(link, id, &seen), "a linker script goes by the name of {}'s object", files[file].name);
+        ensure!(
+            !stand_ins.is_told_apart(link, id, &seen),
+            "a linker script goes by the name of {}'s object",
+            files[file].name
+        );
         stand_ins.names.add(thin_object(seen.as_os_str(), output), thin_object(id, output));
         stand_ins.names.add(&seen, id);
         ensure!(traced.insert(path, (file, seen)).is_none(), "two modules go by the name {path}");
     }
     let request = |job: &&dtlto::Job| {
-        let find = |path: &String| traced.get(path.as_str()).with_context(|| format!("{path} is imported but not linked"));
-        let files = job.modules().map(|path| find(path).map(|(file, seen)| (*file, seen.as_os_str().as_bytes().to_vec())));
+        let find = |path: &String| {
+            traced.get(path.as_str()).with_context(|| format!("{path} is imported but not linked"))
+        };
+        let files = job.modules().map(|path| {
+            find(path).map(|(file, seen)| (*file, seen.as_os_str().as_bytes().to_vec()))
+        });
         let mut request = Request::of(job, files.collect::<Result<_>>()?);
-        if job.outputs[0].contains(char::REPLACEMENT_CHARACTER) {
-            request.output = true_output(job, &find(&job.inputs[0])?.1, output)?;
-            request.shard = joined(&request.output, ".thinlto.bc").into();
-        }
+        request.output = job.output(&find(&job.inputs[0])?.1, output);
+        request.shard = joined(&request.output, ".thinlto.bc").into();
         Ok(request)
     };
     jobs.iter().map(request).collect()
@@ -67,10 +83,4 @@ fn only(path: &str, candidates: &[usize]) -> Result<usize> {
         [] => bail!("lld linked {path}, which relto did not find among the inputs"),
         _ => bail!("several inputs go by the name {path}"),
     }
-}
-
-/// JSON cannot spell a path that is not UTF-8, so it is put together as lld does.
-pub fn true_output(job: &dtlto::Job, module: &Path, output: &Path) -> Result<PathBuf> {
-    let (_, end) = job.task().context("a job's output has no number")?;
-    Ok(output.with_file_name(joined(module.file_stem().unwrap_or(OsStr::new("")), end)))
 }

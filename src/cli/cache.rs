@@ -1,0 +1,56 @@
+//! `relto cache`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::commands::CacheAction;
+use crate::cache::Cache;
+use crate::cache::policy::Policy;
+use crate::cache::upkeep::Amount;
+use crate::settings::Settings;
+use crate::settings::units::format_size;
+
+pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Result<String> {
+    let within =
+        |dir: PathBuf| Some(dir.join("relto")).filter(|inner| inner.is_dir()).unwrap_or(dir);
+    let folder = dir.map(within).or_else(|| settings.cache_folder(None));
+    let folder = folder.context("there is no home folder: set RELTO_CACHE_DIR")?;
+    let cache = Cache::at(Some(folder.clone()), settings.read_only);
+    let entries = |amount: Amount| {
+        format!(
+            "{} {} ({})",
+            amount.files,
+            if amount.files == 1 { "entry" } else { "entries" },
+            format_size(amount.bytes)
+        )
+    };
+    let (removed, kind) = match action {
+        CacheAction::Stats { json } => {
+            let held = Amount::of(&cache.entries());
+            let limit = cache.size_limit(&Policy::new(settings.max_size, "")?, held);
+            let fields = json!({
+                "version": 1, "folder": folder.to_string_lossy(), "entries": held.files, "bytes": held.bytes,
+                "max_bytes": limit, "read_only": settings.read_only,
+            });
+            let text = || {
+                format!(
+                    "Folder: {}\nHolds:  {}\nLimit:  {}\n",
+                    folder.display(),
+                    entries(held),
+                    format_size(limit)
+                )
+            };
+            return Ok(if json { format!("{fields}\n") } else { text() });
+        }
+        // Looking after a cache that does not exist must not create it.
+        _ if !cache.exists() => (Amount::default(), ""),
+        CacheAction::Prune { policy } => {
+            (cache.prune(&Policy::new(settings.max_size, &policy)?)?, "")
+        }
+        CacheAction::Clear => (cache.clear()?, ""),
+        CacheAction::Verify => (cache.verify()?, " as damaged"),
+    };
+    Ok(format!("Removed {}{kind} from {}\n", entries(removed), folder.display()))
+}

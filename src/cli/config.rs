@@ -1,0 +1,50 @@
+//! `relto config`.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use crate::settings::sources::{Sources, settings_file};
+use crate::settings::table::SETTINGS;
+use crate::settings::{Settings, nearest_variable};
+
+pub fn describe() -> Result<String> {
+    let sources = Sources::load()?;
+    let settings = Settings::from_sources(&sources)?;
+    let mut text = match settings_file() {
+        Some(path) => format!(
+            "Settings file: {}{}\n\n",
+            path.display(),
+            if path.exists() { "" } else { " (absent)" }
+        ),
+        None => "Settings file: none\n\n".into(),
+    };
+    for setting in SETTINGS {
+        let (value, origin) = match sources.values.get(setting.key) {
+            Some((_, origin)) if setting.key == "remote_headers" => {
+                ("(hidden)".into(), origin.to_string())
+            }
+            Some((value, origin)) => {
+                (value.to_string_lossy().replace('\n', ", "), origin.to_string())
+            }
+            None if setting.key == "cache_dir" => (
+                settings.cache_folder(None).unwrap_or_default().display().to_string(),
+                "default".into(),
+            ),
+            None => (setting.default.replace('`', ""), "default".into()),
+        };
+        writeln!(text, "{:26} {value}  [{origin}]", setting.key)?;
+    }
+    for warning in sources.warnings.iter().cloned().chain(misspelt_variables()) {
+        writeln!(text, "\nwarning: {warning}")?;
+    }
+    Ok(text)
+}
+
+/// Variables that look like settings and are none.
+pub fn misspelt_variables() -> impl Iterator<Item = String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter_map(|name| {
+        Some(format!("unknown variable {name}; did you mean {}?", nearest_variable(&name)?))
+    })
+}

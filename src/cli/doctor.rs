@@ -1,0 +1,205 @@
+//! `relto doctor`: what relto would use, whether it works, and what to do if not.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::config::misspelt_variables;
+use crate::cache::Cache;
+use crate::cache::upkeep::Amount;
+use crate::digest::Digest;
+use crate::lld::toolchain::{self, ACCELERATED, Toolchain};
+use crate::remote;
+use crate::report::line::{Mode, Report};
+use crate::settings::Settings;
+use crate::settings::sources::Sources;
+use crate::settings::units::format_size;
+
+#[derive(Default)]
+struct Findings {
+    has_problem: bool,
+}
+
+impl Findings {
+    /// Prints `describe` of the result, or the error and how to mend it.
+    fn check<T>(
+        &mut self,
+        topic: &str,
+        remedy: &str,
+        result: Result<T>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        self.has_problem |= result.is_err();
+        let (mark, text) = match &result {
+            Ok(found) => ("ok", describe(found)),
+            Err(error) => ("PROBLEM", format!("{error:#}\n{remedy}")),
+        };
+        let _ = writeln!(
+            io::stdout(),
+            "{mark:8}{topic:10}{}",
+            text.trim_end().replace('\n', &format!("\n{:18}", ""))
+        );
+        result.ok()
+    }
+
+    fn note(&mut self, topic: &str, remedy: &str, result: Result<String>) {
+        self.check(topic, remedy, result, String::clone);
+    }
+}
+
+/// Returns the exit code.
+pub fn run() -> i32 {
+    let mut findings = Findings::default();
+    let Some(settings) = findings.check(
+        "settings",
+        "Correct it; `relto config` lists the settings.",
+        settings(),
+        |_| "all understood".into(),
+    ) else {
+        return 1;
+    };
+    let found = toolchain::find_lld(settings.llvm.as_deref(), Some(ACCELERATED))
+        .and_then(|lld| Toolchain::of(&lld));
+    let remedy = format!(
+        "Install lld {ACCELERATED} (Debian: lld-{ACCELERATED}), or set RELTO_LLVM to the folder that has it."
+    );
+    let toolchain = findings.check("lld", &remedy, found, |found| {
+        format!(
+            "{} ({})\nA link started by clang or rustc uses the lld beside that compiler.",
+            found.lld.path.display(),
+            found.lld.identity.version
+        )
+    });
+    if let Some(toolchain) = &toolchain {
+        let library =
+            toolchain.lld.identity.llvm().next().map(|part| part.path.display().to_string());
+        findings.note("libLLVM", "", Ok(library.unwrap_or("built into lld".into())));
+        let none = "none beside lld, so lld compiles every job itself, and ThinLTO jobs stay on this machine";
+        findings.note(
+            "clang",
+            "",
+            Ok(toolchain.clang().map_or(none.into(), |clang| clang.path.display().to_string())),
+        );
+        findings.note(
+            "link",
+            "Set RELTO_DISABLE=1 to link with plain lld, and report this output.",
+            try_link(toolchain),
+        );
+    }
+    findings.note(
+        "cache",
+        "Set RELTO_CACHE_DIR to a folder that you can write to.",
+        try_cache(&settings),
+    );
+    match (&settings.remote, &toolchain) {
+        (Some(remote), Some(toolchain)) => {
+            findings.note(
+                "cluster",
+                "Until then, links run on this machine.",
+                remote::probe(remote, toolchain.for_cluster()),
+            );
+        }
+        (Some(_), None) => {}
+        (None, _) => findings.note("cluster", "", Ok("none is set".into())),
+    }
+    findings.has_problem.into()
+}
+
+fn settings() -> Result<Settings> {
+    let sources = Sources::load()?;
+    let settings = Settings::from_sources(&sources)?;
+    let warnings: Vec<String> = sources.warnings.into_iter().chain(misspelt_variables()).collect();
+    ensure!(warnings.is_empty(), "{}", warnings.join("\n"));
+    Ok(settings)
+}
+
+fn try_cache(settings: &Settings) -> Result<String> {
+    let folder = settings.cache_folder(None).context("there is no home folder")?;
+    let (cache, key) = (Cache::at(Some(folder.clone()), settings.read_only), Digest::of(b"doctor"));
+    cache.put(&key, b"");
+    cache.problem().map_or(Ok(()), |problem| Err(anyhow!("{problem}")))?;
+    ensure!(
+        settings.read_only || cache.get(&key).is_some(),
+        "{} does not return what is written to it",
+        folder.display()
+    );
+    let access = if settings.read_only { "set read-only" } else { "writable" };
+    Ok(format!(
+        "{}, {access}, holds {}",
+        folder.display(),
+        format_size(Amount::of(&cache.entries()).bytes)
+    ))
+}
+
+/// Links a small library twice, with a cache of its own, and has it compared with plain lld's.
+fn try_link(toolchain: &Toolchain) -> Result<String> {
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = folder.path();
+    if !compile_sample(toolchain, folder)? {
+        return Ok("not tried: there is no clang or rustc to make bitcode with".into());
+    }
+    let mut link = Command::new(env::current_exe()?);
+    env::vars_os()
+        .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RELTO_"))
+        .for_each(|(name, _)| _ = link.env_remove(name));
+    let settings =
+        [("CONFIG", "/dev/null"), ("CACHE_DIR", "cache"), ("REPORT", "report"), ("VERIFY", "1")];
+    link.envs(settings.map(|(name, value)| (format!("RELTO_{name}"), value)))
+        .env("RELTO_LLVM", toolchain.bin());
+    link.args(["link", "-shared", "sample.o", "-o", "sample.so"]);
+    run_in(folder, &mut link)?;
+    run_in(folder, &mut link)?;
+    let report: Report = serde_json::from_str(
+        fs::read_to_string(folder.join("report"))?.lines().last().unwrap_or_default(),
+    )?;
+    match (report.mode, report.compiled) {
+        (Mode::Passthrough, _) => {
+            bail!("a small link was passed to plain lld: {}", report.reason.unwrap_or_default())
+        }
+        (_, 0) => Ok("a small link equals plain lld's, and is cached".into()),
+        _ => bail!("a repeated link missed the cache"),
+    }
+}
+
+/// Returns whether there is a compiler.
+fn compile_sample(toolchain: &Toolchain, folder: &Path) -> Result<bool> {
+    let (compiler, flags, file, source): (&OsStr, _, _, _) = match toolchain.clang() {
+        Some(clang) => (
+            clang.path.as_ref(),
+            "-O2 -flto=thin -fPIC -c",
+            "sample.c",
+            "int twice(int x) { return 2 * x; }",
+        ),
+        None if crate::sys::folders::on_path("rustc".as_ref()).is_some() => {
+            let source = "#![no_std] #[unsafe(no_mangle)] pub fn half(x: u32) -> u32 { x >> 1 }";
+            (
+                "rustc".as_ref(),
+                "-O --crate-type=lib -Clinker-plugin-lto --emit=obj",
+                "sample.rs",
+                source,
+            )
+        }
+        None => return Ok(false),
+    };
+    fs::write(folder.join(file), source)?;
+    run_in(folder, Command::new(compiler).args(flags.split(' ')).args([file, "-o", "sample.o"]))
+        .map(|()| true)
+}
+
+fn run_in(folder: &Path, command: &mut Command) -> Result<()> {
+    let output = command
+        .current_dir(folder)
+        .output()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(
+        output.status.success(),
+        "{} failed: {}",
+        command.get_program().display(),
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! Tells a link from relto's own commands, and runs either.
+
+mod cache;
+mod commands;
+mod config;
+mod doctor;
+mod shim;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+
+use self::commands::{Cli, Command};
+use crate::link::{self, janitor, paused};
+use crate::lld::toolchain::CALLERS;
+use crate::report::history::History;
+use crate::report::{explain, html};
+use crate::settings::Settings;
+use crate::settings::sources::{Sources, variable};
+
+/// Returns the exit code.
+pub fn run(words: Vec<OsString>) -> Result<i32> {
+    let name = words
+        .first()
+        .and_then(|program| Path::new(program).file_name()?.to_str())
+        .unwrap_or_default();
+    let args = words.get(1..).unwrap_or_default();
+    let is_linker =
+        ["ld", "lld"].contains(&name) || name.starts_with("ld.") || name.ends_with("-ld");
+    match (args.first().and_then(|word| word.to_str()), args) {
+        (Some(janitor::FLAG), [_]) => {
+            janitor::run();
+            Ok(0)
+        }
+        (Some(paused::FLAG), [_, jobs]) => Ok((!paused::hand_off(jobs.as_ref())?).into()),
+        // Another relto is asking whether this is lld.
+        (Some("--version"), [_]) if variable(CALLERS).is_some() => own_command(&words),
+        _ if is_linker => link(args),
+        (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(rest),
+        (Some("--help" | "-h" | "--version" | "help"), [_]) | (_, []) => own_command(&words),
+        (Some(first), _) if first == "help" || Cli::command().find_subcommand(first).is_some() => {
+            own_command(&words)
+        }
+        _ => link(args),
+    }
+}
+
+fn link(args: &[OsString]) -> Result<i32> {
+    let (flavour, args) = match args {
+        [option, flavour, rest @ ..] if option == "-flavor" => {
+            (flavour.to_str().filter(|name| !["gnu", "ld", "ld.lld"].contains(name)), rest)
+        }
+        _ => (None, args),
+    };
+    link::run(args, flavour, &settings()?)
+}
+
+fn settings() -> Result<Settings> {
+    let sources = Sources::load()?;
+    sources
+        .warnings
+        .iter()
+        .for_each(|warning| _ = writeln!(io::stderr(), "relto: warning: {warning}"));
+    Settings::from_sources(&sources)
+}
+
+fn own_command(words: &[OsString]) -> Result<i32> {
+    let text = match Cli::parse_from(words).command {
+        Command::Link { args } => return link(&args),
+        Command::Distribute { jobs } => return link::distribute::run(&jobs, &settings()?),
+        Command::Doctor => return Ok(doctor::run()),
+        Command::Shim { dir } => shim::create(&dir)?,
+        Command::Cache { action, dir } => cache::run(action, dir, &settings()?)?,
+        Command::Config => config::describe()?,
+        Command::Explain { output, html, all } => explain(output.as_deref(), html, all)?,
+        Command::Completions { shell } => generated(|text| {
+            clap_complete::generate(shell, &mut Cli::command(), "relto", text);
+            Ok(())
+        })?,
+        Command::Man => generated(commands::write_manual)?,
+    };
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(0),
+    }
+}
+
+fn generated(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<String> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    Ok(String::from_utf8(text)?)
+}
+
+fn explain(
+    output: Option<&Path>,
+    page: Option<Option<std::path::PathBuf>>,
+    lists_all: bool,
+) -> Result<String> {
+    let journal = link::journal(&Settings { read_only: true, ..settings()? });
+    let history = History::load(&journal, output).with_context(|| {
+        let what =
+            output.map_or("no link".into(), |output| format!("no link of {}", output.display()));
+        format!(
+            "{what} is on record in {}",
+            journal.root().unwrap_or("any cache".as_ref()).display()
+        )
+    })?;
+    Ok(match page {
+        None => explain::text(&history, lists_all),
+        Some(None) => html::page(&history),
+        Some(Some(path)) => {
+            std::fs::write(&path, html::page(&history))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            String::new()
+        }
+    })
+}
