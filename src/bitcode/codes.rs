@@ -47,14 +47,8 @@ pub mod linkage {
     pub const EXTERNAL: u64 = 0;
     pub const APPENDING: u64 = 2;
     pub const INTERNAL: u64 = 3;
-    pub const EXTERNAL_WEAK: u64 = 7;
-    pub const COMMON: u64 = 8;
     pub const PRIVATE: u64 = 9;
     pub const AVAILABLE_EXTERNALLY: u64 = 12;
-    pub const WEAK: u64 = 16;
-    pub const WEAK_ODR: u64 = 17;
-    pub const LINK_ONCE: u64 = 18;
-    pub const LINK_ONCE_ODR: u64 = 19;
 
     pub fn is_local(linkage: u64) -> bool {
         linkage == INTERNAL || linkage == PRIVATE
@@ -62,11 +56,8 @@ pub mod linkage {
 }
 
 pub mod summary {
-    pub const FUNCTION: u32 = 2;
-    pub const VARIABLE: u32 = 3;
     pub const COMBINED_FUNCTION: u32 = 5;
     pub const COMBINED_VARIABLE: u32 = 6;
-    pub const ALIAS: u32 = 7;
     pub const COMBINED_ALIAS: u32 = 8;
     pub const ORIGINAL_NAME: u32 = 9;
     pub const VERSION: u32 = 10;
@@ -81,7 +72,6 @@ pub mod summary {
 
     pub const CURRENT_VERSION: u64 = 12;
     pub const LINKAGE_MASK: u64 = 0xf;
-    pub const NOT_IMPORTABLE: u64 = 1 << 4;
     pub const LIVE: u64 = 1 << 5;
     pub const DSO_LOCAL: u64 = 1 << 6;
 }
@@ -128,7 +118,6 @@ pub mod metadata {
     pub const KIND: u32 = 6;
     pub const LOCATION: u32 = 7;
     pub const NAMED: u32 = 10;
-    pub const ATTACHMENT: u32 = 11;
     pub const FILE: u32 = 16;
     pub const DERIVED_TYPE: u32 = 17;
     pub const COMPOSITE_TYPE: u32 = 18;

@@ -129,11 +129,11 @@ impl Cache {
         let write = || {
             let mut builder = tempfile::Builder::new();
             builder.prefix(&self.writer).permissions(Permissions::from_mode(0o666));
-            let mut file = in_folder(&folder, is_shared, || builder.tempfile_in(&folder))?;
+            let mut file = in_folder(&folder, is_shared, &|| builder.tempfile_in(&folder))?;
             share(file.as_file(), is_shared);
             pieces.iter().try_for_each(|piece| file.write_all(piece))?;
             let replaced = fs::symlink_metadata(&path).map(|old| old.len());
-            in_folder(folder_of(&path), is_shared, || fs::rename(file.path(), &path))?;
+            in_folder(folder_of(&path), is_shared, &|| fs::rename(file.path(), &path))?;
             let size: usize = pieces.iter().map(|piece| piece.len()).sum();
             self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
             self.added_bytes
@@ -159,7 +159,7 @@ impl Cache {
             let is_shared = fs::metadata(root)?.permissions().mode() & 0o020 != 0;
             let tag = root.join(LAYOUT).join("CACHEDIR.TAG");
             if !tag.exists() {
-                in_folder(folder_of(&tag), is_shared, || fs::write(&tag, TAG))?;
+                in_folder(folder_of(&tag), is_shared, &|| fs::write(&tag, TAG))?;
             }
             Ok(is_shared)
         };
@@ -195,11 +195,11 @@ fn share(file: &File, is_shared: bool) {
 fn in_folder<T>(
     folder: &Path,
     is_shared: bool,
-    create: impl Fn() -> io::Result<T>,
+    create: &dyn Fn() -> io::Result<T>,
 ) -> io::Result<T> {
     match create() {
         Err(error) if error.kind() == ErrorKind::NotFound && folder.parent().is_some() => {
-            match in_folder(folder_of(folder), is_shared, || fs::create_dir(folder)) {
+            match in_folder(folder_of(folder), is_shared, &|| fs::create_dir(folder)) {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
                 _ => share(&File::open(folder)?, is_shared),
             }

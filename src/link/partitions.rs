@@ -247,7 +247,10 @@ impl Backend for Generator<'_> {
             check_inputs: &|| Ok(()),
             command_for: &command_for,
         };
-        batch.run(self.link.toolchain, turn)
+        let result = batch.run(self.link.toolchain, turn);
+        // That of the empty Full LTO module which `--lto-obj-path` makes lld compile.
+        first.dwo_folder.iter().for_each(|folder| _ = fs::remove_file(folder.join("0.dwo")));
+        result
     }
 
     fn portable(&self, job: usize, place: Place) -> Result<Option<Portable>> {

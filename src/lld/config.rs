@@ -117,10 +117,6 @@ impl Config {
         Ok(config)
     }
 
-    pub fn option(&self, name: &str) -> Option<&Arg> {
-        self.options.iter().rfind(|arg| arg.name == name)
-    }
-
     pub fn check_unchanged(&self) -> Result<()> {
         self.files.iter().try_for_each(|read| read.file.check())
     }

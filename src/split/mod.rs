@@ -13,12 +13,11 @@ mod sequence;
 mod ties;
 mod uses;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use crate::bitcode::file::File;
 use crate::ir::Module;
+use crate::sys::threads;
 use debug::DebugInfo;
 use plan::Plan;
 use ties::Ties;
@@ -47,8 +46,6 @@ pub struct Partition {
     /// For people.
     pub title: String,
     pub bitcode: Vec<u8>,
-    /// About as many as it has instructions.
-    pub weight: u64,
 }
 
 pub struct Split {
@@ -71,32 +68,8 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let whole =
         partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
     let partitions =
-        in_parallel(plan.parts.len(), options.threads, |index| whole.partition(index))?;
+        threads::map::<_, Result<_>>(options.threads, plan.parts.len(), |index| whole.partition(index))?;
     Ok(Split { partitions, kept_together: plan.kept_together })
-}
-
-/// The results of `work` on each of `0..count`, or the first of their errors.
-fn in_parallel<T: Send>(
-    count: usize,
-    threads: usize,
-    work: impl Fn(usize) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let next = AtomicUsize::new(0);
-    let worker = || -> Vec<(usize, Result<T>)> {
-        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        claimed.take_while(|&index| index < count).map(|index| (index, work(index))).collect()
-    };
-    let mut results = std::thread::scope(|scope| {
-        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, worker).ok();
-        let helpers: Vec<_> = (1..threads.min(count)).map_while(spawn).collect();
-        let mut results = worker();
-        for helper in helpers {
-            results.extend(helper.join().map_err(|_| anyhow!("the splitter crashed"))?);
-        }
-        anyhow::Ok(results)
-    })?;
-    results.sort_unstable_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }
 
 #[cfg(test)]

@@ -59,7 +59,7 @@ impl<'m> Whole<'m> {
                 None if self.debug.is_present() => "debug information".into(),
                 None => "no code".into(),
             };
-        Ok(Partition { label: part.label.clone(), title, bitcode, weight: part.weight })
+        Ok(Partition { label: part.label.clone(), title, bitcode })
     }
 }
 

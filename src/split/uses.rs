@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{gpu, in_parallel};
+use super::gpu;
 use crate::bitcode::codes::{constant, function, linkage};
 use crate::bitcode::text;
 use crate::ir::{Body, Global, Module, Operand, Record, Value};
@@ -45,7 +45,7 @@ pub fn is_emitted(global: &Global) -> bool {
 impl Uses {
     pub fn of_all(module: &Module, threads: usize) -> Result<Vec<Self>> {
         let (debug_kind, is_gpu) = (module.kind("dbg"), gpu::is_target(module));
-        in_parallel(module.globals.len(), threads, |index| {
+        crate::sys::threads::map(threads, module.globals.len(), |index| {
             let global = &module.globals[index];
             if !is_emitted(global) {
                 return Ok(Self::default());
