@@ -2,6 +2,7 @@
 
 pub const MAGIC: &[u8; 4] = b"BC\xc0\xde";
 pub const WRAPPER_MAGIC: &[u8; 4] = b"\xde\xc0\x17\x0b";
+pub const SYMBOL_TABLE_VERSION: u32 = 3;
 
 pub mod block {
     pub const INFO: u32 = 0;

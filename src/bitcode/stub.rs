@@ -5,12 +5,10 @@
 
 use anyhow::{Context, Result};
 
-use super::codes::{block, module, summary};
+use super::codes::{SYMBOL_TABLE_VERSION, block, module, summary};
 use super::file::File;
 use super::survey::Survey;
 use super::writer::{StringTable, Writer};
-
-const SYMBOL_TABLE_VERSION: u32 = 3;
 
 /// Stands in for `original` in symbol resolution. lld must be told not to rebuild the symbol
 /// table, which it would do from the empty module if another release wrote it.
@@ -32,8 +30,7 @@ pub fn stub(original: &File, survey: &Survey) -> Result<Vec<u8>> {
 /// Has no symbols: it only gives one more object a way into the link.
 pub fn carrier(like: &File, survey: &Survey) -> Vec<u8> {
     let mut writer = empty_module(like, survey);
-    // lld takes an empty string table for a missing one.
-    writer.string_table(&StringTable(vec![0]));
+    writer.tables_without_symbols(StringTable::default(), &like.producer, &survey.triple, b"");
     writer.finish()
 }
 

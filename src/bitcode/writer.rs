@@ -1,7 +1,7 @@
 //! Writes a bitstream. Only blobs are abbreviated, as the format demands: these files are
 //! short-lived, and one way to write a record keeps equal content equal.
 
-use super::codes::{MAGIC, block};
+use super::codes::{MAGIC, SYMBOL_TABLE_VERSION, block};
 use super::reader::Block;
 
 #[derive(Default)]
@@ -129,6 +129,29 @@ impl Writer {
 
     pub fn string_table(&mut self, strings: &StringTable) {
         self.block(block::STRINGS, |writer| writer.blob_record(1, &[], &strings.0));
+    }
+
+    /// The string table, and a symbol table of one module without symbols. LLVM would build a
+    /// missing one from the module, or crash where it is told not to.
+    pub fn tables_without_symbols(
+        &mut self,
+        mut strings: StringTable,
+        producer: &[u8],
+        triple: &[u8],
+        source: &[u8],
+    ) {
+        const HEADER_BYTES: u64 = 19 * 4;
+        let (one_module, none) = ([HEADER_BYTES, 1], [0, 0]);
+        let texts = [producer.strip_prefix(b"LLVM").unwrap_or(producer), triple, source];
+        let [producer, triple, source] = texts.map(|text| strings.add(text));
+        let header = [producer, one_module, none, none, none, triple, source, none, none];
+        let words = [SYMBOL_TABLE_VERSION.into()]
+            .into_iter()
+            .chain(header.into_iter().flatten())
+            .chain([0; 3]);
+        let table: Vec<u8> = words.flat_map(|word| (word as u32).to_le_bytes()).collect();
+        self.block(block::SYMBOLS, |writer| writer.blob_record(1, &[], &table));
+        self.string_table(&strings);
     }
 
     /// The bytes written so far, short of any unfinished word.

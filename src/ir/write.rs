@@ -16,21 +16,6 @@ use crate::bitcode::codes::{
 use crate::bitcode::writer::{BitWriter, StringTable, Writer};
 use crate::digest::{Digest, Hasher};
 
-/// A header and one module without symbols. LLVM would build a table that is missing, at the cost
-/// of a second reading of the module.
-fn empty_symbol_table(excerpt: &Excerpt, strings: &mut StringTable) -> Vec<u8> {
-    const VERSION: u64 = 3;
-    const HEADER_BYTES: u64 = 19 * 4;
-    let (one_module, none) = ([HEADER_BYTES, 1], [0, 0]);
-    let producer = &excerpt.module.producer;
-    let producer = strings.add(producer.strip_prefix(b"LLVM").unwrap_or(producer));
-    let triple = strings.add(&excerpt.module.triple);
-    let source = strings.add(source_name(excerpt));
-    let header = [producer, one_module, none, none, none, triple, source, none, none];
-    let words = [VERSION].into_iter().chain(header.into_iter().flatten()).chain([0; 3]);
-    words.flat_map(|word| (word as u32).to_le_bytes()).collect()
-}
-
 /// LLVM takes a module with no source name for a combined index.
 fn source_name<'e>(excerpt: &'e Excerpt) -> &'e [u8] {
     if excerpt.module.source.is_empty() { b"-" } else { &excerpt.module.source }
@@ -56,9 +41,8 @@ pub fn thin_module(excerpt: &Excerpt) -> Result<Vec<u8>> {
         writer.record(module::HASH, &words.take(5).collect::<Vec<_>>());
         anyhow::Ok(())
     })?;
-    let table = empty_symbol_table(excerpt, &mut strings);
-    writer.block(block::SYMBOLS, |writer| writer.blob_record(1, &[], &table));
-    writer.string_table(&strings);
+    let module = excerpt.module;
+    writer.tables_without_symbols(strings, &module.producer, &module.triple, source_name(excerpt));
     Ok(writer.finish())
 }
 

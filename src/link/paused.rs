@@ -33,11 +33,25 @@ const LISTINGS: [&str; 5] =
 
 /// lld found fault with the link before LTO. Plain lld will say so in its own words.
 #[derive(Debug)]
-pub struct Refused;
+pub struct Refused(String);
+
+impl Refused {
+    pub fn with(printed: &[u8]) -> Self {
+        let printed = String::from_utf8_lossy(printed);
+        Self(
+            printed
+                .lines()
+                .find_map(|line| line.split_once("error: "))
+                .unwrap_or_default()
+                .1
+                .into(),
+        )
+    }
+}
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("lld stopped with an error before any back end ran")
+        write!(out, "lld stopped before any back end ran: {}", self.0)
     }
 }
 
@@ -108,7 +122,10 @@ impl<'a> Paused<'a> {
 
     /// For an lld that needed no distributor.
     pub fn accept_as_is(mut self, names: &Names, reason: &str) -> Result<Record> {
-        ensure!(self.child.take().is_some_and(|child| child.wait().status.success()), Refused);
+        ensure!(
+            self.child.take().is_some_and(|child| child.wait().status.success()),
+            Refused::with(&self.preamble)
+        );
         self.replay(names, &[])?;
         Ok(Record::passthrough(self.link.command.output(), reason.into()))
     }

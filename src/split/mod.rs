@@ -67,8 +67,9 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let plan = Plan::make(&mut module, &uses, ties, &debug, options);
     let whole =
         partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
-    let partitions =
-        threads::map::<_, Result<_>>(options.threads, plan.parts.len(), |index| whole.partition(index))?;
+    let partitions = threads::map::<_, Result<_>>(options.threads, plan.parts.len(), |index| {
+        whole.partition(index)
+    })?;
     Ok(Split { partitions, kept_together: plan.kept_together })
 }
 

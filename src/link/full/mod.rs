@@ -61,7 +61,8 @@ pub fn link(link: &Link) -> Result<Record> {
         false,
     )?;
     link.timeline.phase("stub link", || {
-        let plan = lld.wait_for_jobs()?.ok_or_else(|| anyhow::anyhow!(Refused))?;
+        let plan =
+            lld.wait_for_jobs()?.ok_or_else(|| anyhow::anyhow!(Refused::with(&lld.preamble)))?;
         link.check_unchanged()?;
         for job in carriers.others(&plan) {
             write(&job.output(job.inputs[0].as_ref(), link.command.output()), &[])?;

@@ -122,7 +122,7 @@ impl Stubs {
         let args = [link.side_args(NOT_FOR_STUBS), self.args.clone(), own.into()].concat();
         let (exit, printed) =
             steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::default())?;
-        ensure!(exit.status.success(), Refused);
+        ensure!(exit.status.success(), Refused::with(&printed));
 
         // Each file is a line with its identifier, then a line `-r=ID,SYMBOL,FLAGS` per symbol.
         let listing = fs::read(folder.join("out.resolution.txt")).unwrap_or_default();
