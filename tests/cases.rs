@@ -18,9 +18,12 @@ fn main() -> ExitCode {
         let script = script.unwrap().path();
         let group = script.file_stem().unwrap().to_str().unwrap();
         for line in fs::read_to_string(&script).unwrap().lines() {
-            if let Some((name, _)) = line.strip_prefix("case_").and_then(|rest| rest.split_once("()")) {
+            if let Some((name, _)) =
+                line.strip_prefix("case_").and_then(|rest| rest.split_once("()"))
+            {
                 let (script, function) = (script.clone(), format!("case_{name}"));
-                trials.push(Trial::test(format!("{group}::{name}"), move || run(&script, &function)));
+                trials
+                    .push(Trial::test(format!("{group}::{name}"), move || run(&script, &function)));
             }
         }
     }
@@ -32,11 +35,17 @@ fn run(script: &Path, function: &str) -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;
     let log = fs::File::create(folder.path().join("log"))?;
     let mut command = Command::new("timeout");
-    command.args([SECONDS_ALLOWED, "bash", &format!("{ROOT}/tests/support/cases.sh")]).arg(script).arg(function);
+    command
+        .args([SECONDS_ALLOWED, "bash", &format!("{ROOT}/tests/support/cases.sh")])
+        .arg(script)
+        .arg(function);
     // The settings, and the jobserver, of whoever runs the tests must not reach them.
     for (name, _) in env::vars_os() {
         let name = name.to_string_lossy();
-        if name.starts_with("RELTO_") && name != "RELTO_LLVM" || name.ends_with("MAKEFLAGS") || name == "MFLAGS" {
+        if name.starts_with("RELTO_") && name != "RELTO_LLVM"
+            || name.ends_with("MAKEFLAGS")
+            || name == "MFLAGS"
+        {
             command.env_remove(&*name);
         }
     }

@@ -77,10 +77,9 @@ impl<'a> Elf<'a> {
         Ok(self.sections[self.section_names].range.clone())
     }
 
-    /// A copy with a longer string table at its end. Nothing else moves.
-    pub fn with_names(&self, rename: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Result<Vec<u8>> {
-        let old_names = &self.bytes[self.names()?];
-        let (mut copy, mut names) = (self.bytes.to_vec(), old_names.to_vec());
+    /// The name of every section and symbol, with where in the file its offset is stored.
+    fn named_fields(&self) -> Result<Vec<(usize, &'a [u8])>> {
+        let names = &self.bytes[self.names()?];
         // Section headers and symbols alike start with the offset of their name.
         let symbols = self.sections.iter().flat_map(|section| {
             let (size, _) = section.symbols?;
@@ -89,15 +88,33 @@ impl<'a> Elf<'a> {
                     .map(move |index| section.range.start + index * size),
             )
         });
-        for field in self.sections.iter().map(|section| section.header).chain(symbols.flatten()) {
+        let named = |field: usize| {
             let word = *self.bytes[field..].first_chunk().context("the object is cut short")?;
             let offset = if self.is_big_endian {
                 u32::from_be_bytes(word)
             } else {
                 u32::from_le_bytes(word)
             };
-            let name = old_names.get(offset as usize..).context("a name is out of range")?;
-            if let Some(name) = rename(&name[..memchr::memchr(0, name).unwrap_or(name.len())]) {
+            let name = names.get(offset as usize..).context("a name is out of range")?;
+            Ok((field, &name[..memchr::memchr(0, name).unwrap_or(name.len())]))
+        };
+        self.sections
+            .iter()
+            .map(|section| section.header)
+            .chain(symbols.flatten())
+            .map(named)
+            .collect()
+    }
+
+    pub fn all_names(&self) -> Result<foldhash::HashSet<&'a [u8]>> {
+        Ok(self.named_fields()?.into_iter().map(|(_, name)| name).collect())
+    }
+
+    /// A copy with a longer string table at its end. Nothing else moves.
+    pub fn with_names(&self, rename: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Result<Vec<u8>> {
+        let (mut copy, mut names) = (self.bytes.to_vec(), self.bytes[self.names()?].to_vec());
+        for (field, name) in self.named_fields()? {
+            if let Some(name) = rename(name) {
                 self.put(&mut copy[field..][..4], names.len());
                 names.extend(name.into_iter().chain([0]));
             }

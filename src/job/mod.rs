@@ -8,7 +8,7 @@ pub mod rebind;
 use anyhow::Result;
 
 use self::product::Product;
-use self::rebind::Binding;
+use self::rebind::Late;
 use crate::digest::Digest;
 
 /// Part of every key. Change it whenever equal keys could stop meaning equal products.
@@ -35,9 +35,9 @@ pub struct Cost {
 pub struct Keys {
     /// Covers every byte that the back end reads.
     pub exact: Option<Digest>,
-    /// Covers all but the `bindings`, and only what is imported from other modules.
+    /// Covers all but what is `late`, and only what is imported from other modules.
     pub loose: Option<Digest>,
-    pub bindings: Vec<Binding>,
+    pub late: Late,
 }
 
 impl Keys {
@@ -53,20 +53,19 @@ impl Keys {
     /// The key for a new product, and its entry.
     pub fn seal(&self, product: &Product) -> Option<(Digest, Vec<u8>)> {
         // Messages could spell a late-bound name too.
-        let can_rebind =
-            || product.printed.is_empty() && rebind::is_possible(&product.object, &self.bindings);
-        match self.loose.filter(|_| can_rebind()) {
-            Some(key) => Some((key, product.encode(&self.bindings))),
-            None => Some((self.exact?, product.encode(&[]))),
+        let loose = self.loose.filter(|_| product.printed.is_empty());
+        match loose.and_then(|key| Some((key, self.late.bound_in(&product.object)?))) {
+            Some((key, bound)) => Some((key, product.encode(bound))),
+            None => Some((self.exact?, product.encode(Default::default()))),
         }
     }
 
     /// The product in the entry for `key`, with today's names.
     pub fn open(&self, key: &Digest, entry: Vec<u8>) -> Result<Product> {
-        let (mut product, bindings) = Product::decode(entry)?;
+        let (mut product, bound) = Product::decode(entry)?;
         product.check()?;
         if Some(key) == self.loose.as_ref() {
-            rebind::rebind(&mut product.object, &bindings, &self.bindings)?;
+            self.late.bind(&mut product.object, &bound)?;
         }
         Ok(product)
     }

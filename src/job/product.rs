@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cost;
 use super::elf::Elf;
-use super::rebind::Binding;
+use super::rebind::Bound;
 use crate::bitcode::file::{File, is_bitcode};
 
 const FORMAT: u32 = 1;
@@ -28,7 +28,7 @@ struct Trailer<'a> {
     printed: &'a [u8],
     #[serde(borrow)]
     side_files: Vec<Option<&'a [u8]>>,
-    bindings: Vec<Binding>,
+    bound: Bound,
     seconds: f64,
     peak_bytes: u64,
 }
@@ -43,12 +43,12 @@ impl Product {
         }
     }
 
-    pub fn encode(&self, bindings: &[Binding]) -> Vec<u8> {
+    pub fn encode(&self, bound: Bound) -> Vec<u8> {
         let trailer = Trailer {
             format: FORMAT,
             printed: &self.printed,
             side_files: self.side_files.iter().map(Option::as_deref).collect(),
-            bindings: bindings.into(),
+            bound,
             seconds: self.cost.seconds,
             peak_bytes: self.cost.peak_bytes,
         };
@@ -56,7 +56,7 @@ impl Product {
         [&self.object, &trailer, &(trailer.len() as u64).to_le_bytes()[..]].concat()
     }
 
-    pub fn decode(mut entry: Vec<u8>) -> Result<(Self, Vec<Binding>)> {
+    pub fn decode(mut entry: Vec<u8>) -> Result<(Self, Bound)> {
         let (rest, length) = entry.split_last_chunk().context("the entry is cut short")?;
         let end = rest
             .len()
@@ -64,10 +64,10 @@ impl Product {
             .context("the entry is cut short")?;
         let trailer: Trailer = postcard::from_bytes(&rest[end..])?;
         ensure!(trailer.format == FORMAT, "the entry has another format");
-        let (printed, bindings) = (trailer.printed.into(), trailer.bindings);
+        let (printed, bound) = (trailer.printed.into(), trailer.bound);
         let side_files = trailer.side_files.into_iter().map(|file| file.map(Vec::from)).collect();
         let cost = Cost { seconds: trailer.seconds, peak_bytes: trailer.peak_bytes };
         entry.truncate(end);
-        Ok((Self { object: entry, printed, side_files, cost }, bindings))
+        Ok((Self { object: entry, printed, side_files, cost }, bound))
     }
 }

@@ -19,12 +19,50 @@ pub struct Binding {
     pub numbered_names: Vec<String>,
 }
 
+/// What a job's loose key leaves out, as it is in this link.
+#[derive(Clone, Default)]
+pub struct Late {
+    pub bindings: Vec<Binding>,
+    /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
+    pub ordered_names: Vec<String>,
+}
+
+/// The same, as it was when an object was made.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Bound {
+    bindings: Vec<Binding>,
+    /// The positions in `Late::ordered_names` of the names that the object uses, alphabetically.
+    order: Vec<u32>,
+}
+
+impl Late {
+    /// `None` if a new object could not be brought up to date later.
+    pub fn bound_in(&self, object: &[u8]) -> Option<Bound> {
+        let elf = Elf::parse(object).ok().filter(|elf| can_rebind(object, elf, &self.bindings))?;
+        let used = elf.all_names().ok()?;
+        let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
+        let mut order: Vec<u32> = (0..self.ordered_names.len() as u32)
+            .filter(|position| used.contains(name(position)))
+            .collect();
+        order.sort_by_key(name);
+        Some(Bound { bindings: self.bindings.clone(), order })
+    }
+
+    pub fn bind(&self, object: &mut Vec<u8>, old: &Bound) -> Result<()> {
+        let names = old.order.iter().map(|&position| self.ordered_names.get(position as usize));
+        ensure!(
+            names.collect::<Option<Vec<_>>>().is_some_and(|names| names.is_sorted()),
+            "names have changed places"
+        );
+        rebind(object, &old.bindings, &self.bindings)
+    }
+}
+
 const LINE_TABLE: &[u8] = b".debug_line";
 
 /// Whether `bindings` stand only where `rebind` would replace them. They can escape: into
 /// `.debug_str` with a static coroutine, or out of sight into a compressed section.
-pub fn is_possible(object: &[u8], bindings: &[Binding]) -> bool {
-    let Ok(elf) = Elf::parse(object) else { return false };
+fn can_rebind(object: &[u8], elf: &Elf, bindings: &[Binding]) -> bool {
     let (Ok(names), sections) = (elf.names(), &elf.sections) else { return false };
     let line_table = sections.iter().find(|section| section.name == LINE_TABLE);
     let line_table = line_table.map_or(0..0, |section| section.range.clone());

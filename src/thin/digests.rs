@@ -8,6 +8,7 @@
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 
+use super::name_order;
 use super::node_digests::{self, NodeDigests};
 use super::outline::{Definition, Details, Naming};
 use crate::bitcode::codes::{linkage, metadata};
@@ -53,7 +54,11 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         walk.mentions
             .iter()
             .for_each(|&global| _ = walk.hasher.digest(&declarations[global as usize]));
-        Definition { digest: walk.hasher.finish(), mentions: walk.mentions }
+        Definition {
+            digest: walk.hasher.finish(),
+            mentions: walk.mentions,
+            idle_arguments: walk.idle_arguments,
+        }
     };
     let definitions =
         all.map(|global| Ok(parts.definition(global)?.map(finish))).collect::<Result<_>>()?;
@@ -210,6 +215,7 @@ struct Walk<'p> {
     parts: &'p Parts<'p>,
     hasher: Hasher,
     mentions: Vec<u32>,
+    idle_arguments: Vec<(u32, u32)>,
     seen: HashMap<Value, u64>,
     depth: usize,
 }
@@ -220,6 +226,7 @@ impl<'p> Walk<'p> {
             parts,
             hasher: Hasher::new(domain),
             mentions: Vec::new(),
+            idle_arguments: Vec::new(),
             seen: HashMap::default(),
             depth: 0,
         }
@@ -244,6 +251,7 @@ impl<'p> Walk<'p> {
         if global.has_body() {
             let body = module.body(index)?;
             ensure!(!body.has_use_lists, "the order of uses is preserved");
+            self.idle_arguments = name_order::idle_arguments(module, &body);
             self.hasher.number(body.instructions.len().into());
             body.instructions
                 .iter()

@@ -9,12 +9,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::facts::Facts;
 use super::modules::{Module, Modules};
-use super::outline::{Details as Imports, Naming};
+use super::name_order::NameOrder;
+use super::outline::{Definition, Details as Imports, Naming, Outline};
 use super::plan::Task;
 use crate::bitcode::index::{Details, Index, Summary, TypeField};
 use crate::digest::{Digest, Hasher};
 use crate::job::Keys;
-use crate::job::rebind::Binding;
+use crate::job::rebind::{Binding, Late};
 
 pub struct Keyer<'a> {
     pub modules: &'a Modules<'a>,
@@ -36,8 +37,8 @@ impl Keyer<'_> {
         let mut exact = Hasher::new("exact");
         exact.digest(&own);
         (1..task.files.len()).for_each(|position| self.hash_whole(&mut exact, task, position));
-        let (loose, bindings) = self.loose(task, &own).unzip();
-        Keys { exact: Some(exact.finish()), loose, bindings: bindings.unwrap_or_default() }
+        let (loose, late) = self.loose(task, &own).unzip();
+        Keys { exact: Some(exact.finish()), loose, late: late.unwrap_or_default() }
     }
 
     fn hash_whole(&self, hasher: &mut Hasher, task: &Task, position: usize) {
@@ -54,7 +55,7 @@ impl Keyer<'_> {
         }
     }
 
-    fn loose(&self, task: &Task, own: &Digest) -> Option<(Digest, Vec<Binding>)> {
+    fn loose(&self, task: &Task, own: &Digest) -> Option<(Digest, Late)> {
         let modules: Vec<&Module> = task.files.iter().map(|&file| self.modules.get(file)).collect();
         let suffixes: HashSet<u64> = modules.iter().map(|module| module.outline.suffix()).collect();
         let has_cfi =
@@ -71,10 +72,12 @@ impl Keyer<'_> {
             modules.iter().map(|module| module.outline.details.as_ref()).collect::<Option<_>>()?;
         let mut hasher = Hasher::new("loose");
         hasher.digest(own);
-        let (mut bindings, mut dotted_names) = (Vec::new(), own_dotted_names(task, modules[0]));
+        let (mut bindings, mut order) = (Vec::new(), NameOrder::new(task, &modules));
         for position in 1..modules.len() {
             let outline = &modules[position].outline;
-            let mentioned = self.hash_import(&mut hasher, task, position, details[position])?;
+            let (imported, mentioned) =
+                self.hash_import(&mut hasher, task, position, details[position])?;
+            order.add(modules[position], mentioned.iter().copied(), imported.into_iter());
             let checksum = details[position].main_file.as_ref().and_then(|file| {
                 let others = details.iter().enumerate().filter(|(other, _)| *other != position);
                 let is_shared = others.into_iter().any(|(_, other)| {
@@ -83,36 +86,33 @@ impl Keyer<'_> {
                 hasher.bytes(if is_shared { &file.checksum[..] } else { &[] });
                 (!is_shared).then_some(file.checksum)
             });
-            let mut binding =
-                Binding { suffix: outline.suffix(), checksum, numbered_names: Vec::new() };
-            for symbol in mentioned {
-                let name = outline.name(symbol);
-                if outline.symbols[symbol as usize].naming == Naming::External {
-                    dotted_names.extend(name.contains('.').then(|| name.into()));
-                    continue;
-                }
-                dotted_names.push(promoted(name, binding.suffix));
-                // Names that stay are listed too, so that none is mistaken for one that ends alike.
-                binding
-                    .numbered_names
-                    .extend(name.ends_with(|c: char| c.is_ascii_digit()).then(|| name.into()));
-            }
-            bindings.push(binding);
+            // Names that stay are listed too, so that none is mistaken for one that ends alike.
+            let statics = mentioned
+                .into_iter()
+                .filter(|&symbol| outline.symbols[symbol as usize].naming != Naming::External);
+            let numbered = statics
+                .map(|symbol| outline.name(symbol))
+                .filter(|name| name.ends_with(|c: char| c.is_ascii_digit()));
+            bindings.push(Binding {
+                suffix: outline.suffix(),
+                checksum,
+                numbered_names: numbered.map(String::from).collect(),
+            });
         }
-        // Scalar evolution orders globals by name, so a new name must keep its place among the rest.
-        let mut ranks: Vec<u64> = (0..dotted_names.len() as u64).collect();
-        ranks.sort_by_key(|&rank| &dotted_names[rank as usize]);
-        Some((hasher.numbers(&ranks).finish(), bindings))
+        Some((
+            hasher.number(order.names.len() as u64).finish(),
+            Late { bindings, ordered_names: order.names },
+        ))
     }
 
-    /// Returns the symbols that the imported definitions mention, in order of first mention.
-    fn hash_import(
+    /// Returns the imported definitions, and the symbols they mention in order of first mention.
+    fn hash_import<'d>(
         &self,
         hasher: &mut Hasher,
         task: &Task,
         position: usize,
-        details: &Imports,
-    ) -> Option<Vec<u32>> {
+        details: &'d Imports,
+    ) -> Option<(Vec<&'d Definition>, Vec<u32>)> {
         let file = task.files[position];
         let (module, flags) = (self.modules.get(file), &self.facts.of_file(file).flags);
         let imported = task
@@ -136,34 +136,15 @@ impl Keyer<'_> {
             hasher.digest(&details.base).number(imported.len() as u64),
             &details.metadata_mentions,
         );
+        let mut definitions = Vec::new();
         for (symbol, summary) in imported {
             let definition = details.definitions[symbol as usize].as_ref()?;
             hash_summary(hasher.digest(&definition.digest), summary);
             mention(hasher, &definition.mentions);
+            definitions.push(definition);
         }
-        Some(mentioned)
+        Some((definitions, mentioned))
     }
-}
-
-/// Those of the job's own module that a late-bound name could be sorted before or after.
-fn own_dotted_names(task: &Task, own: &Module) -> Vec<String> {
-    let (outline, summaries) = (&own.outline, task.summaries(0));
-    let is_promoted = |guid| {
-        summaries
-            .binary_search_by_key(&guid, |summary| summary.guid)
-            .is_ok_and(|at| !summaries[at].is_local())
-    };
-    let name = |(symbol, number): (&super::outline::Symbol, u32)| match symbol.naming {
-        Naming::External => {
-            Some(outline.name(number)).filter(|name| name.contains('.')).map(String::from)
-        }
-        _ => is_promoted(symbol.guid).then(|| promoted(outline.name(number), outline.suffix())),
-    };
-    outline.symbols.iter().zip(0..).filter_map(name).collect()
-}
-
-fn promoted(name: &str, suffix: u64) -> String {
-    format!("{name}.llvm.{suffix}")
 }
 
 fn hash_summary(hasher: &mut Hasher, summary: &Summary) {
@@ -194,9 +175,9 @@ pub fn changed_imports<'m>(
     task: &Task,
     position: usize,
     new: &'m Module,
-    old: &super::outline::Outline,
+    old: &Outline,
 ) -> Vec<&'m str> {
-    let digest = |outline: &super::outline::Outline, symbol: u32| {
+    let digest = |outline: &Outline, symbol: u32| {
         Some(outline.details.as_ref()?.definitions[symbol as usize].as_ref()?.digest)
     };
     let known: HashSet<Digest> =

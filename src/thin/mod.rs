@@ -4,6 +4,7 @@ mod digests;
 pub mod facts;
 pub mod key;
 pub mod modules;
+mod name_order;
 mod node_digests;
 pub mod outline;
 pub mod plan;

@@ -34,6 +34,8 @@ pub struct Definition {
     pub digest: Digest,
     /// The symbols it names, itself first. The digest refers to them by position in this list.
     pub mentions: Vec<u32>,
+    /// Sorted. See `name_order`.
+    pub idle_arguments: Vec<(u32, u32)>,
 }
 
 #[derive(Serialize, Deserialize)]

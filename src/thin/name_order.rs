@@ -1,0 +1,155 @@
+//! The one place where a late-bound name can change code: its alphabetical order among others.
+//!
+//! Scalar evolution sorts the terms of a sum, and compares two globals by name. Every module has a
+//! `.str.1`, so a new suffix reorders many names, and demanding the whole order would undo most of
+//! late binding. But most are messages, passed to a function that cannot be inlined and whose result
+//! is unused. Such an address never becomes part of any sum, so it is left out here. `job::rebind`
+//! leaves out those that the object does not use, and a hit needs the rest in their old order.
+
+use foldhash::HashSet;
+
+use super::modules::Module;
+use super::outline::{Definition, Naming};
+use super::plan::Task;
+use crate::bitcode::Guid;
+use crate::bitcode::codes::function;
+use crate::bitcode::index::Details;
+use crate::graph;
+use crate::ir::{self, Body, Kind, Operand, Value};
+
+/// LLVM may replace a call to these by loads from its arguments.
+const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
+
+/// Each static variable that `body` only passes to calls with no used result, with each callee.
+pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
+    let used: HashSet<Value> = body.operands().filter_map(Operand::value).collect();
+    let global = |value| if let Value::Global(index) = value { Some(index) } else { None };
+    let constant = |value| if let Value::Constant(index) = value { Some(index) } else { None };
+    let constants = graph::reachable(used.iter().copied().filter_map(constant), |index| {
+        module.constants.get(index).values().filter_map(constant)
+    });
+    let mut exposed: HashSet<u32> = constants
+        .into_iter()
+        .flat_map(|index| module.constants.get(index).values())
+        .filter_map(global)
+        .collect();
+
+    let is_opaque = |callee: &u32| {
+        let callee = &module.globals[*callee as usize];
+        let name = &callee.name
+            [callee.name.iter().take_while(|&&byte| byte == b'_' || byte == 1).count()..];
+        callee.kind == Kind::Function
+            && !BUILT_IN.iter().any(|start| name.starts_with(start.as_bytes()))
+    };
+    let (mut idle, mut next) = (Vec::new(), body.arguments);
+    for (record, &yields) in body.instructions.iter().zip(&body.yields) {
+        let is_unused_call =
+            record.code == function::CALL && !(yields && used.contains(&Value::Local(next)));
+        next += u32::from(yields);
+        match record
+            .values()
+            .next()
+            .and_then(global)
+            .filter(|callee| is_unused_call && is_opaque(callee))
+        {
+            Some(callee) => {
+                idle.extend(record.values().filter_map(global).map(|argument| (argument, callee)))
+            }
+            None => exposed.extend(record.values().filter_map(global)),
+        }
+    }
+    idle.retain(|(argument, _)| {
+        let variable = &module.globals[*argument as usize];
+        variable.kind == Kind::Variable && variable.is_local() && !exposed.contains(argument)
+    });
+    idle.sort_unstable();
+    idle.dedup();
+    idle
+}
+
+/// The names in a job whose order may matter.
+pub struct NameOrder {
+    /// The functions that the job may inline or specialise.
+    transparent: HashSet<Guid>,
+    pub names: Vec<String>,
+}
+
+impl NameOrder {
+    /// Starts with the job's own module, whose exported statics are renamed too.
+    pub fn new(task: &Task, modules: &[&Module]) -> Self {
+        let functions = task
+            .index
+            .summaries
+            .iter()
+            .filter(|summary| !matches!(summary.details, Details::Variable(_)));
+        let transparent = functions.filter(|summary| {
+            summary.is_local() || !starts_varargs(modules[summary.module as usize], summary.guid)
+        });
+        let (mut order, own) = (
+            Self {
+                transparent: transparent.map(|summary| summary.guid).collect(),
+                names: Vec::new(),
+            },
+            modules[0],
+        );
+        let exported: HashSet<Guid> = task
+            .summaries(0)
+            .iter()
+            .filter(|summary| !summary.is_local())
+            .map(|summary| summary.guid)
+            .collect();
+        let symbols = own.outline.symbols.iter().zip(0..);
+        let visible = symbols.filter(|(symbol, _)| {
+            symbol.naming == Naming::External || exported.contains(&symbol.guid)
+        });
+        let definitions =
+            own.outline.details.iter().flat_map(|details| details.definitions.iter().flatten());
+        order.add(own, visible.map(|(_, number)| number), definitions);
+        order
+    }
+
+    /// Adds a module's `symbols`, given the `definitions` of it that the job has.
+    pub fn add<'d>(
+        &mut self,
+        module: &Module,
+        symbols: impl Iterator<Item = u32>,
+        definitions: impl Iterator<Item = &'d Definition>,
+    ) {
+        let outline = &module.outline;
+        let (mut idle, mut exposed) = (HashSet::default(), HashSet::default());
+        for definition in definitions {
+            for &symbol in &definition.mentions[1..] {
+                let passes = &definition.idle_arguments[definition
+                    .idle_arguments
+                    .partition_point(|(argument, _)| *argument < symbol)..];
+                let mut callees =
+                    passes.iter().take_while(|(argument, _)| *argument == symbol).peekable();
+                let is_idle = callees.peek().is_some()
+                    && callees.all(|(_, callee)| {
+                        !self.transparent.contains(&outline.symbols[*callee as usize].guid)
+                    });
+                if is_idle { &mut idle } else { &mut exposed }.insert(symbol);
+            }
+        }
+        for symbol in symbols.filter(|symbol| !idle.contains(symbol) || exposed.contains(symbol)) {
+            let name = outline.name(symbol);
+            match outline.symbols[symbol as usize].naming {
+                // A name without a dot differs from a late-bound one before the part that changes.
+                Naming::External => self.names.extend(name.contains('.').then(|| name.into())),
+                _ => self.names.push(format!("{name}.llvm.{}", outline.suffix())),
+            }
+        }
+    }
+}
+
+/// LLVM never inlines a function that reads its variable arguments.
+fn starts_varargs(module: &Module, guid: Guid) -> bool {
+    let definition =
+        || module.outline.details.as_ref()?.definitions[module.symbol(guid)? as usize].as_ref();
+    definition().is_some_and(|definition| {
+        definition
+            .mentions
+            .iter()
+            .any(|&symbol| module.outline.name(symbol).starts_with("llvm.va_start"))
+    })
+}
