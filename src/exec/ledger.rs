@@ -67,8 +67,7 @@ impl<'a> Ledger<'a> {
 
     /// Returns whether the local cache had it.
     pub fn take_cached(&self, job: usize, source: Source) -> Result<bool> {
-        let keys = &self.jobs[job].keys;
-        let found = keys.all().find_map(|key| keys.open(&key, self.means.cache.get(&key)?).ok());
+        let found = self.jobs[job].keys.find(|key| self.means.cache.get(key));
         found.map_or(Ok(false), |product| self.accept(job, product, source).map(|()| true))
     }
 
@@ -84,9 +83,17 @@ impl<'a> Ledger<'a> {
             format!("the back end for {} wrote no valid object", self.jobs[job].name)
         })?;
         self.backend.check_inputs(job)?;
-        if let Some((key, entry)) = self.jobs[job].keys.seal(&product) {
+        let keys = &self.jobs[job].keys;
+        if let Some((key, entry)) = keys.seal(&product) {
             self.means.cache.put(&key, &entry);
-            self.means.remote.inspect(|(remote, _)| remote.publish(key, entry.into()));
+            keys.alias(&key).inspect(|alias| self.means.cache.put(alias, &key.0));
+            if let Some((remote, _)) = self.means.remote {
+                let entry: std::sync::Arc<[u8]> = entry.into();
+                keys.alias(&key)
+                    .into_iter()
+                    .chain([key])
+                    .for_each(|key| remote.publish(key, entry.clone()));
+            }
         }
         self.accept(job, product, source)
     }

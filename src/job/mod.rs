@@ -37,6 +37,8 @@ pub struct Keys {
     pub exact: Option<Digest>,
     /// Covers all but what is `late`, and only what is imported from other modules.
     pub loose: Option<Digest>,
+    /// As `loose`, less the line numbers of imports. It leads to the latest product that it covers.
+    pub unlined: Option<Digest>,
     pub late: Late,
 }
 
@@ -47,7 +49,7 @@ impl Keys {
 
     /// The likeliest first.
     pub fn all(&self) -> impl Iterator<Item = Digest> + use<> {
-        self.loose.into_iter().chain(self.exact)
+        self.loose.into_iter().chain(self.exact).chain(self.unlined)
     }
 
     /// The key for a new product, and its entry.
@@ -60,11 +62,26 @@ impl Keys {
         }
     }
 
+    /// Another key that should lead to the entry sealed under `key`.
+    pub fn alias(&self, key: &Digest) -> Option<Digest> {
+        self.unlined.filter(|_| self.loose.as_ref() == Some(key))
+    }
+
+    /// Looks in a cache, where an alias may hold just the key that it stands for.
+    pub fn find(&self, get: impl Fn(&Digest) -> Option<Vec<u8>>) -> Option<Product> {
+        self.all().find_map(|key| {
+            let entry = get(&key)?;
+            let entry = <[u8; 32]>::try_from(&entry[..])
+                .map_or(Some(entry), |target| get(&Digest(target)))?;
+            self.open(&key, entry).ok()
+        })
+    }
+
     /// The product in the entry for `key`, with today's names.
     pub fn open(&self, key: &Digest, entry: Vec<u8>) -> Result<Product> {
         let (mut product, bound) = Product::decode(entry)?;
         product.check()?;
-        if Some(key) == self.loose.as_ref() {
+        if Some(key) != self.exact.as_ref() {
             self.late.bind(&mut product.object, &bound)?;
         }
         Ok(product)

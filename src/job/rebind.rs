@@ -6,10 +6,12 @@
 //! in the importer. So keys leave these out, and a hit writes today's values into the object.
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::elf::Elf;
+use crate::digest::Digest;
 
 /// The late-bound values of one module that a job imports from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub struct Late {
     pub bindings: Vec<Binding>,
     /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
     pub ordered_names: Vec<String>,
+    /// Each imported function with debug information: its name there, and its digest with lines.
+    pub described: Vec<(String, Digest)>,
 }
 
 /// The same, as it was when an object was made.
@@ -33,6 +37,8 @@ pub struct Bound {
     bindings: Vec<Binding>,
     /// The positions in `Late::ordered_names` of the names that the object uses, alphabetically.
     order: Vec<u32>,
+    /// Those of `Late::described` that may have been inlined, by position.
+    inlined: Vec<(u32, Digest)>,
 }
 
 impl Late {
@@ -45,7 +51,14 @@ impl Late {
             .filter(|position| used.contains(name(position)))
             .collect();
         order.sort_by_key(name);
-        Some(Bound { bindings: self.bindings.clone(), order })
+        let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
+        let strings: Option<HashSet<&[u8]>> =
+            strings.map(|section| object[section.range.clone()].split(|&byte| byte == 0).collect());
+        let is_named =
+            |name: &str| strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()));
+        let inlined = (0..).zip(&self.described).filter(|(_, (name, _))| is_named(name));
+        let inlined = inlined.map(|(position, (_, digest))| (position, *digest)).collect();
+        Some(Bound { bindings: self.bindings.clone(), order, inlined })
     }
 
     pub fn bind(&self, object: &mut Vec<u8>, old: &Bound) -> Result<()> {
@@ -54,6 +67,10 @@ impl Late {
             names.collect::<Option<Vec<_>>>().is_some_and(|names| names.is_sorted()),
             "names have changed places"
         );
+        let has_stayed = |(position, then): &(u32, Digest)| {
+            self.described.get(*position as usize).is_some_and(|(_, now)| now == then)
+        };
+        ensure!(old.inlined.iter().all(has_stayed), "an inlined function has moved");
         rebind(object, &old.bindings, &self.bindings)
     }
 }

@@ -8,9 +8,9 @@
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 
-use super::name_order;
 use super::node_digests::{self, NodeDigests};
 use super::outline::{Definition, Details, Naming};
+use super::{lines, name_order};
 use crate::bitcode::codes::{linkage, metadata};
 use crate::digest::{Digest, Hasher};
 use crate::ir::{Global, Kind, Module, Operand, Record, Value};
@@ -18,10 +18,26 @@ use crate::ir::{Global, Kind, Module, Operand, Record, Value};
 /// Constant expressions and chains of aliases are walked recursively; real ones are shallow.
 const DEEPEST: usize = 200;
 
-pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
+pub fn of(mut module: Module) -> Result<(Details, Vec<Naming>)> {
     ensure!(!module.has_use_lists, "the order of uses is preserved");
+    let (mut details, namings) = digest_all(&module, true)?;
+    if !module.named("llvm.dbg.cu").is_empty() {
+        lines::forget(&mut module);
+        let unlined = digest_all(&module, false)?.0.definitions.into_iter().flatten();
+        details
+            .definitions
+            .iter_mut()
+            .flatten()
+            .zip(unlined)
+            .for_each(|(definition, unlined)| definition.unlined = unlined.digest);
+    }
+    Ok((details, namings))
+}
+
+fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming>)> {
     let mut parts = Parts {
         module,
+        keeps_lines,
         types: Vec::new(),
         attributes: Vec::new(),
         nodes: Vec::new(),
@@ -54,8 +70,11 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         walk.mentions
             .iter()
             .for_each(|&global| _ = walk.hasher.digest(&declarations[global as usize]));
+        let digest = walk.hasher.finish();
         Definition {
-            digest: walk.hasher.finish(),
+            digest,
+            unlined: digest,
+            debug_name: walk.debug_name,
             mentions: walk.mentions,
             idle_arguments: walk.idle_arguments,
         }
@@ -94,6 +113,7 @@ fn stem(name: &[u8]) -> &[u8] {
 /// Digests of the things that records refer to by number.
 struct Parts<'m> {
     module: &'m Module<'m>,
+    keeps_lines: bool,
     types: Vec<Digest>,
     attributes: Vec<Digest>,
     nodes: Vec<Digest>,
@@ -216,6 +236,7 @@ struct Walk<'p> {
     hasher: Hasher,
     mentions: Vec<u32>,
     idle_arguments: Vec<(u32, u32)>,
+    debug_name: Option<String>,
     seen: HashMap<Value, u64>,
     depth: usize,
 }
@@ -227,6 +248,7 @@ impl<'p> Walk<'p> {
             hasher: Hasher::new(domain),
             mentions: Vec::new(),
             idle_arguments: Vec::new(),
+            debug_name: None,
             seen: HashMap::default(),
             depth: 0,
         }
@@ -249,9 +271,14 @@ impl<'p> Walk<'p> {
             self.hasher.bytes(comdat.name).number(comdat.selection);
         }
         if global.has_body() {
-            let body = module.body(index)?;
+            let mut body = module.body(index)?;
             ensure!(!body.has_use_lists, "the order of uses is preserved");
-            self.idle_arguments = name_order::idle_arguments(module, &body);
+            if self.parts.keeps_lines {
+                self.idle_arguments = name_order::idle_arguments(module, &body);
+                self.debug_name = lines::debug_name(module, &body);
+            } else {
+                lines::forget_in_body(&mut body);
+            }
             self.hasher.number(body.instructions.len().into());
             body.instructions
                 .iter()

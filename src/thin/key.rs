@@ -37,8 +37,7 @@ impl Keyer<'_> {
         let mut exact = Hasher::new("exact");
         exact.digest(&own);
         (1..task.files.len()).for_each(|position| self.hash_whole(&mut exact, task, position));
-        let (loose, late) = self.loose(task, &own).unzip();
-        Keys { exact: Some(exact.finish()), loose, late: late.unwrap_or_default() }
+        Keys { exact: Some(exact.finish()), ..self.loose(task, &own).unwrap_or_default() }
     }
 
     fn hash_whole(&self, hasher: &mut Hasher, task: &Task, position: usize) {
@@ -55,7 +54,7 @@ impl Keyer<'_> {
         }
     }
 
-    fn loose(&self, task: &Task, own: &Digest) -> Option<(Digest, Late)> {
+    fn loose(&self, task: &Task, own: &Digest) -> Option<Keys> {
         let modules: Vec<&Module> = task.files.iter().map(|&file| self.modules.get(file)).collect();
         let suffixes: HashSet<u64> = modules.iter().map(|module| module.outline.suffix()).collect();
         let has_cfi =
@@ -73,10 +72,16 @@ impl Keyer<'_> {
         let mut hasher = Hasher::new("loose");
         hasher.digest(own);
         let (mut bindings, mut order) = (Vec::new(), NameOrder::new(task, &modules));
+        let (mut with_lines, mut described) = (Hasher::new("lines"), Vec::new());
         for position in 1..modules.len() {
             let outline = &modules[position].outline;
             let (imported, mentioned) =
                 self.hash_import(&mut hasher, task, position, details[position])?;
+            for definition in &imported {
+                with_lines.digest(&definition.digest);
+                described
+                    .extend(definition.debug_name.clone().map(|name| (name, definition.digest)));
+            }
             order.add(modules[position], mentioned.iter().copied(), imported.into_iter());
             let checksum = details[position].main_file.as_ref().and_then(|file| {
                 let others = details.iter().enumerate().filter(|(other, _)| *other != position);
@@ -99,10 +104,13 @@ impl Keyer<'_> {
                 numbered_names: numbered.map(String::from).collect(),
             });
         }
-        Some((
-            hasher.number(order.names.len() as u64).finish(),
-            Late { bindings, ordered_names: order.names },
-        ))
+        let unlined = hasher.number(order.names.len() as u64).finish();
+        Some(Keys {
+            exact: None,
+            loose: Some(with_lines.digest(&unlined).finish()),
+            unlined: (!described.is_empty()).then_some(unlined),
+            late: Late { bindings, ordered_names: order.names, described },
+        })
     }
 
     /// Returns the imported definitions, and the symbols they mention in order of first mention.
@@ -139,7 +147,7 @@ impl Keyer<'_> {
         let mut definitions = Vec::new();
         for (symbol, summary) in imported {
             let definition = details.definitions[symbol as usize].as_ref()?;
-            hash_summary(hasher.digest(&definition.digest), summary);
+            hash_summary(hasher.digest(&definition.unlined), summary);
             mention(hasher, &definition.mentions);
             definitions.push(definition);
         }

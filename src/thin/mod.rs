@@ -3,6 +3,7 @@
 mod digests;
 pub mod facts;
 pub mod key;
+mod lines;
 pub mod modules;
 mod name_order;
 mod node_digests;

@@ -34,6 +34,9 @@ pub struct Definition {
     pub digest: Digest,
     /// The symbols it names, itself first. The digest refers to them by position in this list.
     pub mentions: Vec<u32>,
+    /// As `digest`, less line numbers. See `lines`.
+    pub unlined: Digest,
+    pub debug_name: Option<String>,
     /// Sorted. See `name_order`.
     pub idle_arguments: Vec<(u32, u32)>,
 }
@@ -82,8 +85,8 @@ impl Outline {
         let survey = Survey::all(&file)?.into_iter().find(|survey| survey.is_thin);
         let survey = survey.context("it holds no ThinLTO module")?;
         let module = Module::parse(&file, survey.block).ok();
-        let (details, namings) =
-            module.as_ref().and_then(|module| digests::of(module).ok()).unzip();
+        let target = Target::of(&survey.triple, module.as_ref());
+        let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
         let mut names = String::new();
         let symbols = survey.symbols.iter().enumerate().map(|(index, symbol)| {
             names.push_str(&String::from_utf8_lossy(symbol.name));
@@ -100,7 +103,7 @@ impl Outline {
             hash: survey.hash,
             source: String::from_utf8_lossy(&survey.source).into(),
             is_split: file.modules.len() > 1,
-            target: Target::of(&survey.triple, module.as_ref()),
+            target,
             reads_files: survey.reads_files()?,
             symbols,
             details: details.filter(|_| has_plain_names),

@@ -1,0 +1,62 @@
+//! Line numbers, which an edit shifts for every function below it.
+//!
+//! They cannot be written into an object later. But they reach an importer's object only if the
+//! function is inlined there, and most imports are not. So a second digest leaves them out, and
+//! `job::rebind` demands the first only for the functions that the object names.
+
+use crate::bitcode::codes::{function, metadata};
+use crate::ir::{Body, Kind, Module, Operand, field};
+
+/// Zeroes the lines of functions and of what they declare, and drops variables' descriptions.
+/// Those reach an object only through the compile unit's lists, which an importer empties.
+pub fn forget(module: &mut Module) {
+    for node in 0..module.nodes.len() {
+        let lines: &[usize] = match module.nodes.get(node).code {
+            metadata::SUBPROGRAM if module.is_distinct(node) => &[5, 7],
+            metadata::LOCATION => &[1],
+            metadata::LEXICAL_BLOCK => &[3],
+            metadata::LOCAL_VARIABLE => &[4],
+            _ => &[],
+        };
+        let operands = module.nodes.operands_mut(node);
+        lines.iter().for_each(|&line| {
+            operands.get_mut(line).into_iter().for_each(|line| *line = Operand::NONE)
+        });
+    }
+    let debug = module.kind("dbg").map(Operand::Literal);
+    for variable in module.globals.iter_mut().filter(|global| global.kind == Kind::Variable) {
+        variable.attachments = variable
+            .attachments
+            .chunks(2)
+            .filter(|pair| Some(pair[0]) != debug)
+            .flatten()
+            .copied()
+            .collect();
+    }
+}
+
+pub fn forget_in_body(body: &mut Body) {
+    for index in 0..body.instructions.len() {
+        if body.instructions.get(index).code == function::LOCATION {
+            body.instructions
+                .operands_mut(index)
+                .iter_mut()
+                .take(1)
+                .for_each(|line| *line = Operand::NONE);
+        }
+    }
+}
+
+/// The name under which debug information shows the function, if it has any.
+pub fn debug_name(module: &Module, body: &Body) -> Option<String> {
+    let own = body
+        .attachments
+        .iter()
+        .filter(|record| record.operands.len() % 2 == 0)
+        .flat_map(|record| record.nodes());
+    let subprogram =
+        own.map(|node| module.nodes.get(node)).find(|node| node.code == metadata::SUBPROGRAM)?;
+    let name =
+        subprogram.node(field::NAME).and_then(|name| str::from_utf8(module.string(name)?).ok());
+    Some(name.unwrap_or_default().into())
+}
