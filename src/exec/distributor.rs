@@ -1,5 +1,7 @@
 //! Hands the jobs that missed to the program named by `--thinlto-distributor`, as lld would.
 
+pub mod compiler;
+
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -9,14 +11,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use self::compiler::{Expansion, describe_argument, describe_compiler, identify_clang};
 use super::backend::Place;
 use super::{Ledger, Source, steps};
-use crate::digest::Digest;
 use crate::fatal::Fatal;
-use crate::job::portable::{Finished, Portable, Tool};
+use crate::job::portable::{Finished, Portable, Step};
+use crate::job::product::Product;
 use crate::lld::command::CommandLine;
 use crate::lld::dtlto::{self, Common, Plan};
-use crate::lld::identity::Identity;
 use crate::lld::toolchain::Toolchain;
 use crate::sys::child::Stop;
 
@@ -59,14 +61,27 @@ impl Distributor {
 
     /// What keys must cover besides the link's own configuration.
     pub fn description(&self) -> Vec<String> {
-        let arguments =
-            self.compiler[1..].iter().chain(&self.compiler_args).map(|arg| describe_argument(arg));
-        [describe_compiler(&self.compiler[0])].into_iter().chain(arguments).collect()
+        let arguments = self.compiler[1..].iter().chain(&self.compiler_args);
+        // After a launcher such as `env`, the real compiler is a prepended argument.
+        let programs = self.compiler.iter().map(|word| describe_compiler(word));
+        let mut description: Vec<_> =
+            programs.chain(arguments.map(|arg| describe_argument(arg))).collect();
+        // A wrapper is not asked: it may be meant to run only where the distributor runs it.
+        if self.has_driver_options() && identify_clang(&self.compiler[0]).is_some() {
+            let expansion = Expansion::of(&[&self.compiler[..], &self.compiler_args].concat());
+            description.extend(expansion.map(|expansion| expansion.description));
+        }
+        description
     }
 
     /// The user's own arguments could do anything with a symbol's name.
     pub fn allows_late_binding(&self) -> bool {
-        self.compiler_args.is_empty()
+        !self.has_driver_options()
+    }
+
+    fn has_driver_options(&self) -> bool {
+        let is_option = |arg: &String| arg.starts_with(['-', '@']);
+        !self.compiler_args.is_empty() || self.compiler[1..].iter().any(is_option)
     }
 
     /// Jobs that only lld can compile are left open.
@@ -89,50 +104,52 @@ impl Distributor {
         }
         jobs.sort_by_key(|(job, _)| std::cmp::Reverse(ledger.jobs[*job].size));
         jobs.iter().try_for_each(|(_, portable)| steps::lay_out(portable, folder.path()))?;
+        let no_index = format!("{root}/no-index.bc");
+        fs::write(&no_index, [])?;
         let start = Instant::now();
         for step in 0..jobs.iter().map(|(_, portable)| portable.steps.len()).max().unwrap_or(0) {
-            let jobs = jobs.iter().filter_map(|(_, portable)| self.job(portable, step)).collect();
+            let due = || jobs.iter().filter(|(_, portable)| step < portable.steps.len());
             let common = Common {
                 linker_output: self.output.to_string_lossy().into(),
                 args: self.compiler.clone(),
                 inputs: Vec::new(),
             };
-            self.call(ledger, &Plan { common, jobs }, folder.path())?;
-        }
-        for (job, portable) in jobs {
-            let outputs = portable
-                .steps
-                .last()
-                .into_iter()
-                .flat_map(|step| &step.outputs)
-                .map(|path| fs::read(path).ok())
-                .collect();
-            let product = steps::outputs_of(Finished { outputs, ..Finished::default() });
-            let problem = || {
-                Fatal(format!(
-                    "the distributor {} wrote no valid object for {}",
-                    self.program.display(),
-                    ledger.jobs[job].name
-                ))
-            };
-            ledger.note_run(job, "distributor".into(), start);
-            ledger.take_built(job, product.map_err(|_| problem())?, Source::Distributor)?;
+            let listed = due().map(|(_, portable)| self.job(portable, step, &no_index)).collect();
+            self.call(ledger, &Plan { common, jobs: listed }, folder.path())?;
+            for (job, portable) in due() {
+                // Every step is checked: clang would compile an empty module to a valid object.
+                let product = self.product_of(&portable.steps[step], &ledger.jobs[*job].name)?;
+                if step + 1 == portable.steps.len() {
+                    ledger.note_run(*job, "distributor".into(), start);
+                    ledger.take_built(*job, product, Source::Distributor)?;
+                }
+            }
         }
         Ok(())
     }
 
-    fn job(&self, portable: &Portable, index: usize) -> Option<dtlto::Job> {
-        let step = portable.steps.get(index)?;
-        let inputs = match index.checked_sub(1) {
+    fn product_of(&self, step: &Step, name: &str) -> Result<Product, Fatal> {
+        let outputs = step.outputs.iter().map(|path| fs::read(path).ok()).collect();
+        steps::outputs_of(Finished { outputs, ..Finished::default() }).map_err(|_| {
+            let program = self.program.display();
+            Fatal(format!("the distributor {program} wrote no valid object for {name}"))
+        })
+    }
+
+    /// In DTLTO a job's second input is its index, so one that has none lists `no_index`.
+    fn job(&self, portable: &Portable, index: usize, no_index: &str) -> dtlto::Job {
+        let step = &portable.steps[index];
+        let mut inputs = match index.checked_sub(1) {
             Some(before) => portable.steps[before].outputs.clone(),
             None => portable.inputs.iter().map(|input| input.name.clone()).collect(),
         };
-        let args = if self.compiler_args.is_empty() {
-            step.args.clone()
-        } else {
+        inputs.extend((inputs.len() == 1).then(|| no_index.into()));
+        let args = if self.has_driver_options() {
             [driver_form(&step.args), self.compiler_args.clone()].concat()
+        } else {
+            step.args.clone()
         };
-        Some(dtlto::Job { args, inputs, outputs: step.outputs.clone() })
+        dtlto::Job { args, inputs, outputs: step.outputs.clone() }
     }
 
     fn call(&self, ledger: &Ledger, plan: &Plan, folder: &Path) -> Result<()> {
@@ -176,28 +193,4 @@ fn driver_form(cc1: &[String]) -> Vec<String> {
         }
     }
     args
-}
-
-/// By its content and its libraries' if it is here, else by its name.
-pub fn describe_compiler(compiler: &str) -> String {
-    let path = crate::sys::folders::on_path(compiler.as_ref()).unwrap_or_default();
-    let digest = Identity::of(&path, Tool::Clang).map(|identity| identity.digest()).ok();
-    match (digest, Digest::of_file(&path)) {
-        (Some(digest), _) => format!("compiler (content {digest})"),
-        (None, Ok(digest)) => format!("compiler {compiler} (content {digest})"),
-        (None, Err(_)) => format!("compiler {compiler}"),
-    }
-}
-
-/// With the content of any file that it, or the part after an `=` or `@`, names.
-pub fn describe_argument(arg: &str) -> String {
-    let paths =
-        [arg].into_iter().chain(arg.match_indices(['=', '@']).map(|(at, _)| &arg[at + 1..]));
-    let digests = paths
-        .map(Path::new)
-        .filter(|path| path.is_file())
-        .filter_map(|path| Digest::of_file(path).ok());
-    digests.fold(format!("compiler argument {arg}"), |text, digest| {
-        format!("{text} (content {digest})")
-    })
 }

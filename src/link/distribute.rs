@@ -1,10 +1,11 @@
 //! `relto distribute`: serves a plain lld's DTLTO jobs from the same cache, cores and cluster.
 //!
-//! It sees only the job file, so it runs the commands in there as they are, and keys on them.
+//! It sees only the job file, so it runs the commands in there as they are, and keys on what the
+//! compiler says it would make of them.
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -14,13 +15,14 @@ use foldhash::HashMap;
 use super::record::Record;
 use super::resources::{self, Resources};
 use super::thin::{add_outcomes, job_of};
+use crate::digest::Digest;
 use crate::exec::backend::{Attempt, Backend, Overheads, Place, Turn};
-use crate::exec::distributor::{describe_argument, describe_compiler};
+use crate::exec::distributor::compiler::{self, Expansion, describe_argument, describe_compiler};
 use crate::exec::{self, steps};
 use crate::job::portable::{Finished, Portable, Step, Tool};
 use crate::job::product::Product;
 use crate::job::{Job, Keys};
-use crate::lld::dtlto::{self, Plan};
+use crate::lld::dtlto::{self, Common, Plan};
 use crate::lld::inputs::{Bitcode, Slice};
 use crate::lld::toolchain::{self, Toolchain};
 use crate::report::line::Mode;
@@ -28,7 +30,7 @@ use crate::report::timeline::Timeline;
 use crate::settings::Settings;
 use crate::sys::child::quoted;
 use crate::sys::stamp::Stamped;
-use crate::sys::{folders, signals, threads};
+use crate::sys::{signals, threads};
 use crate::thin::facts::Facts;
 use crate::thin::key::Keyer;
 use crate::thin::modules::Modules;
@@ -51,6 +53,32 @@ const PLAIN_ARGUMENTS: [&str; 12] = [
     "-nogpulib",
 ];
 
+/// How far the job file's command is understood.
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    /// Its jobs are run, and never cached.
+    Opaque,
+    /// Its jobs are keyed on whole modules, and run here.
+    Cacheable,
+    /// Its jobs get the edit-aware key, and can go to a cluster.
+    Plain,
+}
+
+impl Trust {
+    fn of(common: &Common, expansion: Option<&Expansion>) -> Self {
+        let is_plain = |arg: &String| {
+            arg == "-c"
+                || PLAIN_ARGUMENTS.iter().any(|start| arg.starts_with(start)) && !arg.contains(',')
+        };
+        let is_plain = common.inputs.is_empty() && common.args[1..].iter().all(is_plain);
+        match expansion.filter(|expansion| expansion.is_cacheable) {
+            None => Self::Opaque,
+            Some(expansion) if expansion.is_direct && is_plain => Self::Plain,
+            Some(_) => Self::Cacheable,
+        }
+    }
+}
+
 pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
     let timeline = Timeline::start();
     let mut plan = Plan::read(path)?;
@@ -59,6 +87,9 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
     timeline.allow_progress();
     let (compiler, args) = plan.common.args.split_first().expect("a plan names its compiler");
     let described = args.iter().chain(&plan.common.inputs).map(|arg| describe_argument(arg));
+    let expansion = (!settings.disable).then(|| Expansion::of(&plan.common.args)).flatten();
+    let trust = Trust::of(&plan.common, expansion.as_ref());
+    let described = described.chain(expansion.map(|expansion| expansion.description));
     let request = resources::Request {
         output: plan.common.linker_output.as_ref(),
         lld_cache: None,
@@ -69,7 +100,7 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
         description: [describe_compiler(compiler)].into_iter().chain(described).collect(),
     };
     let resources = Resources::new(settings, request)?;
-    let served = serve(&plan, &resources, &timeline);
+    let served = serve(&plan, trust, &resources, &timeline);
     let exit_code = served.map(|record| record.close(resources, settings, &timeline));
     signals::received().map_or(exit_code, |signal| signals::die_of(signal))
 }
@@ -81,7 +112,7 @@ fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchai
         let lld = fs::canonicalize(toolchain::find_lld(settings.llvm.as_deref(), None)?)?;
         *compiler = lld.with_file_name(Tool::Clang.file_name()).to_string_lossy().into();
     }
-    let real = folders::on_path(compiler.as_ref()).and_then(|path| path.canonicalize().ok());
+    let real = compiler::real_path(compiler);
     let toolchain = real
         .as_ref()
         .filter(|_| settings.remote.is_some())
@@ -91,25 +122,15 @@ fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchai
     }))
 }
 
-fn serve(plan: &Plan, resources: &Resources, timeline: &Timeline) -> Result<Record> {
+fn serve(plan: &Plan, trust: Trust, resources: &Resources, timeline: &Timeline) -> Result<Record> {
     let (files, numbers) = files_of(plan)?;
     let modules = Modules::new(&files, &resources.cache);
     let facts = Facts::of([], &modules);
-    let is_plain = |arg: &String| {
-        arg == "-c"
-            || PLAIN_ARGUMENTS.iter().any(|start| arg.starts_with(start)) && !arg.contains(',')
-    };
-    let is_plain = plan.common.inputs.is_empty() && plan.common.args[1..].iter().all(is_plain);
+    let is_plain = trust == Trust::Plain;
     let (keyer, setting) = (
         Keyer { modules: &modules, facts: &facts, allows_late_binding: is_plain },
         resources.setting("distribute"),
     );
-    // Paths that would go into the object, or outputs that the job file does not list.
-    let is_opaque = plan.common.args.iter().any(|arg| {
-        ["save-", "split-dwarf", "=native", "-ftime-trace", "-record-"]
-            .iter()
-            .any(|part| arg.contains(part))
-    });
 
     let prepare = |number: usize| {
         let job = &plan.jobs[number];
@@ -120,7 +141,7 @@ fn serve(plan: &Plan, resources: &Resources, timeline: &Timeline) -> Result<Reco
         let task = Task::new(&request, &modules).ok().filter(|_| has_usual_shape(job));
         let keys = task
             .as_ref()
-            .filter(|_| !is_opaque)
+            .filter(|_| trust != Trust::Opaque)
             .map_or_else(Keys::default, |task| keyer.keys(task, &setting));
         let task = task.unwrap_or_else(|| Task {
             files: vec![request.files[0].0],
@@ -139,7 +160,15 @@ fn serve(plan: &Plan, resources: &Resources, timeline: &Timeline) -> Result<Reco
     let outcomes = exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
 
     let mut record = Record::new(Mode::Distribute, &resources.output);
-    add_outcomes(&mut record, resources, &tasks, &modules, &jobs, outcomes);
+    for (at, outcome) in outcomes.into_iter().enumerate() {
+        if modules.load(tasks[at].files[0]).is_ok() {
+            let (task, job) = (&tasks[at..=at], &jobs[at..=at]);
+            add_outcomes(&mut record, resources, task, &modules, job, vec![outcome]);
+        } else {
+            // The compiler may read what relto cannot, such as a later release's bitcode.
+            record.add(resources, &jobs[at], &Digest::of(&[]), outcome, || None);
+        }
+    }
     timeline.relay(&record.printed);
     record.exit_code = record.has_failed_job.into();
     let is_copy = |file: &&Bitcode| file.id != *file.name;
@@ -186,6 +215,13 @@ struct Commands<'a> {
     is_plain: bool,
 }
 
+impl Commands<'_> {
+    /// Only a job of the usual shape has a key, so its last argument is its output.
+    fn is_portable(&self, job: usize) -> bool {
+        self.is_plain && self.jobs[job].keys.exact.is_some()
+    }
+}
+
 impl Backend for Commands<'_> {
     fn overheads(&self) -> Overheads {
         Overheads { batch: None, single: Some(0.0) }
@@ -195,10 +231,18 @@ impl Backend for Commands<'_> {
         let (number, start) = (turn.jobs[0], Instant::now());
         let words = || self.plan.common.args.iter().chain(&self.plan.jobs[number].args);
         let mut command = Command::new(&self.plan.common.args[0]);
-        command.args(words().skip(1));
+        let output = if self.is_portable(number) {
+            // The cluster's result may be delivered while this runs.
+            let own = turn.folder.join("out.o");
+            command.args(words().skip(1).take(words().count() - 2)).arg(&own);
+            own
+        } else {
+            command.args(words().skip(1));
+            // A file from an earlier link must not pass for this one's.
+            let _ = fs::remove_file(&self.tasks[number].output);
+            self.tasks[number].output.clone()
+        };
         let (exit, mut printed) = steps::run_logged(command, turn.folder, turn.stop)?;
-        // It is written again when delivered, perhaps by the cluster's result instead.
-        let output: &PathBuf = &self.tasks[number].output;
         let finished = Finished {
             outputs: vec![fs::read(output).ok()],
             seconds: start.elapsed().as_secs_f64(),
@@ -226,12 +270,14 @@ impl Backend for Commands<'_> {
 
     fn portable(&self, job: usize, place: Place) -> Result<Option<Portable>> {
         ensure!(place == Place::Cluster, "a distributor runs its own commands");
-        if !self.is_plain || self.jobs[job].keys.exact.is_none() {
+        if !self.is_portable(job) {
             return Ok(None);
         }
         let recipe = Recipe::new(&self.tasks[job], self.modules, self.facts, "", None)?;
-        let own =
-            ["-x", "ir", recipe.module(), &recipe.index_flag(), "-o", "out.o"].map(String::from);
+        let index = recipe.index_flag();
+        // A worker's configuration files are no part of the key.
+        let own = ["--no-default-config", "-x", "ir", recipe.module(), &index, "-o", "out.o"]
+            .map(String::from);
         let step = Step {
             tool: Tool::Clang,
             args: [&self.plan.common.args[1..], &own].concat(),
