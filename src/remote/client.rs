@@ -63,8 +63,13 @@ impl Client {
             true => Duration::ZERO,
             false => connection.settings.timeout.saturating_mul(PUBLISH_TIMEOUTS),
         };
-        let (_, published) =
-            tokio::join!(cancelling, timeout(patience, self.publications.drained()));
+        let publishing = async {
+            tokio::select! {
+                () = self.publications.drained() => {}
+                () = super::interruption() => {}
+            }
+        };
+        let (_, published) = tokio::join!(cancelling, timeout(patience, publishing));
         if published.is_err() && !interrupted {
             connection.health.warn(&Fault::local("too slow to take all new cache entries"));
         }

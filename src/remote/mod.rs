@@ -26,7 +26,7 @@ mod workers;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use bazel_remote_apis::build::bazel::remote::execution::v2 as reapi;
@@ -38,6 +38,7 @@ pub use self::doctor::probe;
 use crate::digest::Digest;
 use crate::job::portable::{Finished, Portable, Tool};
 use crate::settings::remote::RemoteSettings;
+use crate::sys::signals;
 
 /// The local toolchain, which a worker's must equal.
 #[derive(Clone, Debug)]
@@ -105,8 +106,13 @@ impl Remote {
     /// The shared cache's entry for each key.
     pub fn lookup(&self, keys: &[Digest]) -> Vec<Option<Vec<u8>>> {
         let (client, wanted) = (self.client.clone(), keys.to_vec());
-        self.wait_for(async move { client.lookup(&wanted).await })
-            .unwrap_or_else(|| vec![None; keys.len()])
+        let found = self.wait_for(async move {
+            tokio::select! {
+                entries = client.lookup(&wanted) => Some(entries),
+                () = interruption() => None,
+            }
+        });
+        found.flatten().unwrap_or_else(|| vec![None; keys.len()])
     }
 
     /// Adds an entry to the shared cache, in the background.
@@ -216,6 +222,13 @@ impl Drop for Reply {
         if let Some(done) = self.0.take() {
             done(Outcome::Unavailable);
         }
+    }
+}
+
+/// Ends once the process has been told to stop.
+async fn interruption() {
+    while signals::received().is_none() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 
