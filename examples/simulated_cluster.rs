@@ -1,10 +1,11 @@
 //! A SIMULATION of a large REAPI cluster on loopback, to measure how well relto keeps one busy.
 //!
-//!     simulated_cluster --slots 500 --seconds job-seconds.txt [--recording FOLDER] [--port P]
+//!     simulated_cluster --slots 500 --seconds job-seconds.txt [--objects FOLDER] [--port P]
 //!
 //! It prints its endpoint, and then reads lines from standard input:
 //!
-//! 1. Until the first line it records: it really runs each action and remembers the result.
+//! 1. Until the first line it records: it really runs each action whose object it was not
+//!    given, and remembers the result.
 //! 2. Then it forgets its action cache and store, prints `replaying`, and answers each action by
 //!    holding a slot for that action's time. The file of seconds, one number to a line, is dealt
 //!    out by rank of input size, so that larger inputs take longer.
@@ -52,9 +53,9 @@ struct Options {
     /// A file of job times in seconds, one to a line
     #[arg(long)]
     seconds: PathBuf,
-    /// Keeps results in this folder, so that a later run compiles nothing it has seen
+    /// A folder of ready objects, each named by the SHA-256 of its module in hexadecimal
     #[arg(long)]
-    recording: Option<PathBuf>,
+    objects: Option<PathBuf>,
 }
 
 /// All that is forgotten between links.
@@ -123,7 +124,7 @@ impl Simulation {
 
     async fn record(&self, task: Task) -> Result<Arc<Recording>, Status> {
         let _core = self.cores.acquire().await;
-        let (name, folder) = (task.name.clone(), self.options.recording.clone());
+        let (name, folder) = (task.name.clone(), self.options.objects.clone());
         let running = tokio::task::spawn_blocking(move || task.recall_or_run(folder.as_deref()));
         let ran = running.await.unwrap().map_err(|error| Status::internal(format!("{error:#}")))?;
         let recording = Arc::new(ran);

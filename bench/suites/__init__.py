@@ -14,6 +14,7 @@ from bench.suites import (
     program,
     schedule,
     shared_cache,
+    simulation,
     thin,
 )
 
@@ -48,4 +49,10 @@ SUITES = {
     "concurrent": Suite(concurrent.libgit2, libgit2.THIN.prepare),
     "big-cache": Suite(big_cache.libgit2, libgit2.THIN.prepare),
     "schedule": Suite(schedule.simulate, libgit2.THIN.prepare, highs.THIN.prepare),
+    "simulation": Suite(
+        simulation.cluster,
+        generated.THIN_SIZES[-1].prepare,
+        libgit2.THIN.prepare,
+        highs.THIN.prepare,
+    ),
 }

@@ -1,4 +1,4 @@
-//! Really runs an action, once, and keeps what it left.
+//! Gets what an action leaves, once: from a folder of objects, or by really running it.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 use tonic::Status;
 
 use crate::reapi;
 use crate::store::{Store, hash_of};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Recording {
     /// A check of the toolchain, not a job.
     pub is_check: bool,
@@ -78,20 +78,26 @@ impl Task {
         Ok(Self { name, is_check: action.do_not_cache, command, folders, inputs })
     }
 
-    pub fn recall_or_run(&self, saved: Option<&Path>) -> Result<Recording> {
-        let Some(folder) = saved.filter(|_| !self.is_check) else {
-            return self.run();
-        };
-        let path = folder.join(&self.name);
-        if let Ok(Ok(recording)) = fs::read(&path).map(|bytes| postcard::from_bytes(&bytes)) {
-            return Ok(recording);
-        }
-        let recording = self.run()?;
-        if recording.exit_code == 0 {
-            fs::create_dir_all(folder)?;
-            fs::write(path, postcard::to_stdvec(&recording)?)?;
-        }
-        Ok(recording)
+    /// `objects` may hold the object of the module that is the command's last argument.
+    pub fn recall_or_run(&self, objects: Option<&Path>) -> Result<Recording> {
+        let recalled = objects.and_then(|folder| self.recall(folder));
+        recalled.map_or_else(|| self.run(), Ok)
+    }
+
+    fn recall(&self, objects: &Path) -> Option<Recording> {
+        let path = Path::new(&self.command.working_directory).join(self.command.arguments.last()?);
+        let module = self.inputs.iter().find(|input| input.path == path)?;
+        let [output] = &self.command.output_paths[..] else { return None };
+        let object = fs::read(objects.join(format!("{:x}", Sha256::digest(&module.content))));
+        Some(Recording {
+            input_bytes: self.input_bytes(),
+            outputs: vec![(output.clone(), object.ok()?)],
+            ..Recording::default()
+        })
+    }
+
+    fn input_bytes(&self) -> usize {
+        self.inputs.iter().map(|input| input.content.len()).sum()
     }
 
     fn run(&self) -> Result<Recording> {
@@ -120,7 +126,7 @@ impl Task {
         let read = |path: &String| Some((path.clone(), fs::read(work.join(path)).ok()?));
         Ok(Recording {
             is_check: self.is_check,
-            input_bytes: self.inputs.iter().map(|input| input.content.len()).sum(),
+            input_bytes: self.input_bytes(),
             seconds: start.elapsed().as_secs_f64(),
             exit_code: output.status.code().unwrap_or(-1),
             stdout: output.stdout,
