@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Edits that the edit-aware key must notice, or write into a cached object.
+# shellcheck source=tests/support/thin.sh
+. "$ROOT/tests/support/thin.sh"
+
+# random_edits LANGUAGE FLAGS...: RANDOM_SEED and RANDOM_EDITS choose another or a longer series.
+random_edits() {
+    local language=$1 edits sources
+    shift
+    for ((edits = 0; edits <= ${RANDOM_EDITS:-12}; edits++)); do
+        sources=$(python3 -S "$ROOT/tests/support/random_program.py" "$language" "${RANDOM_SEED:-1}$*" $edits)
+        # shellcheck disable=SC2086
+        [ -z "$sources" ] || thin -fPIC "$@" $sources
+        echo "edit $edits: $sources"
+        alike "${BARE[@]}" -pie -z undefs main.o m0.o m1.o m2.o; succeeded; expect '.mode == "thin"'
+    done
+    # `main` imports from every module, so lld's own key would miss after any edit.
+    jq -es 'map(select(.compiled > 0 and .modules[0].hit)) | length > 0' "$RELTO_REPORT" >/dev/null ||
+        fail "every edit recompiled main"
+}
+
+case_random_edits_of_c() { random_edits c; }
+case_random_edits_of_c_with_debug_info() { random_edits c -g; }
+case_random_edits_of_cxx() { random_edits cc; }
+case_random_edits_of_cxx_with_debug_info() { random_edits cc -g; }
+
+# versions FILE FLAGS TEXT...: links m.o, which imports from FILE, with each text as that file.
+versions() {
+    local file=$1 text flags
+    read -ra flags <<<"$2"
+    thin -fPIC "${flags[@]}" m."${file#*.}"
+    for text in "${@:3}"; do
+        echo "$text" | tee "$file"; thin -fPIC "${flags[@]}" "$file"
+        alike "${BARE[@]}" -pie -z undefs --export-dynamic-symbol=kept m.o a.o; succeeded; expect '.mode == "thin"'
+    done
+}
+caller() { echo 'int f(int); int main(int c, char **v) { return f(c) + f(c); }' >"m.$1"; }
+
+case_what_an_import_only_mentions() {
+    caller c; f='int f(int x) { return g(x) + v[x]; }'; g='__attribute__((noinline)) int g(int x)'
+    versions a.c '' \
+        "int v[4]; $g { return v[x]++; } $f" \
+        "int v[4]; $g { return v[x]; } $f" \
+        "int v[4]; $g { return x; } $f" \
+        "int v[4]; $g { for (;;); } $f" \
+        "int v[1]; $g { return v[x]++; } $f" \
+        "__thread int v[4]; $g { return v[x]++; } $f" \
+        "static int v[4]; static $g { return v[x]++; } $f" \
+        "extern int v[4]; $g { return v[x]++; } $f" \
+        "__attribute__((weak)) extern int v[4]; $g { return v[x]++; } $f" \
+        "int v[4] = {1}; $g { return x; } $f void kept(void) { }" \
+        "int v[4] = {2}; $g { return x; } $f void kept(void) { }" \
+        "int v[4] = {2}; $g { return x; } $f void kept(void) { v[0]++; }"
+}
+
+case_literals_that_trade_numbers() {
+    caller c; t='int t(const char *, ...);'; f='int f(int x) { return t("one") + t("two", "three"); }'
+    versions a.c -g \
+        "$t int kept(void) { return t(\"a\"); } $f" \
+        "$t int kept(void) { return t(\"two\"); } $f" \
+        "$t int kept(void) { return t(\"three\", \"two\", \"one\"); } $f" \
+        "$t int kept(void) { return t($(repeat 8 '"s@",' | tr -d '\n') 0); } $f" \
+        "$t int kept(void) { return 0; } $f"
+}
+
+case_statics_that_trade_names() {
+    caller c; f='int f(int x) { { static int n; x += n++; } { static int n; return x * n++; } }'
+    versions a.c -g "$f int kept(void) { return 1; }" "$f int kept(void) { return 2; }" \
+        "int t(const char *); int kept(void) { return t(\"a\") + t(\"b\"); } $f"
+}
+
+case_warnings_that_name_a_promoted_static() {
+    caller c; f='__attribute__((noinline, warning("old"))) static int g(int x) { return x * x; } int f(int x) { return g(x); }'
+    versions a.c '' "$f int kept = 1;" "$f int kept = 2;"; says ../got/stderr old
+}
+
+case_names_that_escape_the_symbol_table() {
+    caller c; f='static int n; __attribute__((noinline)) static int g(int x) { return x + n++; } int f(int x) { return g(x) + n; }'
+    for flags in -fprofile-generate '-g -fpseudo-probe-for-profiling' -fsanitize=address -fxray-instrument \
+        '-g -gpubnames -gembed-source' '-g -gdwarf-4' '-g -funique-internal-linkage-names'; do
+        versions a.c "$flags" "$f int kept = 1;" "$f int kept = 2;"
+    done
+}
+
+case_types_that_only_debug_info_holds() {
+    echo 'struct S; int f(int); S *volatile p; int main(int c, char **v) { return f(c) + !p; }' >m.cc
+    f='int f(int x) { return x + 1; }'
+    versions a.cc '-g -fstandalone-debug' "$f struct S { int a; } kept;" "$f struct S { int b; } kept;" \
+        "$f struct S { int a; }; int kept(S *s) { return s->a; }" "$f struct S { int b; }; int kept(S *s) { return s->b; }" \
+        "$f struct S { enum E { A } e; }; int kept() { return S::A; }" "$f struct S { enum E { B } e; }; int kept() { return S::B; }"
+}
