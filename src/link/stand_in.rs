@@ -72,13 +72,16 @@ impl StandIns {
         if link.command.has("save-temps warn-backrefs-exclude") {
             return Ok(stand_ins);
         }
+        // A file that is in two thin archives, or also given alone, would go by one name for both.
+        let shared: HashSet<usize> =
+            stand_ins.by_path().into_values().filter(|files| files.len() > 1).flatten().collect();
         for (number, archive) in link.inputs.archives.iter().enumerate() {
-            let is_extracted = archive
+            let needs_one = archive
                 .members
                 .iter()
                 .filter_map(|member| member.bitcode)
-                .any(|file| files[file].is_embedded);
-            if is_extracted && archive.named_by.iter().all(Option::is_some) {
+                .any(|file| files[file].is_embedded || shared.contains(&file));
+            if needs_one && archive.named_by.iter().all(Option::is_some) {
                 stand_ins.add_archive(link, archive, &link.folder(&format!("archive{number}"))?)?;
             }
         }

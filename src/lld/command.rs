@@ -23,6 +23,9 @@ pub const REPORTING: &str = "Map color-diagnostics cref dependency-file error-ha
     print-icf-sections print-map print-memory-usage print-symbol-order thinlto-emit-imports-files \
     thinlto-emit-index-files time-trace trace trace-symbol v V verbose why-extract why-live";
 
+/// Options that name a file in which lld lists its inputs.
+pub const LISTINGS: &str = "Map dependency-file print-archive-stats print-gc-sections why-extract";
+
 /// Options that relto obeys in lld's place.
 const TAKEN_OVER: &str = "lto-partitions thinlto-cache-dir thinlto-cache-policy \
     thinlto-distributor thinlto-distributor-arg thinlto-remote-compiler \

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::command::{Arg, CommandLine, PLUGIN_LLVM};
+use super::command::{Arg, CommandLine, LISTINGS, PLUGIN_LLVM};
+use super::inputs::rereadable;
 pub use super::llvm_options::LlvmOption;
 use crate::digest::Digest;
 use crate::sys::stamp::Stamped;
@@ -137,6 +138,12 @@ impl Config {
                 "-mllvm {} needs every module in one process",
                 option.0
             );
+            // A back end's messages are all replayed on standard error.
+            ensure!(
+                !option.name().starts_with("pass-remarks"),
+                "-mllvm {} prints to standard output",
+                option.0
+            );
             // No list says which options read files, so any value that names one counts.
             let values = option
                 .value()
@@ -188,7 +195,7 @@ impl Config {
 
 /// Returns how the description names it.
 fn read_file(files: &mut Vec<ReadFile>, option: &str, path: &Path) -> Result<String> {
-    let file = Stamped::now(path)?;
+    let file = rereadable(path)?;
     let digest =
         Digest::of_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     files.push(ReadFile { option: option.into(), file, digest });
@@ -219,6 +226,12 @@ fn check_supported(command: &CommandLine) -> Result<()> {
         command.value("rsp-quoting").is_none_or(|style| style == "posix"),
         "response files have Windows quoting"
     );
+    // relto corrects the names in these after lld has written them, or as it relays standard output.
+    for path in LISTINGS.split(' ').filter_map(|option| command.path(option)) {
+        let is_relayed = ["/dev/null", "/dev/stdout", "/dev/stderr"].map(Path::new).contains(&path);
+        let is_special = path.metadata().is_ok_and(|file| !file.is_file());
+        ensure!(is_relayed || !is_special, "{} is not a regular file", path.display());
+    }
     let output = command.output();
     let is_special =
         output == Path::new("-") || output.metadata().is_ok_and(|file| !file.is_file());

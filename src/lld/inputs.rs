@@ -26,6 +26,10 @@ const ELF_MAGIC: &[u8] = b"\x7fELF";
 const LARGEST_SCRIPT: u64 = 64 << 20;
 const DEEPEST_SCRIPT: usize = 32;
 
+/// Options that name a file which lld reads, but which holds no bitcode and names no input.
+const SIDE_INPUTS: &str = "call-graph-ordering-file dynamic-list export-dynamic-symbol-list \
+    in-implib irpgo-profile just-symbols retain-symbols-file symbol-ordering-file version-script";
+
 /// Some of a file.
 #[derive(Clone)]
 pub struct Slice {
@@ -105,8 +109,9 @@ impl Inputs {
                 INPUT if !is_binary => found = finder.add(arg.text().as_ref(), Some(index)),
                 "library" if !is_binary => found = finder.add_library(arg.text(), Some(index)),
                 "script" | "default-script" => found = finder.add_named_script(arg.text().as_ref()),
-                "version-script" | "dynamic-list" | "export-dynamic-symbol-list" => {
-                    finder.inputs.files.extend(Stamped::now(arg.text().as_ref()));
+                INPUT => found = finder.add_side_input(arg.text().as_ref()),
+                _ if arg.is_any_of(SIDE_INPUTS) => {
+                    found = finder.add_side_input(arg.text().as_ref())
                 }
                 "format" => is_binary = arg.text() == "binary",
                 "Bstatic" | "omagic" | "nmagic" => finder.is_static = true,
@@ -181,6 +186,15 @@ impl Finder {
             .unwrap_or_else(|| path.into())
     }
 
+    /// A missing one is for lld to judge.
+    fn add_side_input(&mut self, path: &Path) -> Result<()> {
+        let path = self.here_or_searched(path);
+        if path.exists() && path != Path::new("/dev/null") {
+            self.inputs.files.push(rereadable(&path)?);
+        }
+        Ok(())
+    }
+
     fn add_named_script(&mut self, path: &Path) -> Result<()> {
         self.add(&self.here_or_searched(path), None)
     }
@@ -206,7 +220,7 @@ impl Finder {
 
     /// Also returns the file's first bytes.
     fn open(&mut self, path: &Path) -> Result<(Slice, File, Vec<u8>)> {
-        let stamped = Stamped::now(path)?;
+        let stamped = rereadable(path)?;
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
         let mut start = Vec::with_capacity(archive::MAGIC.len());
         (&file).take(archive::MAGIC.len() as u64).read_to_end(&mut start)?;
@@ -321,6 +335,14 @@ impl Finder {
         };
         self.add(&path, None)
     }
+}
+
+/// Several runs of lld read each input. A pipe would serve only the first, and none of them has
+/// relto's standard input.
+pub fn rereadable(path: &Path) -> Result<Stamped> {
+    let is_input = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"].map(Path::new).contains(&path);
+    ensure!(!is_input, "{} is standard input", path.display());
+    Stamped::now(path)
 }
 
 /// lld's identifier for a member's module.

@@ -39,8 +39,8 @@ const NOT_FOR_CLANG: &str = "addrsig align-loops as-secure-log-file asm-show-ins
     frame-pointer function-sections gsframe ignore-xcoff-visibility implicit-mapsyms \
     incremental-linker-compatible large-data-threshold march mattr mc-relax-all mcpu meabi \
     mxcoff-roptr no-deprecated-warn no-integrated-as no-type-check no-warn \
-    nozero-initialized-in-bss partition-static-data-sections pass-remarks pass-remarks-analysis \
-    pass-remarks-missed reloc-section-sym relocation-model save-temp-labels \
+    nozero-initialized-in-bss partition-static-data-sections \
+    reloc-section-sym relocation-model save-temp-labels \
     separate-named-sections split-machine-functions stack-size-section stack-symbol-ordering \
     stackrealign strict-dwarf swift-async-fp tailcallopt target-abi thinlto-assume-merged \
     thread-model tls-size trap-func unique-basic-block-section-names unique-section-names \

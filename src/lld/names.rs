@@ -13,14 +13,19 @@ use crate::sys::folders::joined;
 pub struct Names {
     /// What lld saw, and what plain lld would have.
     pairs: Vec<(Vec<u8>, Vec<u8>)>,
+    /// Names that are right already, yet may contain one that is not.
+    kept: Vec<Vec<u8>>,
     /// Inputs that plain lld would not have had at all.
     hidden: Vec<Vec<u8>>,
 }
 
 impl Names {
     pub fn add(&mut self, seen: impl AsRef<OsStr>, real: impl AsRef<OsStr>) {
-        if seen.as_ref() != real.as_ref() {
-            self.pairs.push((seen.as_ref().as_bytes().into(), real.as_ref().as_bytes().into()));
+        let (seen, real) = (seen.as_ref().as_bytes(), real.as_ref().as_bytes());
+        if seen == real {
+            self.kept.push(seen.into());
+        } else {
+            self.pairs.push((seen.into(), real.into()));
         }
     }
 
@@ -55,6 +60,7 @@ impl Names {
             .iter()
             .map(|(seen, real)| (spell(seen), spell(real)))
             .chain(listings)
+            .chain(self.kept.iter().map(|name| (spell(name), spell(name))))
             .unzip();
         Ok(AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)

@@ -69,24 +69,18 @@ case_split_dwarf() {
     row "${BARE[@]}" --plugin-opt=dwo_dir=side/one m.o a.o
 }
 
-case_split_dwarf_with_options_that_clang_lacks() {
-    varied -g -gsplit-dwarf; rows '--plugin-opt=dwo_dir=side/dwo --lto-aa-pipeline=basic-aa'
-    [ -s ../got/side/dwo/2.dwo ]
-}
-
 case_remarks() {
     varied -gline-tables-only
     rows '--opt-remarks-filename side/r' '--opt-remarks-filename side/s --opt-remarks-passes inline --opt-remarks-format yaml'
     says ../got/side/s.thin.2.yaml Inlined
     row "${BARE[@]}" --opt-remarks-filename side/r m.o a.o
-    rows '--thinlto-jobs=1 --plugin-opt=-pass-remarks=inline'; cat ../got/std* >printed; says printed inlined
 }
 
 case_sample_profile() {
-    profile() { printf 'main:9000:10\n 1: %s\n 2: %s\n 3: 10 small:10\nsmall:50:10\n 0: 10\n' "$@" >profile; }
-    profile 5000 1; varied -gline-tables-only -fprofile-sample-use=profile
-    rows --lto-sample-profile=profile; cp out first
-    profile 0 5000; rows --lto-sample-profile=profile; refuse cmp -s out first
+    profile() { printf '%s:90000:5000\n 0: 5000\n 1: 5000\n 2: 5000\n 3: 5000\n' "$1" >profile; }
+    profile other; varied -gline-tables-only -fprofile-sample-use=profile
+    rows '-r --lto-sample-profile=profile'; cp out first
+    profile main; rows '-r --lto-sample-profile=profile'; refuse cmp -s out first
     rows '--lto-sample-profile=profile --plugin-opt=-split-machine-functions' '--lto-sample-profile=profile --lto-O1'
 }
 

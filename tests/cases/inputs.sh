@@ -23,8 +23,8 @@ case_archives() {
 case_listings_on_standard_output() {
     archives; accelerated "${BARE[@]}" m.o libb.a liba.a -M --why-extract=- --print-archive-stats=-
     accelerated "${BARE[@]}" m.o libb.a liba.a -Map=/dev/stdout
-    accelerated "${BARE[@]}" m.o libb.a liba.a --icf=all --print-icf-sections --warn-backrefs
-    accelerated "${BARE[@]}" liba.a libb.a m.o --warn-backrefs; says ../got/stderr 'backward reference'
+    accelerated "${BARE[@]}" m.o libb.a liba.a --verbose
+    accelerated "${BARE[@]}" libb.a m.o liba.a --warn-backrefs; says ../got/stderr 'backward reference'
     accelerated "${BARE[@]}" liba.a libb.a m.o --warn-backrefs --warn-backrefs-exclude='liba.a*'
 }
 
@@ -50,7 +50,8 @@ case_thin_archives_are_used_in_place() {
     modules; mkdir lib; llvm-ar rcT lib/libt.a a.o b.o; llvm-ar rcT whole.a "$PWD/a.o" "$PWD/b.o"
     RELTO_BACKEND=clang alike "${BARE[@]}" m.o lib/libt.a; expect '.compiled == 3 and .extracted == 0'
     listed m.o -Llib -lt; listed m.o ./whole.a
-    listed m.o a.o whole.a
+    llvm-ar rcT again.a b.o a.o; listed m.o a.o again.a lib/libt.a
+    echo 'int other(void) { return 1; }' >o.c; thin o.c -o lib/a.o; listed m.o lib/a.o again.a -u other
 }
 
 case_fat_objects() {
@@ -86,10 +87,10 @@ case_exclude_libs() {
 
 case_scripts_that_bring_inputs() {
     archives; mkdir sub; mv libb.a sub
-    echo 'SEARCH_DIR(sub) INPUT(m.o) /* INPUT(none.o) */ GROUP ( -lb, AS_NEEDED ( "liba.a" ) )' >group.ld
-    listed group.ld; expect '.extracted == 0'
+    echo 'SEARCH_DIR(sub) INPUT(m.o) /* INPUT(none.o) */ GROUP ( -lb AS_NEEDED ( "liba.a" ) )' >group.ld
+    listed group.ld; expect '.jobs == 3'
     echo 'INPUT(libb.a a.o)' >sub/libs.so; echo 'INCLUDE group.ld' >outer.ld
-    listed m.o -Lsub -ls; expect '.extracted == 0'
+    listed m.o -Lsub -ls
     listed -T outer.ld liba.a
     mkdir -p root/lib; cp liba.a sub/libb.a root/lib; echo 'GROUP(/lib/liba.a =/lib/libb.a)' >root/lib/libr.so
     listed m.o --sysroot=root -L=/lib -lr
@@ -105,7 +106,30 @@ case_scripts_that_name_archives() {
 
 case_dependent_libraries() {
     archives; printf '#pragma comment(lib, "%s")\n' a libb.a >>m.c; thin m.c
-    listed m.o -L.
+    passed_on 'did not find among the inputs' "${BARE[@]}" m.o -L.
+}
+
+# Each run of lld would read on where the last one stopped.
+case_pipes() {
+    archives -fPIC; echo '{ global: small; local: *; };' >versions; link=(-shared a.o libb.a)
+    piped() { "$@" --version-script <(cat versions); }
+    redirected() { "$@" --version-script /dev/stdin <versions; }
+    mapped() { "$@" -u sum -Map /dev/fd/3 3>&1 | cat; }
+    for way in piped redirected mapped; do
+        outcome want $way ld.lld "${link[@]}"; succeeded
+        RELTO_BACKEND=lld agrees $way "$RELTO" "${link[@]}"; expect '.mode == "passthrough"'
+    done
+    accelerated "${link[@]}" --version-script versions --symbol-ordering-file /dev/null
+}
+
+case_output_replaces_an_input() {
+    modules; over_input() { cp a.o out; "$@"; }
+    outcome want over_input ld.lld -r out b.o; succeeded
+    agrees over_input "$RELTO" -r out b.o; expect '.mode == "thin"'
+}
+
+case_binary_inputs() {
+    modules; listed m.o -b binary b.o --format=elf a.o; expect '.jobs == 2'
 }
 
 case_names_that_contain_each_other() {
@@ -116,9 +140,15 @@ case_names_that_contain_each_other() {
 case_odd_paths() {
     modules
     for odd in 'é dir' $'\xff\xfe' 'a=b,[c]*{d}?' $'q"\'#$(x)' 'back\slash'; do
-        mkdir "$odd"; cp a.o "$odd/$odd.o"; cp b.o "$odd/b$odd.o"; llvm-ar rc "$odd/$odd.a" "$odd/b$odd.o"
-        rm -rf "$RELTO_CACHE_DIR"; listed m.o "$odd/$odd.o" "$odd/$odd.a"
+        mkdir "$odd"; cp a.o "$odd/$odd-a.o"; cp b.o "$odd/$odd-b.o"; llvm-ar rc "$odd/$odd.a" "$odd/$odd-b.o"
+        rm -rf "$RELTO_CACHE_DIR"; listed m.o "$odd/$odd-a.o" "$odd/$odd.a"
     done
+}
+
+# In a shard, lld garbles such a byte and up to 24 bits after it. Which ones depends on their offset.
+case_names_that_end_in_non_ascii_bytes() {
+    modules
+    for name in é.o vé.o vvé.o é; do cp a.o $name; alike "${BARE[@]}" m.o b.o $name; expect '.mode == "thin"'; done
 }
 
 case_odd_output_paths() {

@@ -104,13 +104,13 @@ case_back_end_errors_read_as_lld_s() {
 
 case_link_errors_read_as_lld_s() {
     program; thin -g a.c b.c m.c; llvm-ar rc lib.a b.o; cp a.o twin.o; llvm-ar rc twin.a twin.o
-    rejected 'undefined symbol' -e main m.o lib.a; rejected 'undefined symbol' -e main m.o lib.a
+    for _ in cold warm; do rejected 'undefined symbol' --threads=1 -e main m.o lib.a; done
     expect '.hits == 2 and .exit_code == 1'
-    rejected 'duplicate symbol' a.o --whole-archive twin.a
+    rejected 'duplicate symbol' --threads=1 a.o --whole-archive twin.a
     rejected 'cannot open' a.o missing.o
     rejected 'unable to find library' a.o -lmissing
     rejected 'unknown argument' a.o --no-such-option
-    rejected 'missing argument' -shared a.o -z
+    refuse "$RELTO" -shared a.o -z 2>err; says err 'missing argument'
 }
 
 case_index_and_imports_files() {
@@ -131,13 +131,14 @@ case_objects_kept_by_lto_obj_path() {
 }
 
 case_passthrough_gives_its_reason() {
-    program; thin a.c b.c m.c; clang -c a.c -o native.o; link=("${BARE[@]}" a.o b.o m.o)
+    program; thin a.c b.c m.c; clang -fPIC -c a.c -o native.o; link=("${BARE[@]}" a.o b.o m.o)
     passed_on 'no bitcode' -shared native.o
     passed_on --thinlto-index-only "${link[@]}" --thinlto-index-only=side/list
-    passed_on --lto-emit-llvm "${link[@]}" --lto-emit-llvm
+    passed_on --lto-emit-llvm "${link[@]}" --lto-emit-llvm --thinlto-jobs=1
     passed_on --lto-novel "${link[@]}" --lto-novel
     passed_on 'plugin-opt=novel' "${link[@]}" --plugin-opt=novel
     passed_on 'every module' "${link[@]}" -mllvm -rng-seed=1
+    passed_on 'standard output' "${link[@]}" --thinlto-jobs=1 --plugin-opt=-pass-remarks=inline
     passed_on 'LTO level' "${link[@]}" --lto-O9
     passed_on 'no ThinLTO module' -shared native.o --start-lib b.o --end-lib
     RELTO_DISABLE=1 passed_on disabled "${link[@]}"
@@ -159,7 +160,7 @@ case_only_save_temps_leaves_files() {
     program; thin a.c b.c m.c; llvm-ar rc lib.a a.o; link=("${BARE[@]}" m.o b.o lib.a)
     files() { find . "$TMPDIR" -type f ! -name out | sort; }
     before=$(files)
-    accelerated "${link[@]}"; rejected undefined -e main m.o lib.a
+    accelerated "${link[@]}"; rejected undefined --threads=1 -e main m.o lib.a
     [ "$(files)" = "$before" ] || fail "left $(files)"
 
     mkdir ../plain; cp ./*.o lib.a ../plain; (cd ../plain; ld.lld "${link[@]}" --save-temps -o out)
@@ -173,5 +174,5 @@ case_toolchain_without_clang() {
     program; thin a.c b.c m.c; export RELTO_LLVM=$PWD/../alone/bin; link=("${BARE[@]}" a.o b.o m.o)
     RELTO_BACKEND=clang accelerated "${link[@]}"
     edit_big; alike "${link[@]}"; expect '.compiled == 1'
-    thin -g -gsplit-dwarf a.c b.c m.c; accelerated "${link[@]}" --plugin-opt=dwo_dir=side/dwo
+    passed_on 'split DWARF needs a clang' "${link[@]}" --plugin-opt=dwo_dir=side/dwo
 }

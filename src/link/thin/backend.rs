@@ -90,9 +90,9 @@ impl ThinBackend<'_> {
         let remarks =
             self.link.command.has("opt-remarks-filename").then(|| turn.folder.join("remarks"));
         let mut args = self.link.side_args("opt-remarks-filename");
+        args.extend(self.selection(jobs));
         args.extend(
-            self.selection(jobs)
-                .chain(remarks.iter().map(|start| joined("--opt-remarks-filename=", start))),
+            remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
         );
         let batch = Batch {
             args,

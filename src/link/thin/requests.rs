@@ -11,7 +11,7 @@ use crate::link::Link;
 use crate::link::stand_in::StandIns;
 use crate::lld::dtlto;
 use crate::lld::names::thin_object;
-use crate::sys::folders::joined;
+use crate::sys::folders::{joined, tidied};
 use crate::thin::plan::Request;
 
 /// Also notes in `stand_ins` the names that lld now has for each module and its object.
@@ -59,7 +59,10 @@ pub fn trace(
             files[file].name
         );
         stand_ins.names.add(thin_object(seen.as_os_str(), output), thin_object(id, output));
-        stand_ins.names.add(&seen, id);
+        // The path of a thin archive's member appears in listings as its name, not as its module's.
+        if seen != tidied(&files[file].slice.file.path) {
+            stand_ins.names.add(&seen, id);
+        }
         ensure!(traced.insert(path, (file, seen)).is_none(), "two modules go by the name {path}");
     }
     let request = |job: &&dtlto::Job| {
