@@ -8,7 +8,8 @@ mod shim;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
@@ -41,11 +42,15 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
         _ if is_linker => link(args),
         (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(rest),
         (Some("--help" | "-h" | "--version" | "help"), [_]) | (_, []) => own_command(&words),
-        (Some(first), _) if first == "help" || Cli::command().find_subcommand(first).is_some() => {
-            own_command(&words)
-        }
+        (Some(first), _) if is_command(first) => own_command(&words),
         _ => link(args),
     }
+}
+
+/// A bare word that names no file is a misspelt command sooner than a missing input.
+fn is_command(word: &str) -> bool {
+    let is_bare = word.bytes().all(|byte| byte.is_ascii_lowercase()) && !word.is_empty();
+    is_bare && (!Path::new(word).exists() || Cli::command().find_subcommand(word).is_some())
 }
 
 fn link(args: &[OsString]) -> Result<i32> {
@@ -96,11 +101,13 @@ fn generated(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<Strin
 
 fn explain(
     output: Option<&Path>,
-    page: Option<Option<std::path::PathBuf>>,
+    page: Option<Option<PathBuf>>,
     lists_all: bool,
 ) -> Result<String> {
     let journal = link::journal(&Settings { read_only: true, ..settings()? });
-    let history = History::load(&journal, output).with_context(|| {
+    let by_other_name =
+        || other_names(output?).find_map(|name| History::load(&journal, Some(&name)));
+    let history = History::load(&journal, output).or_else(by_other_name).with_context(|| {
         let what =
             output.map_or("no link".into(), |output| format!("no link of {}", output.display()));
         format!(
@@ -117,4 +124,13 @@ fn explain(
             String::new()
         }
     })
+}
+
+/// The names under which lld may have written a file: a symbolic link's target, or a hard link in
+/// Cargo's `deps` folder.
+fn other_names(output: &Path) -> impl Iterator<Item = PathBuf> {
+    let number = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let (own, deps) = (number(output), output.with_file_name("deps").read_dir());
+    let deps = deps.into_iter().flatten().flatten().map(|entry| entry.path());
+    output.canonicalize().into_iter().chain(deps).filter(move |name| number(name) == own)
 }

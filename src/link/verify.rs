@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::Link;
@@ -19,11 +19,8 @@ use crate::sys::folders::joined;
 
 /// On a difference the link fails, and both files are kept under other names.
 pub fn check(link: &Link, record: &mut Record) {
-    let is_random = link.command.value("build-id").is_some_and(|kind| kind == "uuid");
-    if is_random {
-        return link
-            .timeline
-            .warn("the output is not verified: --build-id=uuid makes every link differ".into());
+    if let Some(obstacle) = obstacle(link) {
+        return link.timeline.warn(format!("the output is not verified: {obstacle}"));
     }
     if record.report.mode != Mode::Passthrough
         && let Err(error) = link.timeline.phase("verify", || compare(link))
@@ -33,36 +30,52 @@ pub fn check(link: &Link, record: &mut Record) {
     }
 }
 
-fn compare(link: &Link) -> Result<()> {
-    let (folder, output) = (link.folder("verify")?, link.command.output());
-    let reference = folder.join(output.file_name().context("the output has no name")?);
-    let mut args = link.command.words_without(&[&REPORTING.replace(" lto-obj-path", ""), "output"]);
-    args.extend(["-o".into(), reference.clone().into(), "--no-warnings".into()]);
-    let other = if link.partitions == Partitions::Off {
-        args.push(format!("--thinlto-jobs={}", link.resources.local_jobs).into());
-        let (exit, printed) =
-            steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::gentle())?;
-        ensure!(
-            exit.status.success(),
-            "plain lld failed:\n{}",
-            String::from_utf8_lossy(&printed).trim_end()
-        );
-        "plain lld's"
-    } else {
-        relink(link, &CommandLine::parse(args)?, &folder)?;
-        "an uncached local link's"
-    };
-    let (ours, theirs) = (fs::read(output)?, fs::read(&reference)?);
-    if ours == theirs {
-        return Ok(());
+fn obstacle(link: &Link) -> Option<&'static str> {
+    if link.command.value("build-id").is_some_and(|kind| kind == "uuid") {
+        return Some("--build-id=uuid makes every link differ");
     }
+    link.inputs.check_unchanged().err().map(|_| "an input was replaced during the link")
+}
+
+/// The second link writes the same path, since a library without a soname holds its own name.
+fn compare(link: &Link) -> Result<()> {
+    let output = link.command.output();
     let [our_copy, their_copy] = [".relto", ".expected"].map(|suffix| joined(output, suffix));
-    fs::rename(output, &our_copy).and_then(|()| fs::write(&their_copy, &theirs))?;
-    let (place, kept) = (
+    let rename = |from: &Path, to: &Path| {
+        fs::rename(from, to).with_context(|| format!("cannot rename {}", from.display()))
+    };
+    rename(output, our_copy.as_ref())?;
+    let other = link_again(link)
+        .with_context(|| format!("the output is kept as {}", our_copy.display()))?;
+    let (ours, theirs) = (fs::read(&our_copy)?, fs::read(output)?);
+    if ours == theirs {
+        return rename(our_copy.as_ref(), output);
+    }
+    rename(output, their_copy.as_ref())?;
+    bail!(
+        "{} differs from {other} {}. Both are kept, as {} and {}",
+        output.display(),
         first_difference(&ours, &theirs),
-        format!("{} and {}", our_copy.display(), their_copy.display()),
-    );
-    anyhow::bail!("{} differs from {other} {place}. Both are kept, as {kept}", output.display())
+        our_copy.display(),
+        their_copy.display()
+    )
+}
+
+/// Returns whose output there now is.
+fn link_again(link: &Link) -> Result<&'static str> {
+    let folder = link.folder("verify")?;
+    let mut args = link.command.words_without(&[&REPORTING.replace(" lto-obj-path", "")]);
+    args.push("--no-warnings".into());
+    if link.partitions != Partitions::Off {
+        relink(link, &CommandLine::parse(args)?, &folder)?;
+        return Ok("an uncached local link's");
+    }
+    args.push(format!("--thinlto-jobs={}", link.resources.local_jobs).into());
+    let (exit, printed) =
+        steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::gentle())?;
+    let printed = String::from_utf8_lossy(&printed);
+    ensure!(exit.status.success(), "plain lld failed:\n{}", printed.trim_end());
+    Ok("plain lld's")
 }
 
 fn relink(link: &Link, command: &CommandLine, folder: &Path) -> Result<()> {

@@ -15,6 +15,12 @@ pub enum Reason {
         symbols: Vec<String>,
         from: String,
     },
+    /// Under Full LTO, the bitcode files that changed or are new.
+    Inputs {
+        files: Vec<String>,
+    },
+    /// Under Full LTO, when no file did.
+    Resolution,
     Toolchain,
     Options {
         added: Vec<String>,
@@ -40,6 +46,8 @@ impl Reason {
             Reason::New => "new",
             Reason::Changed => "changed",
             Reason::Import { .. } => "an import changed",
+            Reason::Inputs { .. } => "an input changed",
+            Reason::Resolution => "symbol resolution changed",
             Reason::Toolchain => "the toolchain changed",
             Reason::Options { .. } => "options changed",
             Reason::Decisions => "the link's decisions changed",
@@ -51,7 +59,6 @@ impl Reason {
 
 impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        const MOST_NAMES: usize = 3;
         match self {
             Reason::FirstLink => out.write_str("no earlier link of this output is on record"),
             Reason::New => out.write_str("it is new in this link"),
@@ -60,23 +67,21 @@ impl fmt::Display for Reason {
                 write!(out, "it imports from {from}, which changed")
             }
             Reason::Import { symbols, from } => {
-                write!(out, "it imports {}", symbols[..symbols.len().min(MOST_NAMES)].join(", "))?;
-                if symbols.len() > MOST_NAMES {
-                    write!(out, " and {} more", symbols.len() - MOST_NAMES)?;
-                }
-                write!(out, " from {from}, which changed")
+                write!(out, "it imports {} from {from}, which changed", first_few(symbols))
             }
+            Reason::Inputs { files } => write!(out, "{} changed", first_few(files)),
+            Reason::Resolution => out.write_str(
+                "symbols resolve differently, or bitcode files were removed or reordered",
+            ),
             Reason::Toolchain => out.write_str("the toolchain changed"),
             Reason::Options { added, removed } => {
-                let list = |options: &[String], none: &str| {
-                    if options.is_empty() { none.into() } else { options.join(", ") }
-                };
-                write!(
-                    out,
-                    "options changed: now {}; before {}",
-                    list(added, "nothing new"),
-                    list(removed, "nothing else")
-                )
+                let (now, before) = (added.join(", "), removed.join(", "));
+                match (added.is_empty(), removed.is_empty()) {
+                    (true, true) => out.write_str("options changed their order"),
+                    (false, true) => write!(out, "options changed: {now} is new"),
+                    (true, false) => write!(out, "options changed: {before} is gone"),
+                    (false, false) => write!(out, "options changed: now {now}; before {before}"),
+                }
             }
             Reason::Decisions => {
                 out.write_str("changes elsewhere altered what it imports, exports or keeps")
@@ -89,7 +94,18 @@ impl fmt::Display for Reason {
     }
 }
 
+fn first_few(names: &[String]) -> String {
+    const MOST: usize = 3;
+    match names.split_at_checked(MOST) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+/// Without the suffix that ThinLTO or the splitter gives a static.
 pub fn demangled(name: &str) -> String {
+    let end = [".llvm.", ".relto"].iter().filter_map(|suffix| name.find(suffix)).min();
+    let name = &name[..end.unwrap_or(name.len())];
     let cpp =
         || cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"))?.demangle().ok();
     // Older Rust names are valid C++ too, but read better as Rust.
@@ -98,4 +114,22 @@ pub fn demangled(name: &str) -> String {
     let rust =
         rustc_demangle::try_demangle(name).ok().filter(|_| is_rust).map(|name| format!("{name:#}"));
     rust.or_else(cpp).unwrap_or_else(|| name.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_read_as_in_the_source() {
+        for (symbol, source) in [
+            ("_ZN3foo3barEv", "foo::bar()"),
+            ("_ZL5inneri.llvm.123", "inner(int)"),
+            ("_ZN4part3big17h0123456789abcdefE.relto.5", "part::big"),
+            ("_RNvCs1234_4part3big", "part::big"),
+            ("i", "i"),
+        ] {
+            assert_eq!(demangled(symbol), source);
+        }
+    }
 }

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::inputs::Linked;
 use super::stubs::{Resolution, STOP_AFTER_LTO};
 use crate::digest::{Digest, Hasher};
 use crate::exec::backend::{Attempt, Backend, Overheads, Place, Turn};
@@ -21,6 +22,7 @@ use crate::job::{Cost, Job, Keys};
 use crate::link::record::Record;
 use crate::link::{Link, deliver_side_files};
 use crate::lld::diagnostics;
+use crate::report::reason::Reason;
 use crate::settings::Partitions;
 use crate::sys::folders::joined;
 
@@ -45,8 +47,8 @@ pub fn run(link: &Link, resolution: &Resolution, record: &mut Record) -> Result<
             .map_or_else(Keys::default, Keys::exact),
         remembered: resources.past().cost(NAME),
     };
-    let (merger, result) =
-        (Merger { link, is_split, preamble: &resolution.preamble }, OnceLock::new());
+    let linked = Linked { link, resolution };
+    let (merger, result) = (Merger { link, is_split, linked }, OnceLock::new());
     let deliver = |_, product: Product| {
         deliver_side_files(&product, &merger.side_files())?;
         result.get_or_init(|| product.object);
@@ -54,11 +56,22 @@ pub fn run(link: &Link, resolution: &Resolution, record: &mut Record) -> Result<
     };
     let means = Means { distributor: None, ..resources.means(link.timeline) };
     let phase = if is_split { "optimise" } else { "back ends" };
-    for outcome in exec::run(&means, phase, std::slice::from_ref(&job), &merger, &deliver)? {
+    for mut outcome in exec::run(&means, phase, std::slice::from_ref(&job), &merger, &deliver)? {
+        outcome.printed = linked.with_names(&outcome.printed)?;
         if is_split && !outcome.has_failed {
             record.printed.extend(outcome.printed);
         } else {
-            record.add(resources, &job, &content.unwrap_or_default(), outcome, || None);
+            let content = content.unwrap_or_default();
+            record.add(resources, &job, &content, outcome, || None);
+            if let Some(why) = record.report.modules.last_mut().and_then(|job| job.why.as_mut()) {
+                linked.remember(&content);
+                if *why == Reason::Changed {
+                    let before = resources.past().content(NAME);
+                    *why = before
+                        .and_then(|before| linked.change_since(&before))
+                        .unwrap_or(Reason::Changed);
+                }
+            }
         }
     }
     Ok(result.into_inner())
@@ -85,7 +98,7 @@ fn with_visibility(link: &Link, resolution: &Digest) -> Result<Digest> {
 struct Merger<'a> {
     link: &'a Link<'a>,
     is_split: bool,
-    preamble: &'a [u8],
+    linked: Linked<'a>,
 }
 
 impl Merger<'_> {
@@ -143,7 +156,7 @@ impl Backend for Merger<'_> {
         let start = Instant::now();
         let (exit, printed) =
             steps::run_logged(self.link.toolchain.lld(args, turn.folder)?, turn.folder, turn.stop)?;
-        let printed = diagnostics::without(&printed, self.preamble);
+        let printed = diagnostics::without(&printed, &self.linked.resolution.preamble);
         self.keep_temporaries(turn.folder)?;
         let attempt = match exit.status.signal() {
             Some(signal) => steps::Death { signal, printed }
@@ -151,7 +164,7 @@ impl Backend for Merger<'_> {
             None if !exit.status.success() => Attempt::Failed(printed),
             None => Attempt::Built(Product {
                 object: fs::read(if self.is_split { output } else { object }).unwrap_or_default(),
-                printed,
+                printed: self.linked.without_names(&printed)?,
                 side_files: self.side_files().iter().map(|path| fs::read(path).ok()).collect(),
                 cost: Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes: exit.peak_bytes },
             }),

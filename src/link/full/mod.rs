@@ -4,6 +4,7 @@
 //! just as the inputs do, in a moment. One link of stubs tells the resolution, and so the key.
 //! Another takes relto's objects through a distributor, and writes the output.
 
+mod inputs;
 mod merged;
 mod stubs;
 

@@ -38,11 +38,13 @@ impl Stub {
         let make = || {
             let bytes = bitcode.slice.read()?;
             let file = File::parse(&bytes)?;
-            let survey = Survey::all(&file)?.swap_remove(0);
+            let surveys = Survey::all(&file)?;
+            let reads: Vec<bool> =
+                surveys.iter().map(Survey::reads_files).collect::<Result<_>>()?;
             Ok::<_, anyhow::Error>(Self {
-                bytes: stub(&file, &survey)?,
+                bytes: stub(&file, surveys.first().context("it holds no module")?)?,
                 digest: Digest::of(&bytes),
-                reads_files: survey.reads_files()?,
+                reads_files: reads.contains(&true),
             })
         };
         make().with_context(|| bitcode.name.clone())
@@ -60,6 +62,8 @@ pub struct Stubs {
 pub struct Resolution {
     /// The bitcode files in the link, in order.
     pub linked: Vec<usize>,
+    /// The digest of each.
+    pub contents: Vec<Digest>,
     /// Covers them and how their symbols resolve. `None` if assembly in one reads a file.
     pub digest: Option<Digest>,
     /// What lld prints before LTO.
@@ -146,6 +150,7 @@ impl Stubs {
         }
         let digest =
             linked.iter().all(|&file| !self.stubs[file].reads_files).then(|| hasher.finish());
-        Ok(Resolution { linked, digest, preamble: self.names.restore(&printed)? })
+        let contents = linked.iter().map(|&file| self.stubs[file].digest).collect();
+        Ok(Resolution { linked, contents, digest, preamble: self.names.restore(&printed)? })
     }
 }
