@@ -46,7 +46,7 @@ case_a_hit_restores_split_dwarf_and_remarks() {
     program; full -g -gsplit-dwarf a.c b.c m.c
     same_words out-dwo/0.dwo -flto -g -gsplit-dwarf a.o b.o m.o; expect '.hits == 1'
     hits -flto -g -gsplit-dwarf a.o b.o m.o
-    same_words out.opt.ld.yaml -flto -fsave-optimization-record a.o b.o m.o; expect '.hits == 1'
+    same_words out-opt.ld.yaml -flto -fsave-optimization-record a.o b.o m.o; expect '.hits == 1'
     same_words kept.o -Wl,--lto-obj-path=kept.o a.o b.o m.o; expect '.hits == 1'
 }
 
