@@ -185,6 +185,8 @@ fn is_distinct(node: Record) -> bool {
 /// Positions of operands in debug information records.
 pub mod field {
     pub const FILE_NAME: usize = 1;
+    pub const FILE_FOLDER: usize = 2;
+    pub const FILE_CHECKSUM_KIND: usize = 3;
     pub const FILE_CHECKSUM: usize = 4;
     pub const UNIT_FILE: usize = 2;
     pub const UNIT_ENUMS: usize = 9;

@@ -25,7 +25,7 @@ use crate::lld::clang::{self, Flags, Target};
 use crate::lld::config::Relocation;
 use crate::report::reason::demangled;
 use crate::settings::Partitions;
-use crate::split::{self, Options};
+use crate::split::{self, Checksums, Options};
 use crate::sys::folders::joined;
 use crate::sys::threads;
 
@@ -69,6 +69,7 @@ pub struct Piece {
     reads_files: bool,
     /// Under split DWARF, the folder of its `.dwo` file.
     dwo_folder: Option<PathBuf>,
+    checksums: Arc<Checksums>,
 }
 
 impl Piece {
@@ -98,6 +99,7 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
             &Options { at_least, at_most, relocatable, is_pic, tag, suffixes, threads },
         )?;
         record.report.kept_together.extend(split.kept_together);
+        let checksums = Arc::new(split.checksums);
         let piece = |number: usize| {
             let partition = &split.partitions[number];
             let label = format!("{tag}{}", partition.label);
@@ -112,6 +114,7 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
                 is_pic,
                 reads_files: Survey::all(&File::parse(&partition.bitcode)?)?[0].reads_files()?,
                 dwo_folder: link.config.dwo_folder.as_ref().map(|folder| folder.join(label)),
+                checksums: checksums.clone(),
             })
         };
         threads::map(threads, split.partitions.len(), piece)
@@ -141,7 +144,10 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
     };
     let jobs: Vec<Job> = pieces.iter().map(job).collect();
     let objects = Mutex::new(vec![Vec::new(); pieces.len()]);
-    let deliver = |job: usize, product: Product| {
+    let deliver = |job: usize, mut product: Product| {
+        for file in product.side_files.iter_mut().flatten().chain([&mut product.object]) {
+            pieces[job].checksums.restore(file);
+        }
         super::deliver_side_files(&product, &pieces[job].side_files())?;
         threads::lock(&objects)[job] = product.object;
         Ok(())

@@ -2,6 +2,7 @@
 //! No I/O. `docs/partitions.md` has the rules.
 
 mod assembly;
+mod checksums;
 mod cuts;
 mod debug;
 mod debug_types;
@@ -18,6 +19,7 @@ use anyhow::{Result, bail};
 use crate::bitcode::file::File;
 use crate::ir::Module;
 use crate::sys::threads;
+pub use checksums::Checksums;
 use debug::DebugInfo;
 use plan::Plan;
 use ties::Ties;
@@ -53,12 +55,16 @@ pub struct Split {
     pub partitions: Vec<Partition>,
     /// Why some definitions could not be parted.
     pub kept_together: Vec<String>,
+    /// To be restored in what is made of the partitions.
+    pub checksums: Checksums,
 }
 
 pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let file = File::parse(optimised)?;
     let &[block] = &file.modules[..] else { bail!("the bitcode holds several modules") };
     let mut module = Module::parse(&file, block)?;
+    let checksums = Checksums::of(&module);
+    checksums.hide(&mut module);
     module.canonicalise();
     names::respell_suffixes(&mut module, options.suffixes);
     let uses = Uses::of_all(&module, options.threads)?;
@@ -70,7 +76,7 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let partitions = threads::map::<_, Result<_>>(options.threads, plan.parts.len(), |index| {
         whole.partition(index)
     })?;
-    Ok(Split { partitions, kept_together: plan.kept_together })
+    Ok(Split { partitions, kept_together: plan.kept_together, checksums })
 }
 
 #[cfg(test)]

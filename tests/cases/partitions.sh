@@ -102,6 +102,14 @@ case_gdb_reads_split_dwarf() {
     llvm-dwp -e out -o out.dwp; llvm-dwarfdump --verify --quiet out
 }
 
+case_an_edit_with_debug_information_spares_the_rest_of_its_file() {
+    repeat 12 "$HEAVY" >a.c; echo 'int same;' >b.h; echo '#include "b.h"' >>a.c
+    full -g -fPIC a.c; PARTITIONS=8 split -shared a.o
+    sed -i '6s/s >> 3/s >> 4/' a.c; full -g -fPIC a.c
+    PARTITIONS=8 split -shared a.o; expect '.jobs >= 8 and .compiled == 1'
+    diff <(llvm-dwarfdump --debug-line out | awk '/md5_checksum/ { print $2 }' | sort -u) <(md5sum a.c b.h | cut -c-32 | sort)
+}
+
 case_cache_flags_have_two_spellings() {
     unset RELTO_CACHE_DIR; filler
     split -shared fill.o -Wl,--lto-partitions-cache-dir=kept,--lto-partitions-cache-policy=cache_size_bytes=1g
@@ -135,4 +143,19 @@ case_oversized_thin_module() {
         our "${link[@]}"; expect '.compiled <= 3'; prints 6170; mv out warm
         rm -r "$RELTO_CACHE_DIR"; our "${link[@]}"; cmp out warm
     done
+}
+
+# The distributor's compiler writes optimised bitcode that ends too soon.
+case_what_cannot_be_split_is_linked_whole() {
+    oversized
+    cat >distributor <<'END'
+#!/bin/bash
+jq -r '.common.args as $common | .jobs[] | $common + .args | @sh' "${!#}" | bash -e || exit
+jq -r '.jobs[].outputs[]' "${!#}" | while read -r file; do
+    [ "$(head -c 2 "$file")" != BC ] || truncate -s 1000 "$file"
+done
+END
+    chmod +x distributor; ref big.o small.o m.o -o out.ref
+    our big.o small.o m.o -Wl,--lto-partitions=4,--thinlto-distributor="$PWD/distributor" -o out 2>log
+    says log 'warning: linking without partitions'; expect '.mode == "thin" and .jobs == 3'; cmp out out.ref
 }
