@@ -16,11 +16,11 @@ use clap::{CommandFactory, Parser};
 
 use self::commands::{Cli, Command};
 use crate::link::{self, janitor, paused};
-use crate::lld::toolchain::CALLERS;
+use crate::lld::toolchain;
 use crate::report::history::History;
 use crate::report::{explain, html};
 use crate::settings::Settings;
-use crate::settings::sources::{Sources, variable};
+use crate::settings::sources::Sources;
 
 /// Returns the exit code.
 pub fn run(words: Vec<OsString>) -> Result<i32> {
@@ -38,7 +38,7 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
         }
         (Some(paused::FLAG), [_, jobs]) => Ok((!paused::hand_off(jobs.as_ref())?).into()),
         // Another relto is asking whether this is lld.
-        (Some("--version"), [_]) if variable(CALLERS).is_some() => own_command(&words),
+        (Some("--version"), [_]) if toolchain::is_questioned() => own_command(&words),
         _ if is_linker => link(args),
         (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(rest),
         (Some("--help" | "-h" | "--version" | "help"), [_]) | (_, []) => own_command(&words),

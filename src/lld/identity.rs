@@ -5,7 +5,6 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -100,8 +99,8 @@ impl Identity {
         File::open(program)?.read_exact(&mut magic)?;
         ensure!(&magic == b"\x7fELF", "{shown} is a script, so what it runs cannot be identified");
         let ask = |lists_libraries: bool| -> Result<String> {
-            let mut command = toolchain::command(program);
-            command.arg0(tool.file_name()).arg("--version").stdin(Stdio::null());
+            let mut command = toolchain::question(program, tool);
+            command.stdin(Stdio::null());
             command.envs(lists_libraries.then_some(("LD_TRACE_LOADED_OBJECTS", "1")));
             let printed = command.output().with_context(|| format!("cannot run {shown}"))?.stdout;
             Ok(String::from_utf8_lossy(&printed).into())

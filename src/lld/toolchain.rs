@@ -20,14 +20,29 @@ use crate::sys::folders::{folder_of, joined, path_of};
 /// The one release whose options and formats relto knows. Older ones have no usable DTLTO.
 pub const ACCELERATED: u32 = 22;
 
-/// Lists the copies of relto above this process, so that none runs another in a circle.
+/// Lists the copies of relto above this process, in `[]`, and the programs that they ran, in `()`,
+/// so that none runs another in a circle.
 pub const CALLERS: &str = "RELTO_CALLERS";
+/// Ends that list for a program that is being asked its version.
+const QUESTION: char = '?';
 
 /// A command for a program of the toolchain, which could turn out to be a copy of relto.
 pub fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env(CALLERS, callers());
+    command.env(CALLERS, callers_of(program));
     command
+}
+
+/// Asks a program what it is. A copy of relto then answers for itself, not for its lld.
+pub fn question(program: &Path, tool: Tool) -> Command {
+    let mut command = Command::new(program);
+    command.arg0(tool.file_name()).arg("--version");
+    command.env(CALLERS, format!("{}{QUESTION}", callers_of(program)));
+    command
+}
+
+pub fn is_questioned() -> bool {
+    env::var(CALLERS).is_ok_and(|callers| callers.ends_with(QUESTION))
 }
 
 /// `ld.lld`, whatever its file is called.
@@ -39,13 +54,17 @@ pub fn lld_command(program: &Path) -> Command {
 
 fn callers() -> String {
     let own = file_number("/proc/self/exe".as_ref()).unwrap_or_default();
-    format!("{}{own}", env::var(CALLERS).unwrap_or_default())
+    format!("{}[{own}]", env::var(CALLERS).unwrap_or_default())
+}
+
+fn callers_of(program: &Path) -> String {
+    format!("{}({})", callers(), file_number(program).unwrap_or_default())
 }
 
 fn file_number(program: &Path) -> Option<String> {
     let file =
         fs::metadata(program).ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
-    Some(format!("[{}:{}]", file.dev(), file.ino()))
+    Some(format!("{}:{}", file.dev(), file.ino()))
 }
 
 /// `bitcode_major` is the release that wrote the link's bitcode, which an older lld cannot read.
@@ -82,7 +101,13 @@ fn lld_in(folder: &Path) -> Option<PathBuf> {
 
 fn is_another_program(program: &Path) -> bool {
     let is_named_relto = || fs::canonicalize(program).is_ok_and(|real| real.ends_with("relto"));
-    file_number(program).is_some_and(|number| !callers().contains(&number)) && !is_named_relto()
+    // The real lld may start relto once, as its distributor. A wrapper of relto does so every time.
+    let leads_back = |number: &String| {
+        let callers = callers();
+        callers.contains(&format!("[{number}]"))
+            || callers.matches(&format!("({number})")).count() > 1
+    };
+    file_number(program).is_some_and(|number| !leads_back(&number)) && !is_named_relto()
 }
 
 /// The lld of the nearest clang or rustc among this process's ancestors.

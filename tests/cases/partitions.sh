@@ -145,14 +145,14 @@ case_oversized_thin_module() {
     done
 }
 
-# The distributor's compiler writes optimised bitcode that ends too soon.
+# The distributor's compiler writes the optimised module twice over.
 case_what_cannot_be_split_is_linked_whole() {
     oversized
     cat >distributor <<'END'
 #!/bin/bash
 jq -r '.common.args as $common | .jobs[] | $common + .args | @sh' "${!#}" | bash -e || exit
 jq -r '.jobs[].outputs[]' "${!#}" | while read -r file; do
-    [ "$(head -c 2 "$file")" != BC ] || truncate -s 1000 "$file"
+    [ "$(head -c 2 "$file")" != BC ] || { cp "$file" once.bc; llvm-cat -b once.bc once.bc -o "$file"; }
 done
 END
     chmod +x distributor; ref big.o small.o m.o -o out.ref

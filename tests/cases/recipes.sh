@@ -110,13 +110,42 @@ case_lld_21_passes_through() { from_conda_forge 21; }
 case_relto_never_takes_itself_for_lld() {
     program; thin a.c b.c m.c; clang -c a.c -o native.o
     mkdir copy other script; relto shim links; cp "$RELTO" copy/ld.lld; cp "$RELTO" other/ld.lld
-    printf '#!/bin/sh\nexec "%s" "$@"\n' "$RELTO" >script/ld.lld; chmod +x script/ld.lld
+    printf '#!/bin/sh\nexec "%s" link "$@"\n' "$RELTO" >script/ld.lld; chmod +x script/ld.lld
     local decoys=$PWD/links:$PWD/copy:$PWD/other:$PWD/script linker
     ld.lld -r a.o b.o -o out.ref; ld.lld -r native.o -o native.ref
     for linker in links copy script; do
         PATH=$decoys:$PATH $linker/ld.lld -r a.o b.o -o out; expect '.mode == "thin"'; cmp out out.ref
-        : >"$RELTO_REPORT"; PATH=$decoys:$PATH $linker/ld.lld -r native.o -o out; cmp out native.ref
+        PATH=$decoys:$PATH $linker/ld.lld -r native.o -o out; cmp out native.ref
         PATH=$decoys:$PATH $linker/ld.lld --version >log; says log 'LLD 22'
         PATH=$decoys refuse $linker/ld.lld -r a.o -o out 2>log; says log 'found no ld.lld'
     done
+}
+
+# installs NAME CARGO_INSTALL_ARGS...: the installed program links.
+installs() {
+    local root=$PWD/$1
+    shift
+    rm -rf "$TOOLS"/install/debug/{deps,.fingerprint}/relto-*
+    CARGO_INCREMENTAL=0 cargo install --debug --locked --root "$root" --target-dir "$TOOLS/install" "$@"
+    RELTO=$root/bin/relto same a.o b.o m.o; expect '.mode == "thin"'; prints 'hi 0 8 100 26'
+}
+
+case_installation() {
+    need git:git; program; thin a.c b.c m.c
+    # It starts from the dependencies already built, in a copy: Cargo would replace the relto under test.
+    if [ ! -d "$TOOLS/install" ]; then
+        mkdir -p "$TOOLS/install/debug"
+        tar c -C "${RELTO%/*}" --format=posix --exclude='relto-*' --exclude='cases-*' deps build .fingerprint | tar x -C "$TOOLS/install/debug"
+    fi
+    cargo package --manifest-path "$ROOT/Cargo.toml" --offline --locked --no-verify --allow-dirty --target-dir "$PWD"
+    tar xf package/relto-*.crate
+    installs packaged --offline --path relto-*
+
+    # Offline, Cargo refuses even a local repository. It keeps a clone for each URL, so this one is fixed.
+    local repository=$TOOLS/repository
+    rm -rf "$repository"; git init -q "$repository"
+    tar c -C "$ROOT" Cargo.toml Cargo.lock README.md src examples tests | tar x -C "$repository"
+    git -C "$repository" add .
+    git -C "$repository" -c user.name=test -c user.email=test@example.invalid commit -qm test
+    installs cloned --git "file://$repository"
 }
