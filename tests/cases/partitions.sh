@@ -152,7 +152,7 @@ case_what_cannot_be_split_is_linked_whole() {
 #!/bin/bash
 jq -r '.common.args as $common | .jobs[] | $common + .args | @sh' "${!#}" | bash -e || exit
 jq -r '.jobs[].outputs[]' "${!#}" | while read -r file; do
-    [ "$(head -c 2 "$file")" != BC ] || { cp "$file" once.bc; llvm-cat -b once.bc once.bc -o "$file"; }
+    [ "$(head -c 2 "$file")" != BC ] || { cp "$file" once.bc; llvm-cat once.bc once.bc -o "$file"; }
 done
 END
     chmod +x distributor; ref big.o small.o m.o -o out.ref
