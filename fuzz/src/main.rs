@@ -1,0 +1,51 @@
+//! Fuzzes relto's parsers; `FUZZ_TARGET` says which. `fuzz/run` builds, seeds and runs this.
+//!
+//! relto has no library, so its modules are included from their files.
+
+#![no_main]
+#![allow(dead_code, unused_imports)] // Only the parsers of each module are called.
+
+#[path = "../../src"]
+mod relto {
+    pub mod bitcode;
+    pub mod cache;
+    pub mod digest;
+    pub mod fatal;
+    pub mod graph;
+    pub mod ir;
+    pub mod job;
+    pub mod settings;
+    pub mod split;
+    pub mod thin;
+    pub mod lld {
+        pub mod archive;
+        pub mod clang;
+        pub mod command;
+        pub mod config;
+        pub mod dtlto;
+        pub mod inputs;
+        mod llvm_options;
+        mod options;
+        pub mod response;
+        pub mod script;
+    }
+    pub mod sys {
+        pub mod folders;
+        pub mod range_lock;
+        pub mod stamp;
+        pub mod threads;
+    }
+}
+mod targets;
+
+use std::sync::LazyLock;
+
+use relto::*;
+
+static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
+    let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
+    let found = targets::ALL.iter().find(|(known, _)| *known == name);
+    found.expect("FUZZ_TARGET names a function of targets.rs").1
+});
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
