@@ -36,6 +36,7 @@ mod relto {
         pub mod threads;
     }
 }
+mod records;
 mod targets;
 
 use std::sync::LazyLock;
@@ -49,3 +50,14 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+
+libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, room: usize, seed: u32| {
+    let by_record = (seed % 4 != 0).then(|| records::mutated(&bytes[..size], seed)).flatten();
+    match by_record.filter(|mutated| mutated.len() <= room) {
+        Some(mutated) => {
+            bytes[..mutated.len()].copy_from_slice(&mutated);
+            mutated.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(bytes, size, room),
+    }
+});

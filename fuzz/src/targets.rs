@@ -10,7 +10,7 @@ use crate::bitcode::stub;
 use crate::bitcode::survey::Survey;
 use crate::cache::policy::Policy;
 use crate::job::product::Product;
-use crate::job::rebind;
+use crate::job::rebind::{self, Binding, Late};
 use crate::lld::command::CommandLine;
 use crate::lld::dtlto::Plan;
 use crate::lld::script::Script;
@@ -69,7 +69,8 @@ fn archive(bytes: &[u8]) {
 /// As a linker script, and as a response file whose second half is every file that it includes.
 fn command(bytes: &[u8]) {
     Script::parse(bytes);
-    let mut read = |path: &[u8], _| Ok(bytes[if path == b"top" { 0 } else { bytes.len() / 2 }..].into());
+    let mut read =
+        |path: &[u8], _| Ok(bytes[if path == b"top" { 0 } else { bytes.len() / 2 }..].into());
     let Ok(words) = response::expand(&[OsString::from("@top")], &mut read) else { return };
     let written = response::write(&words).expect("expanded words can be written");
     assert_eq!(response::expand(&["@top".into()], &mut |_, _| Ok(written.clone())).unwrap(), words);
@@ -81,16 +82,21 @@ fn command(bytes: &[u8]) {
 
 /// A cache entry, whose object is then given other late-bound names.
 fn entry(bytes: &[u8]) {
-    let Ok((mut product, old)) = Product::decode(bytes.into()) else { return };
-    let mut new = old.clone();
-    for binding in &mut new {
+    let Ok((mut product, bound)) = Product::decode(bytes.into()) else { return };
+    let _ = product.check();
+    // They are the first of its private fields.
+    let bindings: Vec<Binding> =
+        postcard::from_bytes(&postcard::to_stdvec(&bound).unwrap()).unwrap();
+    let mut late = Late { bindings, ..Late::default() };
+    late.bound_in(&product.object);
+    let _ = late.bind(&mut product.object, &bound);
+    let old = late.bindings.clone();
+    for binding in &mut late.bindings {
         binding.suffix /= 7;
         binding.checksum = binding.checksum.map(|checksum| checksum.map(|byte| !byte));
         binding.numbered_names.reverse();
     }
-    let _ = product.check();
-    rebind::is_possible(&product.object, &old);
-    let _ = rebind::rebind(&mut product.object, &old, &new);
+    let _ = rebind::rebind(&mut product.object, &old, &late.bindings);
 }
 
 /// As a settings file, a cache policy and lld's job file.
