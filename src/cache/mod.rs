@@ -4,6 +4,7 @@
 //! content, so damage is a miss. No failure here is an error. `docs/cache.md` has the layout.
 
 pub mod policy;
+mod sharing;
 pub mod upkeep;
 
 use std::fs::{self, File, OpenOptions, Permissions};
@@ -16,8 +17,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 use sha2::{Digest as _, Sha256};
 
+use self::sharing::Sharing;
 use crate::digest::Digest;
-use crate::sys::folders::folder_of;
+use crate::sys::folders::{folder_of, unique_name};
 use crate::sys::range_lock::RangeLocks;
 
 /// A release that changes the layout, or the envelope of entries, uses another folder.
@@ -32,8 +34,8 @@ pub struct Cache {
     is_read_only: bool,
     /// Starts the names of this process's unfinished entries.
     writer: String,
-    /// Set on first write: whether the cache's group may write to it, or `None` if we cannot.
-    access: OnceLock<Option<bool>>,
+    /// Set on first write: `None` if this process cannot write.
+    access: OnceLock<Option<Sharing>>,
     problem: OnceLock<String>,
     added_bytes: AtomicU64,
     added_files: AtomicU64,
@@ -42,12 +44,10 @@ pub struct Cache {
 impl Cache {
     /// Touches nothing on disk.
     pub fn at(root: Option<PathBuf>, is_read_only: bool) -> Self {
-        let unique =
-            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
         Self {
             root: root.map(|root| std::path::absolute(&root).unwrap_or(root)),
             is_read_only,
-            writer: format!("{unique:016x}-"),
+            writer: format!("{}-", unique_name()),
             access: OnceLock::new(),
             problem: OnceLock::new(),
             added_bytes: AtomicU64::new(0),
@@ -68,9 +68,11 @@ impl Cache {
         self.problem.get().map(String::as_str)
     }
 
-    /// The start of the paths of entries that this process has not finished.
-    pub fn unfinished(&self) -> Option<PathBuf> {
-        Some(self.place("tmp")?.join(&self.writer))
+    /// The starts of the paths to remove if this process is killed: its unfinished entries, and the
+    /// running total, which would lack its finished ones.
+    pub fn leftovers(&self) -> impl Iterator<Item = PathBuf> {
+        let names = [format!("tmp/{}", self.writer), "usage".into()];
+        names.into_iter().filter(|_| !self.is_read_only).filter_map(|name| self.place(&name))
     }
 
     pub fn get(&self, key: &Digest) -> Option<Vec<u8>> {
@@ -122,18 +124,18 @@ impl Cache {
     }
 
     fn write(&self, path: Option<PathBuf>, pieces: &[&[u8]]) -> bool {
-        let (Some(is_shared), Some(path), Some(folder)) = (self.access(), path, self.place("tmp"))
+        let (Some(sharing), Some(path), Some(folder)) = (self.access(), path, self.place("tmp"))
         else {
             return false;
         };
         let write = || {
             let mut builder = tempfile::Builder::new();
             builder.prefix(&self.writer).permissions(Permissions::from_mode(0o666));
-            let mut file = in_folder(&folder, is_shared, &|| builder.tempfile_in(&folder))?;
-            share(file.as_file(), is_shared);
+            let mut file = sharing.in_folder(&folder, &|| builder.tempfile_in(&folder))?;
+            sharing.apply(file.as_file());
             pieces.iter().try_for_each(|piece| file.write_all(piece))?;
             let replaced = fs::symlink_metadata(&path).map(|old| old.len());
-            in_folder(folder_of(&path), is_shared, &|| fs::rename(file.path(), &path))?;
+            sharing.in_folder(folder_of(&path), &|| fs::rename(file.path(), &path))?;
             let size: usize = pieces.iter().map(|piece| piece.len()).sum();
             self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
             self.added_bytes
@@ -152,16 +154,15 @@ impl Cache {
         self.problem.get_or_init(|| format!("cannot write to the cache in {place}: {cause}"));
     }
 
-    fn access(&self) -> Option<bool> {
+    fn access(&self) -> Option<Sharing> {
         let prepare = || {
             let root = self.root.as_ref().ok_or_else(|| io::Error::from(ErrorKind::NotFound))?;
-            fs::create_dir_all(root)?;
-            let is_shared = fs::metadata(root)?.permissions().mode() & 0o020 != 0;
+            let sharing = Sharing::prepare(root)?;
             let tag = root.join(LAYOUT).join("CACHEDIR.TAG");
             if !tag.exists() {
-                in_folder(folder_of(&tag), is_shared, &|| fs::write(&tag, TAG))?;
+                sharing.in_folder(folder_of(&tag), &|| fs::write(&tag, TAG))?;
             }
-            Ok(is_shared)
+            Ok(sharing)
         };
         *self.access.get_or_init(|| {
             (!self.is_read_only)
@@ -170,7 +171,7 @@ impl Cache {
     }
 
     fn shared_file(&self, name: &str) -> Option<File> {
-        let is_shared = self.access()?;
+        let sharing = self.access()?;
         let file = OpenOptions::new()
             .read(true)
             .write(true)
@@ -178,34 +179,8 @@ impl Cache {
             .truncate(false)
             .open(self.place(name)?)
             .ok()?;
-        share(&file, is_shared);
+        sharing.apply(&file);
         Some(file)
-    }
-}
-
-/// Lets the group write too, whatever the umask.
-fn share(file: &File, is_shared: bool) {
-    if let Some(found) = is_shared.then(|| file.metadata().ok()).flatten() {
-        let group = if found.is_dir() { 0o070 } else { 0o060 };
-        let _ = file.set_permissions(Permissions::from_mode(found.permissions().mode() | group));
-    }
-}
-
-/// Runs `create`, first making `folder` if it is missing. The user may delete it at any time.
-fn in_folder<T>(
-    folder: &Path,
-    is_shared: bool,
-    create: &dyn Fn() -> io::Result<T>,
-) -> io::Result<T> {
-    match create() {
-        Err(error) if error.kind() == ErrorKind::NotFound && folder.parent().is_some() => {
-            match in_folder(folder_of(folder), is_shared, &|| fs::create_dir(folder)) {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-                _ => share(&File::open(folder)?, is_shared),
-            }
-            create()
-        }
-        result => result,
     }
 }
 

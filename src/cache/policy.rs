@@ -34,7 +34,7 @@ impl Policy {
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let scaled = |units: &[(&str, u64)], expected: &'static str| {
             let number = units.iter().find_map(|(unit, scale)| {
-                value.to_lowercase().strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(*scale)
+                integer(value.to_lowercase().strip_suffix(unit)?)?.checked_mul(*scale)
             });
             number.context(expected)
         };
@@ -90,6 +90,15 @@ impl Policy {
     }
 }
 
+/// As LLVM reads one: a prefix may give another base.
+fn integer(text: &str) -> Option<u64> {
+    let bases = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8), ("", 10)];
+    let split = |&(prefix, base): &(&str, u32)| {
+        Some((text.strip_prefix(prefix).filter(|digits| !digits.is_empty())?, base))
+    };
+    bases.iter().find_map(split).and_then(|(digits, base)| u64::from_str_radix(digits, base).ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -102,6 +111,7 @@ mod tests {
         assert_eq!(limit(None, "cache_size_bytes=20G"), 20 << 30);
         assert_eq!(limit(Some(700), "cache_size_bytes=1k:cache_size=50%"), 500);
         assert_eq!(limit(Some(700), "cache_size_bytes=0:cache_size=0%"), 700);
+        assert_eq!(limit(None, "cache_size_bytes=0x10k"), 16 << 10);
     }
 
     proptest! {

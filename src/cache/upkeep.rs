@@ -86,7 +86,8 @@ impl Cache {
         amount.files = amount.files.saturating_add(self.added_files.swap(0, Ordering::Relaxed));
         amount.bytes = amount.bytes.saturating_add(self.added_bytes.swap(0, Ordering::Relaxed));
         tally.write(amount, listed);
-        let has_waited = |interval| listed.elapsed().is_ok_and(|waited| waited >= interval);
+        // A time in the future came from a wrong clock, and must not put pruning off.
+        let has_waited = |interval| listed.elapsed().ok().is_none_or(|waited| waited >= interval);
         let is_over = amount.bytes > self.size_limit(policy, amount)
             || policy.files.is_some_and(|files| amount.files > files);
         policy.max_size.is_some_and(|size| amount.bytes > size)
@@ -137,10 +138,14 @@ impl Cache {
         }
         self.remove(|entries| {
             entries.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.used));
+            let limit = self.size_limit(policy, Amount::of(&*entries));
+            // One that could never stay must not push out all that are older.
+            let mut doomed: Vec<_> = entries.extract_if(.., |entry| entry.bytes > limit).collect();
             let held = Amount::of(&*entries);
             let goal =
                 |held: u64, limit: u64| if held > limit { limit - limit / 10 } else { limit };
-            let mut bytes = goal(held.bytes, self.size_limit(policy, held));
+            let mut bytes =
+                goal(held.bytes, limit).max(entries.first().map_or(0, |newest| newest.bytes));
             let files = goal(held.files, policy.files.unwrap_or(u64::MAX));
             let is_kept = |entry: &&Entry| {
                 let is_fresh = policy
@@ -149,7 +154,8 @@ impl Cache {
                 bytes.checked_sub(entry.bytes).map(|left| bytes = left).is_some() && is_fresh
             };
             let kept = entries.iter().take(files as usize).take_while(is_kept).count();
-            entries.split_off(kept)
+            doomed.extend(entries.split_off(kept));
+            doomed
         })
     }
 

@@ -13,8 +13,12 @@ use crate::settings::Settings;
 use crate::settings::units::format_size;
 
 pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Result<String> {
+    // `--dir` names a cache, or the `--thinlto-cache-dir` that holds one.
+    let is_cache = |dir: &PathBuf| Cache::at(Some(dir.clone()), true).exists();
     let within =
-        |dir: PathBuf| Some(dir.join("relto")).filter(|inner| inner.is_dir()).unwrap_or(dir);
+        |dir: PathBuf| [dir.clone(), dir.join("relto")].into_iter().find(is_cache).unwrap_or(dir);
+    let lld_policy = if let CacheAction::Prune { policy } = &action { policy.as_str() } else { "" };
+    let policy = Policy::new(settings.max_size, lld_policy)?;
     let folder = dir.map(within).or_else(|| settings.cache_folder(None));
     let folder = folder.context("there is no home folder: set RELTO_CACHE_DIR")?;
     let cache = Cache::at(Some(folder.clone()), settings.read_only);
@@ -29,7 +33,7 @@ pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Re
     let (removed, kind) = match action {
         CacheAction::Stats { json } => {
             let held = Amount::of(&cache.entries());
-            let limit = cache.size_limit(&Policy::new(settings.max_size, "")?, held);
+            let limit = cache.size_limit(&policy, held);
             let fields = json!({
                 "version": 1, "folder": folder.to_string_lossy(), "entries": held.files, "bytes": held.bytes,
                 "max_bytes": limit, "read_only": settings.read_only,
@@ -46,9 +50,7 @@ pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Re
         }
         // Looking after a cache that does not exist must not create it.
         _ if !cache.exists() => (Amount::default(), ""),
-        CacheAction::Prune { policy } => {
-            (cache.prune(&Policy::new(settings.max_size, &policy)?)?, "")
-        }
+        CacheAction::Prune { .. } => (cache.prune(&policy)?, ""),
         CacheAction::Clear => (cache.clear()?, ""),
         CacheAction::Verify => (cache.verify()?, " as damaged"),
     };

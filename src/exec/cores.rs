@@ -150,7 +150,9 @@ fn machine(count: usize) -> Option<Budget> {
         .ok()?;
     let allowed = sched_getaffinity(None).ok()?;
     let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).chain(CpuSet::MAX_CPU..);
-    let numbers =
-        cpus.take(count.max(crate::sys::threads::cores())).map(|cpu| cpu as u64).collect();
+    let numbers = cpus
+        .take(count.min(CpuSet::MAX_CPU).max(crate::sys::threads::cores()))
+        .map(|cpu| cpu as u64)
+        .collect();
     Some(Budget::Machine(RangeLocks(file), numbers))
 }

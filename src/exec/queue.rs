@@ -167,9 +167,9 @@ impl Queue {
             .or_else(|| self.stolen())
             .or_else(|| self.raced())?;
         jobs.sort_unstable();
-        let (needed, used) =
-            (self.memory_for(&jobs), busy().map(|worker| worker.memory).sum::<u64>());
-        let fits = || used + needed <= self.memory && needed <= free_memory();
+        let needed = self.memory_for(&jobs);
+        let total = busy().map(|worker| worker.memory).fold(needed, u64::saturating_add);
+        let fits = || total <= self.memory && needed <= free_memory();
         (is_idle || fits()).then_some(Share { jobs, is_retry: retry.is_some() })
     }
 
@@ -192,7 +192,11 @@ impl Queue {
     fn memory_for(&self, jobs: &[usize]) -> u64 {
         let is_batch = jobs.len() > 1 || self.overheads.single.is_none();
         let base = self.overheads.batch.filter(|_| is_batch).map_or(0, |cost| cost.peak_bytes);
-        jobs.iter().map(|&job| self.costs[job].peak_bytes).max().unwrap_or(0) + base + 1
+        jobs.iter()
+            .map(|&job| self.costs[job].peak_bytes)
+            .max()
+            .unwrap_or(0)
+            .saturating_add(base + 1)
     }
 
     /// The seconds lost in starting `count` jobs together, and whether a batch loses least.

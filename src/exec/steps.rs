@@ -1,6 +1,6 @@
 //! Runs a portable job on this machine.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -15,6 +15,7 @@ use crate::job::product::Product;
 use crate::lld::toolchain::Toolchain;
 use crate::sys::child::{Child, Exit, Stop};
 use crate::sys::folders::folder_of;
+use crate::sys::log::Log;
 
 /// Why a run's outputs cannot be used as they are.
 #[derive(PartialEq)]
@@ -110,12 +111,11 @@ pub fn attempt(
     })
 }
 
-/// Runs a command to its end, and returns all that it printed. The log goes in `folder`.
+/// Runs a command to its end, and returns all that it printed.
 pub fn run_logged(mut command: Command, folder: &Path, stop: &Stop) -> Result<(Exit, Vec<u8>)> {
-    let log = tempfile::Builder::new().append(true).tempfile_in(folder)?;
-    let share = || log.as_file().try_clone().map(<File as Into<Stdio>>::into);
-    command.stdin(Stdio::null()).stdout(share()?).stderr(share()?);
+    let log = Log::new(folder)?;
+    command.stdin(Stdio::null()).stdout(log.writer()?).stderr(log.writer()?);
     let exit = Child::spawn(command, stop)?.wait();
     stop.check()?;
-    Ok((exit, fs::read(log.path())?))
+    Ok((exit, log.read()?))
 }

@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use foldhash::HashSet;
 
 use super::backend::{Attempt, Crash, Turn};
@@ -45,6 +45,8 @@ pub(super) struct Scheduler<'a> {
     pub ledger: &'a Ledger<'a>,
     board: Mutex<Board>,
     changed: Condvar,
+    /// Held by the one idle worker that looks for a turn, so that many idle ones cost nothing.
+    seeker: Mutex<()>,
     claims: Option<RangeLocks>,
     /// After this, a job that another link has claimed is compiled here too.
     claims_expire: Instant,
@@ -80,6 +82,7 @@ pub fn run(ledger: &Ledger) -> Result<()> {
         ledger,
         board: Mutex::new(board),
         changed: Condvar::new(),
+        seeker: Mutex::new(()),
         claims: means.cache.claims(),
         claims_expire,
         news,
@@ -87,10 +90,13 @@ pub fn run(ledger: &Ledger) -> Result<()> {
     let mut cluster = Cluster::new(&scheduler, count);
     thread::scope(|scope| {
         let scheduler = &scheduler;
-        for worker in 0..count {
-            scope.spawn(move || scheduler.guarded(|| scheduler.work(worker)));
-        }
         scheduler.guarded(|| {
+            for worker in 0..count {
+                let work = move || scheduler.guarded(|| scheduler.work(worker));
+                thread::Builder::new()
+                    .spawn_scoped(scope, work)
+                    .context("cannot start a thread")?;
+            }
             while !scheduler.board().is_over() {
                 let wait = if cluster.submit_next()? { Duration::ZERO } else { TICK };
                 if let Ok(Some(reply)) = replies.recv_timeout(wait) {
@@ -103,7 +109,7 @@ pub fn run(ledger: &Ledger) -> Result<()> {
                         .timeline
                         .show_progress(total - scheduler.board().queue.unfinished(), total);
                 }
-                anyhow::ensure!(signals::received().is_none(), "interrupted");
+                ensure!(signals::received().is_none(), "interrupted");
             }
             Ok(())
         });
@@ -204,6 +210,7 @@ impl Scheduler<'_> {
     }
 
     fn next_turn(&self, worker: usize) -> Option<(Share, Permit, Stop)> {
+        let _seeking = lock(&self.seeker);
         let mut board = self.board();
         while !board.is_over() && signals::received().is_none() {
             let free_memory =
@@ -238,7 +245,7 @@ impl Scheduler<'_> {
         let mut report = |job: usize, attempt: Attempt| {
             start = self.ledger.note_run(job, format!("local {}", worker + 1), start);
             reports += 1;
-            self.record(job, attempt)?;
+            self.record(job, attempt, share.is_retry)?;
             let mut board = self.board();
             let yields = !board.is_yielding && board.cores.should_yield();
             board.is_yielding |= yields;
@@ -252,16 +259,19 @@ impl Scheduler<'_> {
             report: &mut report,
         };
         self.ledger.backend.run(&mut turn)?;
-        anyhow::ensure!(reports > 0 || stop.is_raised(), "a back end ended without a result");
+        ensure!(reports > 0 || stop.is_raised(), "a back end ended without a result");
         Ok(())
     }
 
-    fn record(&self, job: usize, attempt: Attempt) -> Result<()> {
+    fn record(&self, job: usize, attempt: Attempt, is_retry: bool) -> Result<()> {
         let state = match attempt {
             Attempt::Built(product) => {
                 self.board().queue.learn(job, product.cost.seconds);
                 self.ledger.take_built(job, product, Source::Local)?;
                 State::Done
+            }
+            Attempt::Unclear if is_retry => {
+                bail!("only plain lld can tell how {} ends", self.ledger.jobs[job].name)
             }
             Attempt::Unclear => State::Retry { is_exclusive: false },
             // Most often the kernel wanted its memory back.
@@ -288,6 +298,13 @@ impl Scheduler<'_> {
     /// An input that changed would explain a failure, so that is reported first.
     fn fail(&self, job: usize, printed: Vec<u8>) -> Result<State> {
         self.ledger.backend.check_inputs(job)?;
+        // Plain lld needs no temporary files, and may well succeed.
+        let says = |cause: &&str| memchr::memmem::find(&printed, cause.as_bytes()).is_some();
+        if let Some(cause) =
+            ["No space left on device", "Disk quota exceeded"].into_iter().find(says)
+        {
+            bail!("a back end cannot write in {}: {cause}", self.ledger.means.scratch.display());
+        }
         self.ledger.take_failure(job, printed, Source::Local);
         Ok(State::Done)
     }

@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -15,13 +16,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 
 use crate::lld::dtlto;
-use crate::sys::folders::{folder_of, path_of};
+use crate::sys::folders::{folder_of, path_of, unique_name};
 
 pub const FLAG: &str = "--relto-janitor";
 
 /// Followed by a path: remove all whose paths start so.
 const REMOVE: u8 = b'r';
-/// Followed by lld's process id, a space and a folder.
+/// Followed by lld's process id, a space and its output.
 const SWEEP: u8 = b's';
 
 pub struct Scratch {
@@ -32,16 +33,10 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Result<Self> {
         let parent = std::env::temp_dir();
-        let made = fs::canonicalize(&parent).and_then(|parent| {
-            tempfile::Builder::new()
-                .prefix("relto-")
-                .rand_bytes(10)
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-                .tempdir_in(parent)
-        });
-        let path = made
-            .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?
-            .keep();
+        let failure = || format!("cannot make a temporary folder in {}", parent.display());
+        let path = fs::canonicalize(&parent)
+            .with_context(failure)?
+            .join(format!("relto-{}", unique_name()));
         // In a group of its own, to survive a kill of the build's.
         let mut command = Command::new("/proc/self/exe");
         command
@@ -53,7 +48,9 @@ impl Scratch {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let scratch = Self { path, janitor: command.spawn().ok() };
+        // The janitor hears of the folder before there is one to leave behind.
         scratch.remove_if_killed(&scratch.path);
+        fs::DirBuilder::new().mode(0o700).create(&scratch.path).with_context(failure)?;
         Ok(scratch)
     }
 
@@ -65,11 +62,11 @@ impl Scratch {
         self.tell(REMOVE, start.as_os_str().as_bytes());
     }
 
-    pub fn sweep_if_killed(&self, folder: &Path, lld_pid: u32) {
-        let folder = std::path::absolute(folder).unwrap_or_default();
+    pub fn sweep_if_killed(&self, output: &Path, lld_pid: u32) {
+        let output = std::path::absolute(output).unwrap_or_default();
         self.tell(
             SWEEP,
-            &[format!("{lld_pid} ").as_bytes(), folder.as_os_str().as_bytes()].concat(),
+            &[format!("{lld_pid} ").as_bytes(), output.as_os_str().as_bytes()].concat(),
         );
     }
 
@@ -93,15 +90,31 @@ impl Drop for Scratch {
     }
 }
 
-/// Removes the files that an lld made for its distributor since `start`.
-pub fn sweep(folder: &Path, lld_pid: u32, start: SystemTime) {
+/// Removes the files that an lld made beside `output` since `start`, and would have removed itself.
+pub fn sweep(output: &Path, lld_pid: u32, start: SystemTime) {
+    sweep_where(output, start, |name| is_for_distributor(name, lld_pid) || is_draft(name, output));
+}
+
+fn sweep_where(output: &Path, start: SystemTime, is_lld_s: impl Fn(&OsStr) -> bool) {
     // File times come from a coarser clock.
     let start = start - Duration::from_secs(2);
-    remove_in(folder, |file| {
+    remove_in(folder_of(output), |file| {
         let is_recent =
             || file.metadata().and_then(|found| found.modified()).is_ok_and(|time| time >= start);
-        dtlto::is_temporary(&file.file_name().to_string_lossy(), lld_pid) && is_recent()
+        is_lld_s(&file.file_name()) && is_recent()
     });
+}
+
+fn is_for_distributor(name: &OsStr, lld_pid: u32) -> bool {
+    dtlto::is_temporary(&name.to_string_lossy(), lld_pid)
+}
+
+/// lld writes its output as `OUTPUT.tmp` and seven hexadecimal digits, then renames it.
+fn is_draft(name: &OsStr, output: &Path) -> bool {
+    let digits = output
+        .file_name()
+        .and_then(|output| name.as_bytes().strip_prefix(output.as_bytes())?.strip_prefix(b".tmp"));
+    digits.is_some_and(|digits| digits.len() == 7 && digits.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn remove_in(folder: &Path, is_litter: impl Fn(&fs::DirEntry) -> bool) {
@@ -134,8 +147,10 @@ fn do_chore(chore: &[u8], start: SystemTime) -> Option<()> {
             });
         }
         (_, detail) => {
-            let (pid, folder) = detail.split_at(memchr::memchr(b' ', detail)?);
-            sweep(path_of(&folder[1..]), str::from_utf8(pid).ok()?.parse().ok()?, start);
+            let (pid, output) = detail.split_at(memchr::memchr(b' ', detail)?);
+            let pid = str::from_utf8(pid).ok()?.parse().ok()?;
+            // By now, a draft of the output could be the next link's.
+            sweep_where(path_of(&output[1..]), start, |name| is_for_distributor(name, pid));
         }
     }
     Some(())

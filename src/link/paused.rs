@@ -4,7 +4,7 @@
 //! input, a socket, and waits to hear that the objects are in place.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -21,7 +21,8 @@ use crate::fatal::Fatal;
 use crate::lld::dtlto::Plan;
 use crate::lld::names::Names;
 use crate::sys::child::{Child, Stop};
-use crate::sys::folders::{folder_of, joined, path_of};
+use crate::sys::folders::{joined, path_of};
+use crate::sys::log::Log;
 use crate::sys::signals;
 
 pub const FLAG: &str = "--relto-hand-off";
@@ -70,7 +71,7 @@ pub struct Paused<'a> {
     started_at: SystemTime,
     socket: UnixStream,
     /// Standard output, then standard error.
-    logs: [PathBuf; 2],
+    logs: [Log; 2],
     /// What lld had printed to standard error by the hand-off.
     pub preamble: Vec<u8>,
     keeps_temporaries: bool,
@@ -84,16 +85,13 @@ impl<'a> Paused<'a> {
         args.push(joined("--thinlto-distributor=", own.map_or_else(std::env::current_exe, Ok)?));
         args.push(format!("--thinlto-distributor-arg={FLAG}").into());
         args.extend(link.style().has_colour.then(|| "--color-diagnostics".into()));
-        let logs = ["stdout", "stderr"].map(|name| link.scratch().join(name));
-        let [stdout, stderr] = logs
-            .each_ref()
-            .map(|log| File::create(log).and_then(|_| File::options().append(true).open(log)));
+        let logs = [Log::new(link.scratch())?, Log::new(link.scratch())?];
         let (socket, theirs) = UnixStream::pair()?;
         let mut command = link.toolchain.lld(args, link.scratch())?;
-        command.stdin(OwnedFd::from(theirs)).stdout(stdout?).stderr(stderr?);
+        command.stdin(OwnedFd::from(theirs)).stdout(logs[0].writer()?).stderr(logs[1].writer()?);
         let (started_at, child) = (SystemTime::now(), Child::spawn(command, &Stop::gentle())?);
         if !keeps_temporaries {
-            link.resources.scratch.sweep_if_killed(folder_of(link.command.output()), child.id());
+            link.resources.scratch.sweep_if_killed(link.command.output(), child.id());
         }
         Ok(Self {
             link,
@@ -111,7 +109,9 @@ impl<'a> Paused<'a> {
     pub fn wait_for_jobs(&mut self) -> Result<Option<Plan>> {
         let mut path = Vec::new();
         BufReader::new(&self.socket).read_until(0, &mut path)?;
-        self.preamble = fs::read(&self.logs[1])?;
+        self.preamble = self.logs[1].read()?;
+        // lld has read its inputs by now, and relto must be looking at the same ones.
+        self.link.check_unchanged()?;
         path.strip_suffix(&[0]).map(|path| Plan::read(path_of(path))).transpose()
     }
 
@@ -146,7 +146,9 @@ impl<'a> Paused<'a> {
         ensure!(signals::received().is_none(), "interrupted");
         self.replay(names, &printed)?;
         if let Some(signal) = exit.status.signal() {
-            bail!(Fatal(format!("ld.lld died of {}", signals::name(signal))));
+            // lld writes its output through a mapping.
+            let hint = if signal == libc::SIGBUS { "; is the output's disk full?" } else { "" };
+            bail!(Fatal(format!("ld.lld died of {}{hint}", signals::name(signal))));
         }
         // lld has removed its own, and a large folder is slow to list.
         self.keeps_temporaries |= exit.status.success();
@@ -174,7 +176,7 @@ impl<'a> Paused<'a> {
                 }
             }
         }
-        let [stdout, stderr] = self.logs.each_ref().map(fs::read);
+        let [stdout, stderr] = self.logs.each_ref().map(Log::read);
         let (stdout, stderr) = (stdout?, stderr?);
         let (before, after) = stderr.split_at(self.preamble.len().min(stderr.len()));
         let stderr = names.restore(&[before, back_ends, after].concat())?;
@@ -189,7 +191,7 @@ impl Drop for Paused<'_> {
     fn drop(&mut self) {
         drop(self.child.take());
         if !self.keeps_temporaries {
-            janitor::sweep(folder_of(self.link.command.output()), self.pid, self.started_at);
+            janitor::sweep(self.link.command.output(), self.pid, self.started_at);
         }
     }
 }

@@ -58,7 +58,7 @@ impl Resources {
         let policy = Policy::new(settings.max_size, request.lld_policy).map_err(Fatal::of)?;
         let cache = Cache::at(settings.cache_folder(request.lld_cache), settings.read_only);
         let scratch = Scratch::new()?;
-        cache.unfinished().inspect(|start| scratch.remove_if_killed(start));
+        cache.leftovers().for_each(|start| scratch.remove_if_killed(&start));
         let remote = settings.remote.as_ref().map(|remote| {
             let tools = request.toolchain.map(Toolchain::for_cluster);
             let execution = if tools.is_some() { remote.execution } else { Execution::Local };
@@ -146,5 +146,6 @@ impl Drop for Resources {
     fn drop(&mut self) {
         self.finish_remote();
         self.cache.settle(&self.policy);
+        signals::stop_watching();
     }
 }

@@ -90,11 +90,13 @@ impl Child {
     pub fn spawn(mut command: Command, stop: &Stop) -> Result<Self> {
         let (parent, signal) = (process::getpid(), stop.signal());
         let die_with_parent = move || {
+            // SAFETY: the default disposition runs no code. Any other would swallow a gentle stop.
+            unsafe { libc::signal(libc::SIGTERM, libc::SIG_DFL) };
             process::set_parent_process_death_signal(Some(signal))?;
             let is_orphan = process::getppid() != Some(parent);
             if is_orphan { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
         };
-        // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+        // SAFETY: the closure makes three system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(die_with_parent) };
         #[expect(clippy::zombie_processes, reason = "it is reaped by its id")]
         let spawned = match command.spawn() {

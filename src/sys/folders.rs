@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder};
+use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
@@ -18,6 +19,11 @@ pub fn meeting_place() -> Option<PathBuf> {
         fs::symlink_metadata(folder)
             .is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0)
     })
+}
+
+/// Sixteen hexadecimal digits that no other process will pick, or can guess.
+pub fn unique_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
 /// Without `.` and `..`, by the text alone, as LLVM tidies paths.

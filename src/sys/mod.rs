@@ -3,6 +3,7 @@
 pub mod child;
 pub mod folders;
 pub mod jobserver;
+pub mod log;
 pub mod memory;
 pub mod range_lock;
 pub mod signals;

@@ -2,11 +2,13 @@
 
 #![allow(unsafe_code)] // Reading and resetting a signal's disposition has no safe wrapper.
 
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{io, mem, process, ptr, thread};
 
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
 use super::child;
@@ -14,7 +16,9 @@ use super::child;
 /// After this long, what is left to clean up is the janitor's.
 const GRACE: Duration = Duration::from_secs(2);
 
-static RECEIVED: AtomicI32 = AtomicI32::new(0);
+/// Set by the handler itself: a child that got the same Ctrl-C must not pass for one that crashed.
+static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static IS_DEADLY: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn watch() -> io::Result<()> {
     if is_ignored(SIGCHLD) {
@@ -22,10 +26,13 @@ pub fn watch() -> io::Result<()> {
         unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
     }
     let wanted = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+    for signal in wanted.clone() {
+        flag::register_conditional_default(signal, IS_DEADLY.clone())?;
+        flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
+    }
     let mut signals = Signals::new(wanted)?;
     thread::Builder::new().name("signals".into()).spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            RECEIVED.store(signal, Ordering::SeqCst);
             child::stop_all();
             thread::sleep(GRACE);
             die_of(signal);
@@ -34,8 +41,13 @@ pub fn watch() -> io::Result<()> {
     Ok(())
 }
 
+/// From now on a signal ends relto at once. One only noted would be lost if relto became plain lld.
+pub fn stop_watching() {
+    IS_DEADLY.store(true, Ordering::SeqCst);
+}
+
 pub fn received() -> Option<i32> {
-    Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
+    Some(RECEIVED.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)
 }
 
 pub fn die_of(signal: i32) -> ! {
