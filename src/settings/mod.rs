@@ -53,21 +53,22 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_sources(sources: &Sources) -> Result<Self> {
-        let backend = sources.parse("backend", |text| match text {
+        let backend = sources.parse("backend", |text| match text.to_lowercase().as_str() {
             "auto" => Ok(Backend::Auto),
             "lld" => Ok(Backend::Lld),
             "clang" => Ok(Backend::Clang),
             _ => bail!("expected auto, lld or clang"),
         })?;
-        let partitions = sources.parse("partitions", |text| match text {
-            "off" | "false" => Ok(Partitions::Off),
-            "auto" | "true" => Ok(Partitions::Auto),
-            _ => text
-                .parse()
-                .map(Partitions::at_least)
-                .ok()
-                .context("expected off, auto or a number"),
-        })?;
+        let partitions =
+            sources.parse("partitions", |text| match text.to_lowercase().as_str() {
+                "off" | "false" => Ok(Partitions::Off),
+                "auto" | "true" => Ok(Partitions::Auto),
+                _ => text
+                    .parse()
+                    .map(Partitions::at_least)
+                    .ok()
+                    .context("expected off, auto or a number"),
+            })?;
         Ok(Self {
             cache_dir: sources.path("cache_dir"),
             max_size: sources.parse("max_size", units::size)?,

@@ -45,7 +45,7 @@ pub struct RemoteSettings {
 
 impl RemoteSettings {
     pub(super) fn from_sources(sources: &Sources) -> Result<Option<Self>> {
-        let execution = sources.parse("execution", |text| match text {
+        let execution = sources.parse("execution", |text| match text.to_lowercase().as_str() {
             "local" => Ok(Execution::Local),
             "remote" => Ok(Execution::Remote),
             "both" => Ok(Execution::Both),

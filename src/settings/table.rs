@@ -47,3 +47,20 @@ pub const SETTINGS: &[Setting] = &[
     setting("remote_job_timeout", "1h", "How long one action may queue and run"),
     setting("remote_retries", "2", "Retries of a failed request"),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_each_setting_once() {
+        let manual = include_str!("../../docs/settings.md");
+        let listed: Vec<&str> =
+            manual.lines().filter(|line| line.contains("` | `RELTO_")).collect();
+        let row = |setting: &Setting| {
+            let Setting { key, default, meaning } = setting;
+            format!("| `{key}` | `{}` | {meaning} | {default} |", setting.variable())
+        };
+        assert_eq!(listed, SETTINGS.iter().map(row).collect::<Vec<_>>());
+    }
+}

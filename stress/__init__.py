@@ -1,0 +1,1 @@
+"""Concurrent links of changing programs on one small cache, under kills, pruning and damage."""
