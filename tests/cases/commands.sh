@@ -100,9 +100,9 @@ case_verify_accepts_equal_links() {
 case_verify_names_a_difference() {
     echo 'namespace foo { int bar() { return 1000; } }' >a.cc; thin -fPIC a.cc
     # A distributor whose compiler gets one constant wrong.
-    sed 's/1000/1001/' a.cc >wrong.cc; mkdir wrong; (cd wrong; cp ../wrong.cc a.cc; clang -O2 -fPIC -ffunction-sections -c a.cc)
+    sed -i 's/1000/1001/' a.cc; clang -O2 -fPIC -ffunction-sections -c a.cc -o wrong.o
     # shellcheck disable=SC2016
-    printf '%s\n' '#!/bin/bash' 'cp "${0%/*}/wrong/a.o" "$(jq -r ".jobs[0].outputs[0]" "${!#}")"' >distributor; chmod +x distributor
+    printf '%s\n' '#!/bin/bash' 'cp "${0%/*}/wrong.o" "$(jq -r ".jobs[0].outputs[0]" "${!#}")"' >distributor; chmod +x distributor
     RELTO_VERIFY=1 refuse our -shared a.o -o out -Wl,--thinlto-distributor="$PWD/distributor" 2>log
     says log "out differs from plain lld's in section .text"; says log 'in foo::bar()'; expect '.exit_code == 1'
     [ ! -e out ] || fail "the wrong output stayed"
@@ -136,8 +136,8 @@ case_help_completions_and_manual() {
     "$RELTO" --help >log; says log 'Examples:'; says log --ld-path=relto
     "$RELTO" help explain >log; says log --html
     refuse "$RELTO" docter 2>log; says log doctor
-    "$RELTO" completions bash >completions
-    bash -c '. completions; COMP_WORDS=(relto exp) COMP_CWORD=1; _relto relto exp relto; echo "${COMPREPLY[*]}"' >log; says log explain
+    "$RELTO" completions bash >relto.bash
+    bash -c '. ./relto.bash; COMP_WORDS=(relto exp) COMP_CWORD=1; _relto relto exp relto; echo "${COMPREPLY[*]}"' >log; says log explain
     "$RELTO" completions zsh >log; says log '#compdef relto'
     "$RELTO" man >relto.1; MANWIDTH=200 man --warnings -l relto.1 >log 2>warnings
     says log RELTO_CACHE_DIR; says log 'relto cache prune'; [ ! -s warnings ] || fail "$(cat warnings)"

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2028 # The escapes are for the C compiler.
 # Full LTO without partitions, against plain lld.
 # shellcheck source=tests/support/full.sh
 . "$ROOT/tests/support/full.sh"
@@ -133,5 +133,15 @@ case_incbin_is_read_again() {
             printf %s $text >data; misses $kind.o; prints $text
             split $kind.o; prints $text
         done
+    done
+}
+
+case_a_stub_stands_in_for_nothing_else() {
+    echo 'int f(void) { return 1; }' >a.c; echo 'int g(void) { return 2; }' >b.c
+    full -fPIC a.c; clang -fPIC -c b.c; llvm-ar rc a=b.a a.o; llvm-ar rc a_b.a b.o
+    cached -shared a=b.a -Wl,-u,f,-b,binary,a.o,-b,elf
+    local link
+    for link in -u,f,-u,g,a=b.a,a_b.a a.o,-b,binary,a.o,-b,elf; do
+        ref -shared -Wl,$link -o out.ref; our -shared -Wl,$link -o out; cmp out out.ref
     done
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2028 # The escapes are for the C compiler.
 # Links in partitions. lld's own --lto-partitions gets many of these wrong.
 # shellcheck source=tests/support/full.sh
 . "$ROOT/tests/support/full.sh"

@@ -33,9 +33,9 @@ case_meson() {
     need meson:meson ninja:ninja-build; program
     printf '%s\n' "project('p', 'c')" "executable('out', 'm.c', link_with: static_library('parts', 'a.c', 'b.c'))" >meson.build
     CC=clang CC_LD=lld LDFLAGS=--ld-path=relto meson setup build --buildtype=release -Db_lto=true -Db_lto_mode=thin
-    build() { ninja -C build; cp build/out .; }
-    rebuilds build
+    rebuilds meson_build
 }
+meson_build() { ninja -C build; cp build/out .; }
 
 case_make() {
     program
@@ -123,11 +123,11 @@ case_relto_never_takes_itself_for_lld() {
 
 # installs NAME CARGO_INSTALL_ARGS...: the installed program links.
 installs() {
-    local root=$PWD/$1
+    local prefix=$PWD/$1
     shift
     rm -rf "$TOOLS"/install/debug/{deps,.fingerprint}/relto-*
-    CARGO_INCREMENTAL=0 cargo install --debug --locked --root "$root" --target-dir "$TOOLS/install" "$@"
-    RELTO=$root/bin/relto same a.o b.o m.o; expect '.mode == "thin"'; prints 'hi 0 8 100 26'
+    CARGO_INCREMENTAL=0 cargo install --debug --locked --root "$prefix" --target-dir "$TOOLS/install" "$@"
+    RELTO=$prefix/bin/relto same a.o b.o m.o; expect '.mode == "thin"'; prints 'hi 0 8 100 26'
 }
 
 case_installation() {
@@ -144,7 +144,7 @@ case_installation() {
     # Offline, Cargo refuses even a local repository. It keeps a clone for each URL, so this one is fixed.
     local repository=$TOOLS/repository
     rm -rf "$repository"; git init -q "$repository"
-    tar c -C "$ROOT" Cargo.toml Cargo.lock README.md src examples tests | tar x -C "$repository"
+    tar c -C "$ROOT" --exclude=.git --exclude-caches-all --exclude=./target . | tar x -C "$repository"
     git -C "$repository" add .
     git -C "$repository" -c user.name=test -c user.email=test@example.invalid commit -qm test
     installs cloned --git "file://$repository"

@@ -4,8 +4,8 @@
 # need COMMAND_OR_FILE:PACKAGE...: need_packages, one case at a time.
 need() { (flock 9 && need_packages "$@") 9>"${RELTO%/*}/install.lock"; }
 
-# filler [FLAG...]: fill.o, enough code to need several partitions.
-filler() { repeat 12 "__attribute__((used, noinline)) $HEAVY" >fill.c; full -fPIC "$@" fill.c; }
+# fill.o, enough code to need several partitions.
+filler() { repeat 12 "__attribute__((used, noinline)) $HEAVY" >fill.c; full -fPIC fill.c; }
 
 # spread N TEMPLATE: as repeat, with enough code between the lines to part them.
 spread() {

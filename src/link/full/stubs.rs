@@ -18,6 +18,7 @@ use crate::link::Link;
 use crate::link::paused::Refused;
 use crate::link::stand_in::remap;
 use crate::lld::archive::{self, Content};
+use crate::lld::command::INPUT;
 use crate::lld::inputs::{Archive, Bitcode, member_id};
 use crate::lld::names::Names;
 use crate::sys::child::Stop;
@@ -72,6 +73,7 @@ pub struct Resolution {
 
 impl Stubs {
     pub fn write(link: &Link) -> Result<Self> {
+        check_remaps(link)?;
         let (files, folder) = (&link.inputs.bitcode, link.folder("stubs")?);
         let stubs = threads::map::<_, Result<_>>(link.resources.local_jobs, files.len(), |file| {
             Stub::of(&files[file])
@@ -153,4 +155,38 @@ impl Stubs {
         let contents = linked.iter().map(|&file| self.stubs[file].digest).collect();
         Ok(Resolution { linked, contents, digest, preamble: self.names.restore(&printed)? })
     }
+}
+
+/// lld remaps by name, so it must read no other file, or this one in another way, by that name.
+fn check_remaps(link: &Link) -> Result<()> {
+    let (mut as_data, mut is_binary) = (Vec::new(), false);
+    for arg in &link.command.args {
+        match arg.name.as_str() {
+            "format" => is_binary = arg.text() == "binary",
+            INPUT if is_binary => as_data.push(Path::new(arg.text())),
+            "library" => ensure!(!is_binary, "a library is linked as binary data"),
+            _ => {}
+        }
+    }
+    let inputs = link.inputs;
+    let objects = inputs.bitcode.iter().filter(|file| file.archive.is_none());
+    let objects = objects.map(|file| file.slice.file.path.as_path());
+    for real in objects.chain(inputs.archives.iter().map(|archive| archive.path.as_path())) {
+        ensure!(!as_data.contains(&real), "{} is also linked as binary data", real.display());
+        // A pattern has `?` for each `=`.
+        let pattern = real.as_os_str().as_bytes();
+        let is_mistaken = |other: &Path| {
+            let other = other.as_os_str().as_bytes();
+            other != pattern
+                && other.len() == pattern.len()
+                && pattern.iter().zip(other).all(|(own, other)| own == other || *own == b'=')
+        };
+        let others = inputs.files.iter().map(|file| file.path.as_path());
+        ensure!(
+            !pattern.contains(&b'=') || !others.chain(as_data.iter().copied()).any(is_mistaken),
+            "lld's --remap-inputs cannot tell {} from another input",
+            real.display()
+        );
+    }
+    Ok(())
 }
