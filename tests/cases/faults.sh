@@ -175,3 +175,12 @@ case_files_with_crlf_and_a_byte_order_mark() {
     echo 'jobs = "many' >../settings.toml
     refuse "$RELTO" @../words -o out 2>../err; says ../err 'settings.toml: line 1'
 }
+
+# lld picks modules by substring, so a run for f1.o alone would also compile f1.o.o.
+case_failing_job_is_not_retried_for_ever() {
+    echo 'void f(void) { asm("no_such_instruction"); }' >f1.c; echo 'int g(void) { return 1; }' >f2.c
+    thin -fPIC f*.c; mv f2.o f1.o.o
+    refuse ld.lld -shared f1.o f1.o.o -o out 2>../theirs
+    refuse "$RELTO" -shared f1.o f1.o.o -o out 2>../ours
+    diff ../theirs ../ours
+}
