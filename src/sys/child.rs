@@ -98,7 +98,6 @@ impl Child {
         };
         // SAFETY: the closure makes three system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(die_with_parent) };
-        #[expect(clippy::zombie_processes, reason = "it is reaped by its id")]
         let spawned = match command.spawn() {
             Ok(spawned) => spawned,
             Err(error) => {
