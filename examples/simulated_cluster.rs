@@ -63,7 +63,7 @@ struct Options {
 struct Pass {
     store: Store,
     first_request: Option<Instant>,
-    last_answer: Option<Instant>,
+    last_result: Option<Instant>,
     job_seconds: Vec<f64>,
 }
 
@@ -90,7 +90,9 @@ impl Service for Arc<Simulation> {
             "Execute" => self.execute(call.decode()?, replies).await,
             _ => self.state().pass.store.answer(&call, replies),
         };
-        self.state().pass.last_answer = Some(Instant::now());
+        if matches!(call.method(), "Execute" | "BatchReadBlobs" | "Read") {
+            self.state().pass.last_result = Some(Instant::now());
+        }
         answered
     }
 }
@@ -156,13 +158,13 @@ impl Simulation {
     }
 
     /// The ideal is a bound that no schedule can beat. The observed time runs from the link's
-    /// first request to the answer to its last.
+    /// first request until it has its last result, so lookups, uploads and checks all count.
     fn end_pass(&self) -> serde_json::Value {
         let pass = std::mem::take(&mut self.state().pass);
         let total = pass.job_seconds.iter().fold(0.0, |sum, seconds| sum + seconds);
         let longest = pass.job_seconds.iter().copied().fold(0.0, f64::max);
         let ideal = longest.max(total / f64::from(self.options.slots));
-        let span = pass.first_request.zip(pass.last_answer);
+        let span = pass.first_request.zip(pass.last_result);
         let observed = span.map_or(0.0, |(first, last)| (last - first).as_secs_f64());
         serde_json::json!({
             "simulation": true,

@@ -77,13 +77,12 @@ def _makespan_row(seen: Makespan, link: ReltoLink, source: str) -> Row:
 
 
 def _reference(context: Context, project: Project, objects: Path) -> Lld:
-    """Links with lld, and names its objects as the server wants, which spares it compiling."""
-    # lld saves objects only when it has no cache.
-    lld = context.lld(["--thinlto-cache-dir=", f"--lto-obj-path={objects}/task"])
+    """Links with lld, and keeps its objects for the server, which then need not compile."""
+    lld = context.lld(["--save-temps=prelink"])
     lld.link(project)
-    for task, module in enumerate(project.inputs, start=1):
-        digest = hashlib.sha256((project.folder / module).read_bytes()).hexdigest()
-        (objects / f"task{task}").rename(objects / digest)
+    for module in (project.folder / name for name in project.inputs):
+        digest = hashlib.sha256(module.read_bytes()).hexdigest()
+        module.with_name(f"{lld.output.name}.lto.{module.name}").rename(objects / digest)
     return lld
 
 
