@@ -30,7 +30,7 @@ use crate::sys::child::{Child, Exit};
 use crate::sys::folders::{joined, path_of};
 
 pub struct Batch<'a> {
-    /// A whole command line but for the output and the number of threads.
+    /// A whole command line but for the number of threads. It need name no output.
     pub args: Vec<OsString>,
     /// What lld will compile, in order: a job of the turn, or `None` for any other module.
     pub modules: Vec<Option<usize>>,
@@ -63,14 +63,9 @@ impl Batch<'_> {
         folder: &Path,
         destination: OsString,
     ) -> Result<std::process::Command> {
-        let own = [
-            destination,
-            "--thinlto-jobs=1".into(),
-            "--threads=1".into(),
-            "-o".into(),
-            folder.join("out").into(),
-        ];
-        toolchain.lld(self.args.iter().cloned().chain(own).collect(), folder)
+        let output = ["-o".into(), folder.join("out").into()];
+        let own = [destination, "--thinlto-jobs=1".into(), "--threads=1".into()];
+        toolchain.lld(output.into_iter().chain(self.args.clone()).chain(own).collect(), folder)
     }
 
     fn crash(&self, job: usize, exit: &Exit, printed: Vec<u8>) -> Option<Attempt> {

@@ -98,6 +98,7 @@ impl Inputs {
             folders: command.values("library-path").map(PathBuf::from).collect(),
             sysroot: command.value("sysroot").unwrap_or_default().into(),
             takes_fat: command.is_on("fat-lto-objects"),
+            scripts_add_folders: !command.has("nostdlib"),
             is_static: command.has("relocatable"),
             has_sections: false,
             depth: 0,
@@ -141,6 +142,7 @@ struct Finder {
     folders: Vec<PathBuf>,
     sysroot: OsString,
     takes_fat: bool,
+    scripts_add_folders: bool,
     is_static: bool,
     has_sections: bool,
     depth: usize,
@@ -151,7 +153,8 @@ impl Finder {
         self.folders.iter().find_map(|folder| {
             let folder =
                 self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
-            names.iter().map(|name| folder.join(name)).find(|path| path.exists())
+            let inside = |name| folder.join(Path::strip_prefix(name, "/").unwrap_or(name));
+            names.iter().map(Path::new).map(inside).find(|path| path.exists())
         })
     }
 
@@ -310,7 +313,7 @@ impl Finder {
             Mention::Input(name) => self.add_from_script(name, &slice.file.path),
             Mention::Script(name) => self.add_named_script(path_of(name)),
             Mention::SearchFolder(name) => {
-                self.folders.push(path_of(name).into());
+                self.folders.extend(self.scripts_add_folders.then(|| path_of(name).into()));
                 Ok(())
             }
         });

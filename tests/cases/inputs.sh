@@ -92,6 +92,8 @@ case_scripts_that_bring_inputs() {
     echo 'INPUT(libb.a a.o)' >sub/libs.so; echo 'INCLUDE group.ld' >outer.ld
     listed m.o -Lsub -ls
     listed -T outer.ld liba.a
+    echo 'SEARCH_DIR(sub)' >search.ld; rejected 'unable to find' -nostdlib -shared search.ld -lb
+    rejected 'unable to find' -shared -u sum -L. -l:"$PWD/sub/libb.a"
     mkdir -p root/lib; cp liba.a sub/libb.a root/lib; echo 'GROUP(/lib/liba.a =/lib/libb.a)' >root/lib/libr.so
     listed m.o --sysroot=root -L=/lib -lr
 }

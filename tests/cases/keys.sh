@@ -89,3 +89,37 @@ case_types_that_only_debug_info_holds() {
         "$f struct S { int a; }; int kept(S *s) { return s->a; }" "$f struct S { int b; }; int kept(S *s) { return s->b; }" \
         "$f struct S { enum E { A } e; }; int kept() { return S::A; }" "$f struct S { enum E { B } e; }; int kept() { return S::B; }"
 }
+
+# Each of these brings an import's lines into an object that does not name the imported function.
+moved_lines() {
+    local own=$1 imported=$2 text=$3 above
+    echo 'int f(int), other(int); int main(int c, char **v) { return f(c) + other(c); }' >m.c; thin -fPIC "$own" m.c
+    for above in '' '\n'; do
+        printf '%b' "int t(int); int other(int x) { return t(x); }\n$above$text\n" >a.c
+        # shellcheck disable=SC2086
+        thin -fPIC $imported a.c
+        alike "${BARE[@]}" -pie -z undefs m.o a.o; succeeded; expect '.mode == "thin"'
+    done
+}
+
+case_lines_inside_an_import_without_debug_info() {
+    moved_lines -g -g 'static int g(int x) { return t(x) * 3; } __attribute__((nodebug)) int f(int x) { return g(x); }'
+}
+
+case_lines_of_an_import_that_only_tracks_locations() { moved_lines -g -Rpass=none 'int f(int x) { return t(x) * 3; }'; }
+
+case_lines_in_an_importer_with_only_directives() {
+    moved_lines -gline-directives-only -g 'int f(int x) { return t(x) * 3; }'
+}
+
+case_lines_with_only_line_tables() { moved_lines -gline-tables-only -g 'int f(int x) { return t(x) * 3; }'; }
+
+case_options_that_change_only_resolution() {
+    program; thin -fPIC a.c b.c m.c; echo '{ global: main; small; local: *; };' >versions
+    echo 'int big(int x) { return x; } extern const char *msg; const char **user = &msg;' >n.c; clang -fPIC -c n.c
+    for flags in '' -Bsymbolic-functions --version-script=versions --wrap=small --defsym=big=small \
+        '--allow-multiple-definition n.o'; do
+        # shellcheck disable=SC2086
+        alike -shared $flags a.o b.o m.o; succeeded; expect '.mode == "thin"'
+    done
+}

@@ -163,9 +163,10 @@ case_only_save_temps_leaves_files() {
     accelerated "${link[@]}"; rejected undefined --threads=1 -e main m.o lib.a
     [ "$(files)" = "$before" ] || fail "left $(files)"
 
-    mkdir ../plain; cp ./*.o lib.a ../plain; (cd ../plain; ld.lld "${link[@]}" --save-temps -o out)
-    "$RELTO" "${link[@]}" --save-temps -o out; expect '.mode == "thin"'
-    for file in ../plain/out ../plain/*.opt.bc ../plain/*.lto.*.o; do cmp "$file" "${file##*/}"; done
+    mkdir ../plain; cp ./*.o lib.a ../plain; (cd ../plain; ld.lld "${link[@]}" --save-temps -o app)
+    "$RELTO" "${link[@]}" --save-temps -o app; expect '.mode == "thin"'
+    for file in ../plain/app ../plain/*.opt.bc ../plain/app.lto.*.o; do cmp "$file" "${file##*/}"; done
+    refuse compgen -G 'out.*'
 }
 
 case_toolchain_without_clang() {

@@ -94,6 +94,11 @@ impl ThinBackend<'_> {
         args.extend(
             remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
         );
+        if self.link.keeps_temporaries() {
+            // lld puts objects beside their modules, under names that start with the output's.
+            let name = self.link.command.output().file_name().unwrap_or_default();
+            args.extend(["-o".into(), self.link.folder("output")?.join(name).into()]);
+        }
         let batch = Batch {
             args,
             modules: selected
