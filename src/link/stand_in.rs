@@ -17,7 +17,7 @@ use foldhash::{HashMap, HashSet};
 use super::Link;
 use crate::lld::archive::{self, Content};
 use crate::lld::command::CommandLine;
-use crate::lld::inputs::{Archive, Bitcode, Slice};
+use crate::lld::inputs::{Archive, Bitcode, ScriptFile, Slice};
 use crate::lld::names::{Names, Patterns, thin_object};
 use crate::sys::folders::{joined, path_of, tidied};
 use crate::sys::threads;
@@ -68,36 +68,84 @@ impl StandIns {
             patterns: Patterns::new(&link.inputs.script_patterns),
             extracted: 0,
         };
+        let mut archives = vec![None; link.inputs.archives.len()];
         // Each of these would show a stand-in's name in a way that cannot be undone.
-        if link.command.has("save-temps warn-backrefs-exclude") {
-            return Ok(stand_ins);
+        if !link.command.has("save-temps warn-backrefs-exclude") {
+            stand_ins.add_archives(link, &mut archives)?;
+            stand_ins.add_fat_objects(link)?;
         }
+        for script in &link.inputs.scripts {
+            if script.inputs.iter().any(|input| input.archive.is_some()) {
+                stand_ins.add_script(link, script, &archives)?;
+            }
+        }
+        Ok(stand_ins)
+    }
+
+    /// Notes in `stand_ins` each one that it makes.
+    fn add_archives(&mut self, link: &Link, stand_ins: &mut [Option<PathBuf>]) -> Result<()> {
+        let files = &link.inputs.bitcode;
         // A file that is in two thin archives, or also given alone, would go by one name for both.
         let shared: HashSet<usize> =
-            stand_ins.by_path().into_values().filter(|files| files.len() > 1).flatten().collect();
+            self.by_path().into_values().filter(|files| files.len() > 1).flatten().collect();
         for (number, archive) in link.inputs.archives.iter().enumerate() {
             let needs_one = archive
                 .members
                 .iter()
                 .filter_map(|member| member.bitcode)
                 .any(|file| files[file].is_embedded || shared.contains(&file));
-            if needs_one && archive.named_by.iter().all(Option::is_some) {
-                stand_ins.add_archive(link, archive, &link.folder(&format!("archive{number}"))?)?;
+            if needs_one {
+                stand_ins[number] =
+                    self.add_archive(link, archive, &link.folder(&format!("archive{number}"))?)?;
             }
         }
+        Ok(())
+    }
+
+    fn add_fat_objects(&mut self, link: &Link) -> Result<()> {
+        let files = &link.inputs.bitcode;
         for (number, file) in
             files.iter().enumerate().filter(|(_, file)| file.is_embedded && file.archive.is_none())
         {
             let real = &file.slice.file.path;
             let copy =
                 link.folder(&format!("fat{number}"))?.join(real.file_name().unwrap_or_default());
-            if !stand_ins.is_told_apart(link, &file.id, &copy) {
-                stand_ins.extracted += usize::from(place_copy(link, &file.slice, &copy)?);
-                stand_ins.remaps.push(remap(real, &copy)?);
-                stand_ins.seen[number] = Some(copy);
+            if !self.is_told_apart(link, &file.id, &copy) {
+                self.extracted += usize::from(place_copy(link, &file.slice, &copy)?);
+                self.remaps.push(remap(real, &copy)?);
+                self.seen[number] = Some(copy);
             }
         }
-        Ok(stand_ins)
+        Ok(())
+    }
+
+    /// Points lld at a copy of the script that names the stand-ins. One is needed even without them:
+    /// for a distributor, lld loses the path of an archive that it found beside a script.
+    fn add_script(
+        &mut self,
+        link: &Link,
+        script: &ScriptFile,
+        archives: &[Option<PathBuf>],
+    ) -> Result<()> {
+        let (real, mut text) = (&script.slice.file.path, script.slice.read()?);
+        ensure!(
+            script.is_static.is_some(),
+            "{} is read both with and without -Bstatic",
+            real.display()
+        );
+        for input in script.inputs.iter().rev() {
+            let stand_in = input.archive.and_then(|archive| archives[archive].as_ref());
+            if let Some(path) = stand_in.or(input.depends_on_place.then_some(&input.path)) {
+                let name = path.as_os_str().as_bytes();
+                ensure!(!name.contains(&b'"'), "a script cannot name {}", path.display());
+                text.splice(input.word.clone(), [b"\"", name, b"\""].concat());
+            }
+        }
+        let copy = link.folder("script")?.join("relto-script");
+        super::write(&copy, &text)?;
+        self.remaps.push(remap(real, &copy)?);
+        self.names.add(copy, real);
+        Ok(())
     }
 
     /// Whether a linker script would treat the module's object differently under the name `seen`.
@@ -109,7 +157,12 @@ impl StandIns {
                 .tell_apart(thin_object(id, output), thin_object(seen.as_os_str(), output))
     }
 
-    fn add_archive(&mut self, link: &Link, archive: &Archive, folder: &Path) -> Result<()> {
+    fn add_archive(
+        &mut self,
+        link: &Link,
+        archive: &Archive,
+        folder: &Path,
+    ) -> Result<Option<PathBuf>> {
         let files = &link.inputs.bitcode;
         // `--exclude-libs` goes by this name.
         let stand_in = folder.join(archive.path.file_name().context("an archive has no name")?);
@@ -141,7 +194,7 @@ impl StandIns {
                 ),
             });
         if is_told_apart {
-            return Ok(());
+            return Ok(None);
         }
         if needs_copies {
             self.write_with_copies(link, archive, &names, &stand_in)?;
@@ -159,7 +212,7 @@ impl StandIns {
             .flatten()
             .for_each(|&arg| self.command.args[arg].words = vec![stand_in.clone().into()]);
         self.names.add(&stand_in, &archive.path);
-        Ok(())
+        Ok(Some(stand_in))
     }
 
     fn write_with_copies(

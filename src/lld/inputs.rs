@@ -4,10 +4,9 @@
 //! here, the link goes to plain lld.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +16,7 @@ use foldhash::HashMap;
 use super::archive;
 use super::command::{CommandLine, INPUT};
 use super::script::{Mention, Script};
+use super::search::Search;
 use crate::bitcode::file::is_bitcode;
 use crate::job::elf::Elf;
 use crate::sys::folders::{joined, path_of};
@@ -79,10 +79,28 @@ pub struct Archive {
     pub named_by: Vec<Option<usize>>,
 }
 
+pub struct ScriptFile {
+    pub slice: Slice,
+    pub inputs: Vec<ScriptInput>,
+    /// Whether its `-l` names mean archives; `None` if the link reads it both ways.
+    pub is_static: Option<bool>,
+}
+
+/// A file that a script names in `INPUT` or `GROUP`.
+pub struct ScriptInput {
+    /// Where in the script.
+    pub word: Range<usize>,
+    pub path: PathBuf,
+    /// Whether the word would mean another file if the script were elsewhere.
+    pub depends_on_place: bool,
+    pub archive: Option<usize>,
+}
+
 #[derive(Default)]
 pub struct Inputs {
     pub bitcode: Vec<Bitcode>,
     pub archives: Vec<Archive>,
+    pub scripts: Vec<ScriptFile>,
     pub files: Vec<Stamped>,
     /// Words of linker scripts that may be matched against the names of inputs.
     pub script_patterns: Vec<String>,
@@ -95,11 +113,8 @@ impl Inputs {
         let mut finder = Finder {
             inputs: Self::default(),
             seen: HashMap::default(),
-            folders: command.values("library-path").map(PathBuf::from).collect(),
-            sysroot: command.value("sysroot").unwrap_or_default().into(),
+            search: Search::new(command),
             takes_fat: command.is_on("fat-lto-objects"),
-            scripts_add_folders: !command.has("nostdlib"),
-            is_static: command.has("relocatable"),
             has_sections: false,
             depth: 0,
         };
@@ -115,10 +130,10 @@ impl Inputs {
                     found = finder.add_side_input(arg.text().as_ref())
                 }
                 "format" => is_binary = arg.text() == "binary",
-                "Bstatic" | "omagic" | "nmagic" => finder.is_static = true,
-                "Bdynamic" => finder.is_static = command.has("relocatable"),
-                "push-state" => states.push(finder.is_static),
-                "pop-state" => finder.is_static = states.pop().unwrap_or_default(),
+                "Bstatic" | "omagic" | "nmagic" => finder.search.is_static = true,
+                "Bdynamic" => finder.search.is_static = command.has("relocatable"),
+                "push-state" => states.push(finder.search.is_static),
+                "pop-state" => finder.search.is_static = states.pop().unwrap_or_default(),
                 _ => {}
             }
             finder.inputs.problem = finder.inputs.problem.take().or(found.err());
@@ -139,59 +154,20 @@ struct Finder {
     inputs: Inputs,
     /// By spelling, with each one's place in `Inputs::archives`.
     seen: HashMap<OsString, Option<usize>>,
-    folders: Vec<PathBuf>,
-    sysroot: OsString,
+    search: Search,
     takes_fat: bool,
-    scripts_add_folders: bool,
-    is_static: bool,
     has_sections: bool,
     depth: usize,
 }
 
 impl Finder {
-    fn search(&self, names: &[OsString]) -> Option<PathBuf> {
-        self.folders.iter().find_map(|folder| {
-            let folder =
-                self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
-            let inside = |name| folder.join(Path::strip_prefix(name, "/").unwrap_or(name));
-            names.iter().map(Path::new).map(inside).find(|path| path.exists())
-        })
-    }
-
-    fn in_sysroot(&self, path: &[u8]) -> Option<PathBuf> {
-        let rest = path_of(path.strip_prefix(b"=")?);
-        Some(
-            Path::new(&self.sysroot).join(
-                rest.strip_prefix("/").ok().filter(|_| !self.sysroot.is_empty()).unwrap_or(rest),
-            ),
-        )
-    }
-
     fn add_library(&mut self, name: &OsStr, arg: Option<usize>) -> Result<()> {
-        let names = match name.as_bytes().strip_prefix(b":") {
-            Some(file) => vec![path_of(file).into()],
-            None => [".so", ".a"][usize::from(self.is_static)..]
-                .iter()
-                .map(|end| joined(joined("lib", name), end))
-                .collect(),
-        };
-        let path =
-            self.search(&names).with_context(|| format!("cannot find -l{}", name.display()))?;
-        self.add(&path, arg)
-    }
-
-    fn here_or_searched(&self, path: &Path) -> PathBuf {
-        let searched = || self.search(&[path.into()]);
-        Some(path)
-            .filter(|path| path.exists())
-            .map(PathBuf::from)
-            .or_else(searched)
-            .unwrap_or_else(|| path.into())
+        self.add(&self.search.library(name)?, arg)
     }
 
     /// A missing one is for lld to judge.
     fn add_side_input(&mut self, path: &Path) -> Result<()> {
-        let path = self.here_or_searched(path);
+        let path = self.search.here_or_in_folders(path);
         if path.exists() && path != Path::new("/dev/null") {
             self.inputs.files.push(rereadable(&path)?);
         }
@@ -199,11 +175,16 @@ impl Finder {
     }
 
     fn add_named_script(&mut self, path: &Path) -> Result<()> {
-        self.add(&self.here_or_searched(path), None)
+        self.add(&self.search.here_or_in_folders(path), None)
     }
 
     fn add(&mut self, path: &Path, arg: Option<usize>) -> Result<()> {
         if let Some(&archive) = self.seen.get(path.as_os_str()) {
+            for script in
+                self.inputs.scripts.iter_mut().filter(|script| script.slice.file.path == path)
+            {
+                script.is_static.take_if(|is_static| *is_static != self.search.is_static);
+            }
             archive
                 .into_iter()
                 .for_each(|archive| self.inputs.archives[archive].named_by.push(arg));
@@ -308,12 +289,18 @@ impl Finder {
         self.inputs
             .script_patterns
             .extend(script.patterns.iter().map(|word| String::from_utf8_lossy(word).into_owned()));
+        let number = self.inputs.scripts.len();
+        self.inputs.scripts.push(ScriptFile {
+            slice: slice.clone(),
+            inputs: Vec::new(),
+            is_static: Some(self.search.is_static),
+        });
         self.depth += 1;
         let added = script.mentions.iter().try_for_each(|mention| match *mention {
-            Mention::Input(name) => self.add_from_script(name, &slice.file.path),
+            Mention::Input(name) => self.add_from_script(name, &text, number),
             Mention::Script(name) => self.add_named_script(path_of(name)),
             Mention::SearchFolder(name) => {
-                self.folders.extend(self.scripts_add_folders.then(|| path_of(name).into()));
+                self.search.add_script_folder(path_of(name));
                 Ok(())
             }
         });
@@ -321,22 +308,22 @@ impl Finder {
         added
     }
 
-    fn add_from_script(&mut self, name: &[u8], script: &Path) -> Result<()> {
-        let is_in_sysroot = || {
-            let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
-            script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
-        };
-        let beside = script.with_file_name(path_of(name));
-        let path = match name {
-            [b'-', b'l', library @ ..] => {
-                return self.add_library(OsStr::from_bytes(library), None);
-            }
-            [b'/', ..] if is_in_sysroot() => joined(&self.sysroot, path_of(name)).into(),
-            [b'=', ..] => self.in_sysroot(name).unwrap_or_default(),
-            _ if beside.exists() => beside,
-            _ => self.here_or_searched(path_of(name)),
-        };
-        self.add(&path, None)
+    fn add_from_script(&mut self, name: &[u8], text: &[u8], script: usize) -> Result<()> {
+        let (path, depends_on_place) =
+            self.search.script_input(name, &self.inputs.scripts[script].slice.file.path)?;
+        self.add(&path, None)?;
+        let start = name.as_ptr().addr() - text.as_ptr().addr();
+        let is_quoted =
+            text[..start].ends_with(b"\"") && text[start + name.len()..].starts_with(b"\"");
+        let word = start - usize::from(is_quoted)..start + name.len() + usize::from(is_quoted);
+        let archive = self.seen.get(path.as_os_str()).copied().flatten();
+        self.inputs.scripts[script].inputs.push(ScriptInput {
+            word,
+            path,
+            depends_on_place,
+            archive,
+        });
+        Ok(())
     }
 }
 

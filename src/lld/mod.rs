@@ -13,4 +13,5 @@ pub mod names;
 mod options;
 pub mod response;
 pub mod script;
+mod search;
 pub mod toolchain;

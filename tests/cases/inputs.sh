@@ -88,9 +88,10 @@ case_exclude_libs() {
 case_scripts_that_bring_inputs() {
     archives; mkdir sub; mv libb.a sub
     echo 'SEARCH_DIR(sub) INPUT(m.o) /* INPUT(none.o) */ GROUP ( -lb AS_NEEDED ( "liba.a" ) )' >group.ld
-    listed group.ld; expect '.jobs == 3'
+    listed group.ld; expect '.jobs == 3 and .extracted == 0'
     echo 'INPUT(libb.a a.o)' >sub/libs.so; echo 'INCLUDE group.ld' >outer.ld
-    listed m.o -Lsub -ls
+    listed m.o -Lsub -ls; expect '.jobs == 3 and .extracted == 0'
+    listed m.o -Lsub -ls --warn-backrefs-exclude=none; expect '.extracted == 1'
     listed -T outer.ld liba.a
     echo 'SEARCH_DIR(sub)' >search.ld; rejected 'unable to find' -nostdlib -shared search.ld -lb
     rejected 'unable to find' -shared -u sum -L. -l:"$PWD/sub/libb.a"
