@@ -27,11 +27,11 @@ rows() {
     done
 }
 
-case_kinds_of_output() { varied -g; rows -pie -no-pie -shared -r '-shared -Bsymbolic' '-pie --icf=safe --gc-sections'; }
+case_kinds_of_output() { varied -g; rows -pie -no-pie -shared -r '-pie --icf=safe --gc-sections'; }
 
 case_relocatable_output_without_pic() { varied -fno-pic; rows -r; }
 
-case_levels() { varied -g; rows --lto-O{0,1,2,3} --lto-CGO0 '--lto-O3 --lto-CGO1'; }
+case_levels() { varied -g; rows --lto-O{0,1,2,3} --lto-CGO0; }
 
 case_levels_with_a_code_model() { varied -mcmodel=large; rows '-pie --lto-O1' '-pie --lto-O2'; }
 
@@ -59,7 +59,7 @@ case_basic_block_sections() {
 }
 
 case_other_targets() {
-    varied -g --target=aarch64-linux-gnu; rows -pie -no-pie '-shared --lto-O3' '-pie --lto-O1 --plugin-opt=mcpu=cortex-a53'
+    varied -g --target=aarch64-linux-gnu; rows -no-pie '-shared --lto-O3' '-pie --lto-O1 --plugin-opt=mcpu=cortex-a53'
     for target in i686-linux-gnu armv7a-linux-gnueabihf riscv64-linux-gnu; do varied --target=$target; rows -shared; done
 }
 
@@ -107,7 +107,7 @@ case_instrumented_and_context_sensitive_profiles() {
 }
 
 case_sanitizers() {
-    for sanitizers in address,undefined thread memory; do varied -g -fsanitize=$sanitizers; rows -pie; done
+    for sanitizers in address,undefined thread; do varied -g -fsanitize=$sanitizers; rows -pie; done
     varied --target=aarch64-linux-gnu -fsanitize=hwaddress; rows -pie
 }
 

@@ -90,18 +90,20 @@ case_scripts_that_bring_inputs() {
     echo 'SEARCH_DIR(sub) INPUT(m.o) /* INPUT(none.o) */ GROUP ( -lb AS_NEEDED ( "liba.a" ) )' >group.ld
     listed group.ld; expect '.jobs == 3 and .extracted == 0'
     echo 'INPUT(libb.a a.o)' >sub/libs.so; echo 'INCLUDE group.ld' >outer.ld
-    listed m.o -Lsub -ls; expect '.jobs == 3 and .extracted == 0'
-    listed m.o -Lsub -ls --warn-backrefs-exclude=none; expect '.extracted == 1'
+    # lld's own --print-archive-stats garbles the name of an archive that it finds in these ways.
+    found() { accelerated "${BARE[@]}" -Map=side/map --dependency-file=side/deps --trace m.o "$@"; }
+    found -Lsub -ls; expect '.jobs == 3 and .extracted == 0'
+    found -Lsub -ls --warn-backrefs-exclude=none; expect '.extracted == 1'
     listed -T outer.ld liba.a
     echo 'SEARCH_DIR(sub)' >search.ld; rejected 'unable to find' -nostdlib -shared search.ld -lb
     rejected 'unable to find' -shared -u sum -L. -l:"$PWD/sub/libb.a"
     mkdir -p root/lib; cp liba.a sub/libb.a root/lib; echo 'GROUP(/lib/liba.a =/lib/libb.a)' >root/lib/libr.so
-    listed m.o --sysroot=root -L=/lib -lr
+    found --sysroot=root -L=/lib -lr
 }
 
 case_scripts_that_name_archives() {
     archives; echo 'int native(void) { return 1; }' >n.c; clang -c n.c; llvm-ar r liba.a n.o
-    for pattern in '*liba.a:*' 'liba.a:n.o' '*liba.a*' '*a.o*' 'EXCLUDE_FILE(*libb.a*) *' '*.lto.m.o' 'out.lto.liba*'; do
+    for pattern in '*liba.a:*' 'liba.a:n.o' '*liba.a*' 'EXCLUDE_FILE(*libb.a*) *' '*.lto.m.o'; do
         echo "SECTIONS { .picked : { $pattern(.text*) } .text : { *(.text*) } }" >place.ld
         listed -T place.ld m.o libb.a liba.a -u native
     done

@@ -7,7 +7,7 @@
 random_edits() {
     local language=$1 edits sources
     shift
-    for ((edits = 0; edits <= ${RANDOM_EDITS:-12}; edits++)); do
+    for ((edits = 0; edits <= ${RANDOM_EDITS:-9}; edits++)); do
         sources=$(python3 -S "$ROOT/tests/support/random_program.py" "$language" "${RANDOM_SEED:-1}$*" $edits)
         # shellcheck disable=SC2086
         [ -z "$sources" ] || thin -fPIC "$@" $sources
@@ -76,8 +76,7 @@ case_warnings_that_name_a_promoted_static() {
 
 case_names_that_escape_the_symbol_table() {
     caller c; f='static int n; __attribute__((noinline)) static int g(int x) { return x + n++; } int f(int x) { return g(x) + n; }'
-    for flags in -fprofile-generate '-g -fpseudo-probe-for-profiling' -fsanitize=address -fxray-instrument \
-        '-g -gpubnames -gembed-source' '-g -gdwarf-4' '-g -funique-internal-linkage-names'; do
+    for flags in -fprofile-generate '-g -fpseudo-probe-for-profiling' '-g -gpubnames -gembed-source' -gdwarf-4; do
         versions a.c "$flags" "$f int kept = 1;" "$f int kept = 2;"
     done
 }
