@@ -110,6 +110,11 @@ impl<'a> Paused<'a> {
         let mut path = Vec::new();
         BufReader::new(&self.socket).read_until(0, &mut path)?;
         self.preamble = self.logs[1].read()?;
+        // After some errors lld goes on without the module, and the fault may be its distributor's alone.
+        ensure!(
+            memchr::memmem::find(&self.preamble, b"error: ").is_none(),
+            Refused::with(&self.preamble)
+        );
         // lld has read its inputs by now, and relto must be looking at the same ones.
         self.link.check_unchanged()?;
         path.strip_suffix(&[0]).map(|path| Plan::read(path_of(path))).transpose()

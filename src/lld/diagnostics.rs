@@ -47,6 +47,35 @@ pub fn without(printed: &[u8], known: &[u8]) -> Vec<u8> {
     lines.filter(is_new).flatten().copied().collect()
 }
 
+/// Keys hold no paths, so a cached message stands for each module by its position, between NULs.
+pub fn without_names(printed: &[u8], ids: &[&[u8]]) -> Vec<u8> {
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b" '\":,\n".contains(byte));
+    let (mut text, mut rest) = (Vec::new(), printed);
+    while let Some(&first) = rest.first() {
+        let is_here = |(_, id): &(usize, &&[u8])| {
+            is_edge(text.last())
+                && rest.strip_prefix(**id).is_some_and(|after| is_edge(after.first()))
+        };
+        let found = ids.iter().enumerate().filter(is_here).max_by_key(|(_, id)| id.len());
+        match found {
+            Some((position, _)) => text.extend(format!("\0{position}\0").bytes()),
+            None => text.extend((first != 0).then_some(first)),
+        }
+        rest = &rest[found.map_or(1, |(_, id)| id.len())..];
+    }
+    text
+}
+
+pub fn with_names(printed: &[u8], ids: &[&[u8]]) -> Vec<u8> {
+    let id =
+        |position: &[u8]| ids.get(str::from_utf8(position).ok()?.parse::<usize>().ok()?).copied();
+    let pieces = printed.split(|&byte| byte == 0).zip([false, true].into_iter().cycle());
+    pieces
+        .flat_map(|(piece, is_mark)| id(piece).filter(|_| is_mark).unwrap_or(piece))
+        .copied()
+        .collect()
+}
+
 fn without_colour(text: &[u8]) -> Vec<u8> {
     let mut pieces = text.split(|&byte| byte == 0x1b);
     let first = pieces.next().unwrap_or_default().iter();

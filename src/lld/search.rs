@@ -54,11 +54,12 @@ impl Search {
             let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
             script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
         };
-        let beside = script.with_file_name(path_of(name));
+        let beside = spelt_folder_of(script).join(path_of(name));
         Ok(match name {
             [b'-', b'l', library @ ..] => (self.library(OsStr::from_bytes(library))?, false),
             [b'/', ..] if is_in_sysroot() => (joined(&self.sysroot, path_of(name)).into(), true),
-            [b'=', ..] => (self.in_sysroot(name).unwrap_or_default(), false),
+            [b'=', rest @ ..] if self.sysroot.is_empty() => (path_of(rest).into(), false),
+            [b'=', rest @ ..] => (joined(joined(&self.sysroot, "/"), path_of(rest)).into(), false),
             _ if beside.exists() => (beside, true),
             _ => (self.here_or_in_folders(path_of(name)), false),
         })
@@ -75,6 +76,16 @@ impl Search {
     fn in_sysroot(&self, path: &[u8]) -> Option<PathBuf> {
         Some(within(self.sysroot.as_ref(), path_of(path.strip_prefix(b"=")?)))
     }
+}
+
+/// Unlike `Path::parent`, this keeps a last `.`.
+fn spelt_folder_of(file: &Path) -> &Path {
+    let mut folder = file.as_os_str().as_bytes();
+    folder = &folder[..memchr::memrchr(b'/', folder).map_or(0, |slash| slash + 1)];
+    while folder.ends_with(b"//") {
+        folder = &folder[..folder.len() - 1];
+    }
+    path_of(folder)
 }
 
 /// Unlike `Path::join`, this keeps the folder before a path that starts with a slash.

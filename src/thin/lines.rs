@@ -47,16 +47,23 @@ pub fn forget_in_body(body: &mut Body) {
     }
 }
 
-/// The name under which debug information shows the function, if it has any.
+/// The name under which debug information shows the function, if its module has any. The name is
+/// empty, and so in every object, if the function's lines can be inlined without it.
 pub fn debug_name(module: &Module, body: &Body) -> Option<String> {
     let own = body
         .attachments
         .iter()
         .filter(|record| record.operands.len() % 2 == 0)
         .flat_map(|record| record.nodes());
-    let subprogram =
-        own.map(|node| module.nodes.get(node)).find(|node| node.code == metadata::SUBPROGRAM)?;
-    let name =
-        subprogram.node(field::NAME).and_then(|name| str::from_utf8(module.string(name)?).ok());
-    Some(name.unwrap_or_default().into())
+    const EMISSION_KIND: usize = 8;
+    const FULL_OR_LINE_TABLES: [u64; 2] = [1, 2];
+    let name = || {
+        let subprogram = own
+            .map(|node| module.nodes.get(node))
+            .find(|node| node.code == metadata::SUBPROGRAM)?;
+        let unit = module.nodes.get(subprogram.node(field::SUBPROGRAM_UNIT)?);
+        let is_shown = FULL_OR_LINE_TABLES.contains(&unit.literal(EMISSION_KIND));
+        str::from_utf8(module.string(subprogram.node(field::NAME).filter(|_| is_shown)?)?).ok()
+    };
+    (!module.named("llvm.dbg.cu").is_empty()).then(|| name().unwrap_or_default().into())
 }

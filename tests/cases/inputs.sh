@@ -92,7 +92,7 @@ case_scripts_that_bring_inputs() {
     echo 'INPUT(libb.a a.o)' >sub/libs.so; echo 'INCLUDE group.ld' >outer.ld
     # lld's own --print-archive-stats garbles the name of an archive that it finds in these ways.
     found() { accelerated "${BARE[@]}" -Map=side/map --dependency-file=side/deps --trace m.o "$@"; }
-    found -Lsub -ls; expect '.jobs == 3 and .extracted == 0'
+    found sub/.//libs.so; found -Lsub -ls; expect '.jobs == 3 and .extracted == 0'
     found -Lsub -ls --warn-backrefs-exclude=none; expect '.extracted == 1'
     listed -T outer.ld liba.a
     echo 'SEARCH_DIR(sub)' >search.ld; rejected 'unable to find' -nostdlib -shared search.ld -lb
@@ -115,6 +115,7 @@ case_dependent_libraries() {
 }
 
 # Each run of lld would read on where the last one stopped.
+# shellcheck disable=SC2317
 case_pipes() {
     archives -fPIC; echo '{ global: small; local: *; };' >versions; link=(-shared a.o libb.a)
     piped() { "$@" --version-script <(cat versions); }
@@ -127,6 +128,7 @@ case_pipes() {
     accelerated "${link[@]}" --version-script versions --symbol-ordering-file /dev/null
 }
 
+# shellcheck disable=SC2317
 case_output_replaces_an_input() {
     modules; over_input() { cp a.o out; "$@"; }
     outcome want over_input ld.lld -r out b.o; succeeded

@@ -122,3 +122,14 @@ case_options_that_change_only_resolution() {
         alike -shared $flags a.o b.o m.o; succeeded; expect '.mode == "thin"'
     done
 }
+
+# The object names the function by its declaration, which is the importer's own.
+case_lines_of_an_import_whose_declaration_has_another_name() {
+    echo 'int t(int); struct S { template <class T> int get(T); };' >s.h
+    echo '#include "s.h"
+          S s; int main(int c, char **) { return s.get(c); }' >m.cc; thin -fPIC -g -gsimple-template-names m.cc
+    for above in '' '\n'; do
+        printf '%b' "#include \"s.h\"\n${above}template <> int S::get(int x) { return t(x) * 3; }\n" >a.cc; thin -fPIC -g a.cc
+        alike "${BARE[@]}" -pie -z undefs m.o a.o; succeeded; expect '.mode == "thin"'
+    done
+}

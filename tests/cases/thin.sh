@@ -113,6 +113,7 @@ case_link_errors_read_as_lld_s() {
     refuse "$RELTO" -shared a.o -z 2>err; says err 'missing argument'
 }
 
+# shellcheck disable=SC2317
 case_index_and_imports_files() {
     program; thin a.c b.c m.c; echo 'int unused;' >u.c; thin u.c; llvm-ar rc lib.a a.o
     with_files() { "$@"; find . -maxdepth 1 \( -name '*.thinlto.bc' -o -name '*.imports' \) -exec mv -t side {} +; }
@@ -163,7 +164,7 @@ case_only_save_temps_leaves_files() {
     accelerated "${link[@]}"; rejected undefined --threads=1 -e main m.o lib.a
     [ "$(files)" = "$before" ] || fail "left $(files)"
 
-    mkdir ../plain; cp ./*.o lib.a ../plain; (cd ../plain; ld.lld "${link[@]}" --save-temps -o app)
+    mkdir ../plain; cp ./*.o lib.a ../plain; (cd ../plain && ld.lld "${link[@]}" --save-temps -o app)
     "$RELTO" "${link[@]}" --save-temps -o app; expect '.mode == "thin"'
     for file in ../plain/app ../plain/*.opt.bc ../plain/app.lto.*.o; do cmp "$file" "${file##*/}"; done
     refuse compgen -G 'out.*'

@@ -69,6 +69,15 @@ impl ThinBackend<'_> {
         &self.modules.files[self.tasks[job].files[0]].id
     }
 
+    fn ids(&self, job: usize) -> Vec<&[u8]> {
+        self.tasks[job].files.iter().map(|&file| self.modules.files[file].id.as_bytes()).collect()
+    }
+
+    /// What a job printed, now or under other paths, with today's names for its modules.
+    pub fn with_names(&self, job: usize, printed: &[u8]) -> Vec<u8> {
+        diagnostics::with_names(printed, &self.ids(job))
+    }
+
     fn selection(&self, jobs: &[usize]) -> impl Iterator<Item = OsString> {
         jobs.iter().map(|&job| joined("--thinlto-single-module=", self.id(job)))
     }
@@ -77,6 +86,30 @@ impl ThinBackend<'_> {
         self.link.command_by_hand(
             self.link.side_args("").into_iter().chain(self.selection(&[job])).collect(),
         )
+    }
+
+    fn compile(&self, turn: &mut Turn) -> Result<()> {
+        let wants_clang =
+            turn.jobs.len() == 1 && !turn.is_retry && self.link.settings.backend != Choice::Lld;
+        let job =
+            turn.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(turn.jobs[0]);
+        let may_use_clang =
+            (wants_clang || self.needs_clang(job)) && self.link.toolchain.clang().is_some();
+        let attempt =
+            match may_use_clang.then(|| self.portable(job, Place::Here)).transpose()?.flatten() {
+                Some(portable) if turn.is_retry => self.run_both(turn, job, &portable)?,
+                Some(portable) => {
+                    steps::attempt(&portable, self.link.toolchain, turn, || self.command_for(job))?
+                }
+                None => {
+                    anyhow::ensure!(
+                        !self.needs_clang(job),
+                        "split DWARF needs a clang that can compile as lld would"
+                    );
+                    return self.run_batch(turn, turn.jobs);
+                }
+            };
+        (turn.report)(job, attempt).map(drop)
     }
 
     fn run_batch(&self, turn: &mut Turn, jobs: &[usize]) -> Result<()> {
@@ -194,27 +227,13 @@ impl Backend for ThinBackend<'_> {
     }
 
     fn run(&self, turn: &mut Turn) -> Result<()> {
-        let wants_clang =
-            turn.jobs.len() == 1 && !turn.is_retry && self.link.settings.backend != Choice::Lld;
-        let job =
-            turn.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(turn.jobs[0]);
-        let may_use_clang =
-            (wants_clang || self.needs_clang(job)) && self.link.toolchain.clang().is_some();
-        let attempt =
-            match may_use_clang.then(|| self.portable(job, Place::Here)).transpose()?.flatten() {
-                Some(portable) if turn.is_retry => self.run_both(turn, job, &portable)?,
-                Some(portable) => {
-                    steps::attempt(&portable, self.link.toolchain, turn, || self.command_for(job))?
-                }
-                None => {
-                    anyhow::ensure!(
-                        !self.needs_clang(job),
-                        "split DWARF needs a clang that can compile as lld would"
-                    );
-                    return self.run_batch(turn, turn.jobs);
-                }
-            };
-        (turn.report)(job, attempt).map(drop)
+        let report = &mut |job, mut attempt| {
+            if let Attempt::Built(product) = &mut attempt {
+                product.printed = diagnostics::without_names(&product.printed, &self.ids(job));
+            }
+            (turn.report)(job, attempt)
+        };
+        self.compile(&mut Turn { report, ..*turn })
     }
 
     fn portable(&self, job: usize, place: Place) -> Result<Option<Portable>> {

@@ -81,7 +81,11 @@ pub fn link(link: &Link) -> Result<Record> {
         task => super::deliver_side_files(&product, &backend.side_files(task.number))
             .and_then(|()| super::write(&task.output, &product.object)),
     };
-    let outcomes = exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
+    let mut outcomes =
+        exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
+    for (job, outcome) in outcomes.iter_mut().enumerate() {
+        outcome.printed = backend.with_names(job, &outcome.printed);
+    }
 
     let mut record = Record::new(Mode::Thin, link.command.output());
     add_outcomes(&mut record, resources, &tasks, &modules, &jobs, outcomes);
