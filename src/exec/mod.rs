@@ -64,3 +64,11 @@ pub fn run(
     }
     Ok(ledger.close())
 }
+
+/// Whether this link could have a second core right now. A jobserver cannot tell without waiting.
+pub fn has_spare_core(local_jobs: usize) -> bool {
+    local_jobs > 1 && crate::sys::jobserver::inherited().is_none() && {
+        let mut cores = cores::Cores::new(local_jobs, std::time::Duration::from_secs(1));
+        cores.try_take().is_some() && cores.try_take().is_some()
+    }
+}

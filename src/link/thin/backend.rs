@@ -78,6 +78,11 @@ impl ThinBackend<'_> {
         diagnostics::with_names(printed, &self.ids(job))
     }
 
+    /// The product as the cache may keep it.
+    pub fn without_names(&self, job: usize, product: Product) -> Product {
+        Product { printed: diagnostics::without_names(&product.printed, &self.ids(job)), ..product }
+    }
+
     fn selection(&self, jobs: &[usize]) -> impl Iterator<Item = OsString> {
         jobs.iter().map(|&job| joined("--thinlto-single-module=", self.id(job)))
     }
@@ -227,11 +232,11 @@ impl Backend for ThinBackend<'_> {
     }
 
     fn run(&self, turn: &mut Turn) -> Result<()> {
-        let report = &mut |job, mut attempt| {
-            if let Attempt::Built(product) = &mut attempt {
-                product.printed = diagnostics::without_names(&product.printed, &self.ids(job));
+        let report = &mut |job, attempt| match attempt {
+            Attempt::Built(product) => {
+                (turn.report)(job, Attempt::Built(self.without_names(job, product)))
             }
-            (turn.report)(job, attempt)
+            other => (turn.report)(job, other),
         };
         self.compile(&mut Turn { report, ..*turn })
     }

@@ -1,6 +1,7 @@
 //! The ThinLTO pipeline: lld's thin link, then relto's jobs, then lld's final link.
 
 mod backend;
+mod head_start;
 mod oversized;
 mod requests;
 
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, ensure};
 
 use self::backend::ThinBackend;
+use self::head_start::{HeadStart, WithHeadStart};
 use self::oversized::Oversized;
 use super::Link;
 use super::paused::Paused;
@@ -21,6 +23,7 @@ use crate::digest::{Digest, Hasher};
 use crate::exec::{self, Outcome, steps};
 use crate::job::product::Product;
 use crate::job::{Cost, Job, Keys};
+use crate::lld::dtlto::Plan;
 use crate::report::line::Mode;
 use crate::report::reason::Reason;
 use crate::sys::child::Stop;
@@ -47,8 +50,9 @@ pub fn link(link: &Link) -> Result<Record> {
     .concat();
     let start = timeline.seconds();
     let mut lld = Paused::start(link, args, link.keeps_temporaries())?;
-    let Some(plan) = timeline.phase("thin link", || wait_and_load(link, &mut lld, &modules))?
-    else {
+    let (plan, head_start) =
+        timeline.phase("thin link", || wait_and_load(link, &mut lld, &modules));
+    let Some(plan) = plan? else {
         return lld.accept_as_is(&stand_ins.names, "lld linked no ThinLTO module");
     };
     let thin_link = Cost { seconds: timeline.seconds() - start, peak_bytes: lld.peak_bytes() };
@@ -62,7 +66,8 @@ pub fn link(link: &Link) -> Result<Record> {
             })?;
         let facts = facts(link, &tasks, &modules)?;
         tasks.iter_mut().for_each(|task| facts.add_cfi_names(task));
-        let jobs = jobs(link, &tasks, &modules, &facts, &oversized);
+        let mut jobs = jobs(link, &tasks, &modules, &facts, &oversized);
+        head_start.iter().for_each(|head_start| head_start.put_first(&tasks, &mut jobs));
         Ok::<_, anyhow::Error>((tasks, facts, jobs))
     })?;
 
@@ -76,13 +81,18 @@ pub fn link(link: &Link) -> Result<Record> {
         preamble: &preamble,
         thin_link,
     };
-    let deliver = |job: usize, product: Product| match &tasks[job] {
-        task if oversized.splits(task, &modules) => oversized.keep(task, product),
-        task => super::deliver_side_files(&product, &backend.side_files(task.number))
-            .and_then(|()| super::write(&task.output, &product.object)),
+    let deliver = |job: usize, product: Product| {
+        let task = &tasks[job];
+        head_start.iter().filter(|head_start| head_start.is_for(task)).for_each(HeadStart::abandon);
+        if oversized.splits(task, &modules) {
+            return oversized.keep(task, product);
+        }
+        super::deliver_side_files(&product, &backend.side_files(task.number))?;
+        super::write(&task.output, &product.object)
     };
+    let hurried = WithHeadStart(&backend, head_start.as_ref());
     let mut outcomes =
-        exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
+        exec::run(&resources.means(timeline), "back ends", &jobs, &hurried, &deliver)?;
     for (job, outcome) in outcomes.iter_mut().enumerate() {
         outcome.printed = backend.with_names(job, &outcome.printed);
     }
@@ -103,16 +113,17 @@ fn wait_and_load(
     link: &Link,
     lld: &mut Paused,
     modules: &Modules,
-) -> Result<Option<crate::lld::dtlto::Plan>> {
+) -> (Result<Option<Plan>>, Option<HeadStart>) {
     let is_ready = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        scope.spawn(|| {
+        let loader = scope.spawn(|| {
             link.resources.past();
             modules.load_until(&is_ready);
+            (!is_ready.load(Ordering::Relaxed)).then(|| HeadStart::try_to_begin(link, modules))?
         });
         let plan = lld.wait_for_jobs();
         is_ready.store(true, Ordering::Relaxed);
-        plan
+        (plan, threads::join(loader))
     })
 }
 
