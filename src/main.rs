@@ -17,6 +17,7 @@ mod report;
 mod settings;
 mod split;
 mod sys;
+mod text;
 mod thin;
 
 use std::io::Write;

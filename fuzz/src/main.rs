@@ -16,6 +16,7 @@ mod relto {
     pub mod job;
     pub mod settings;
     pub mod split;
+    pub mod text;
     pub mod thin;
     pub mod lld {
         pub mod archive;

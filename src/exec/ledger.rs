@@ -1,6 +1,7 @@
 //! Records how each job ended. Every product passes through here: checked, cached, delivered.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -32,6 +33,8 @@ impl Source {
 pub struct Outcome {
     pub source: Source,
     pub has_failed: bool,
+    /// The cache had an entry that could not be brought up to date.
+    pub had_unfit_entry: bool,
     pub printed: Vec<u8>,
     pub cost: Cost,
     pub object_bytes: u64,
@@ -43,6 +46,7 @@ pub struct Ledger<'a> {
     pub backend: &'a dyn Backend,
     deliver: Deliver<'a>,
     outcomes: Vec<OnceLock<Outcome>>,
+    had_entry: Vec<AtomicBool>,
 }
 
 impl<'a> Ledger<'a> {
@@ -58,6 +62,7 @@ impl<'a> Ledger<'a> {
             backend,
             deliver,
             outcomes: jobs.iter().map(|_| OnceLock::new()).collect(),
+            had_entry: jobs.iter().map(|_| AtomicBool::new(false)).collect(),
         }
     }
 
@@ -67,7 +72,13 @@ impl<'a> Ledger<'a> {
 
     /// Returns whether the local cache had it.
     pub fn take_cached(&self, job: usize, source: Source) -> Result<bool> {
-        let found = self.jobs[job].keys.find(|key| self.means.cache.get(key));
+        let get = |key: &Digest| {
+            let entry = self.means.cache.get(key)?;
+            self.had_entry[job]
+                .fetch_or(Some(*key) == self.jobs[job].keys.loose, Ordering::Relaxed);
+            Some(entry)
+        };
+        let found = self.jobs[job].keys.find(get);
         found.map_or(Ok(false), |product| self.accept(job, product, source).map(|()| true))
     }
 
@@ -102,6 +113,7 @@ impl<'a> Ledger<'a> {
         let _ = self.outcomes[job].set(Outcome {
             source,
             has_failed: true,
+            had_unfit_entry: false,
             printed,
             cost: Cost::default(),
             object_bytes: 0,
@@ -119,8 +131,15 @@ impl<'a> Ledger<'a> {
     fn accept(&self, job: usize, mut product: Product, source: Source) -> Result<()> {
         let (printed, object_bytes) =
             (std::mem::take(&mut product.printed), product.object.len() as u64);
-        let outcome =
-            Outcome { source, has_failed: false, printed, cost: product.cost, object_bytes };
+        let had_unfit_entry = !source.is_hit() && self.had_entry[job].load(Ordering::Relaxed);
+        let outcome = Outcome {
+            source,
+            has_failed: false,
+            had_unfit_entry,
+            printed,
+            cost: product.cost,
+            object_bytes,
+        };
         if self.outcomes[job].set(outcome).is_ok() { (self.deliver)(job, product) } else { Ok(()) }
     }
 

@@ -62,7 +62,8 @@ impl Record {
             hit,
             source: outcome.source,
             why: (!hit).then(|| {
-                resources.past().reason(&job.name, &mark, &resources.description, of_imports)
+                let (description, had_entry) = (&resources.description, outcome.had_unfit_entry);
+                resources.past().reason(&job.name, &mark, description, had_entry, of_imports)
             }),
             size: job.size,
             object_bytes: outcome.object_bytes,

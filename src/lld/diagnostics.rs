@@ -1,5 +1,7 @@
 //! Replays what lld printed in another process, or another link, as this link's lld would.
 
+use aho_corasick::{AhoCorasick, MatchKind};
+
 const WARNING: &str = "ld.lld: warning: ";
 const ERROR: &str = "ld.lld: error: ";
 
@@ -49,20 +51,20 @@ pub fn without(printed: &[u8], known: &[u8]) -> Vec<u8> {
 
 /// Keys hold no paths, so a cached message stands for each module by its position, between NULs.
 pub fn without_names(printed: &[u8], ids: &[&[u8]]) -> Vec<u8> {
-    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b" '\":,\n".contains(byte));
-    let (mut text, mut rest) = (Vec::new(), printed);
-    while let Some(&first) = rest.first() {
-        let is_here = |(_, id): &(usize, &&[u8])| {
-            is_edge(text.last())
-                && rest.strip_prefix(**id).is_some_and(|after| is_edge(after.first()))
-        };
-        let found = ids.iter().enumerate().filter(is_here).max_by_key(|(_, id)| id.len());
-        match found {
-            Some((position, _)) => text.extend(format!("\0{position}\0").bytes()),
-            None => text.extend((first != 0).then_some(first)),
+    let printed: Vec<u8> = printed.iter().copied().filter(|&byte| byte != 0).collect();
+    let finder = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(ids).ok();
+    let Some(finder) = (!printed.is_empty()).then(finder).flatten() else { return printed };
+    // This leaves `a.o` alone in `data.o`.
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b" '\":,()\n".contains(byte));
+    let mut text = Vec::new();
+    finder.replace_all_with_bytes(&printed, &mut text, |found, word, text| {
+        if is_edge(printed[..found.start()].last()) && is_edge(printed.get(found.end())) {
+            text.extend(format!("\0{}\0", found.pattern().as_usize()).bytes());
+        } else {
+            text.extend(word);
         }
-        rest = &rest[found.map_or(1, |(_, id)| id.len())..];
-    }
+        true
+    });
     text
 }
 
@@ -100,6 +102,13 @@ mod tests {
             Style { warnings_are_hidden: true, ..fatal }.apply(PRINTED),
             (Vec::new(), false)
         );
+    }
+
+    #[test]
+    fn modules_in_a_cached_message_take_today_s_names() {
+        let kept =
+            without_names(b"a.o: see data.o and 'l.a(a.o at 8)'", &[b"a.o", b"l.a(a.o at 8)"]);
+        assert_eq!(with_names(&kept, &[b"x/a.o", b"b.o"]), b"x/a.o: see data.o and 'b.o'");
     }
 
     #[test]

@@ -5,6 +5,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::text;
+
 const DEEPEST: usize = 32;
 /// Over all of a link's response files. Each counts for a little more, which bounds their number.
 const MOST_BYTES: usize = 256 << 20;
@@ -32,21 +34,10 @@ pub fn expand(
         allowance = allowance
             .checked_sub(content.len() + FILE_COST)
             .context("response files exceed 256 MiB")?;
-        open.push((path.to_vec(), split(&decode(content)?)?.into_iter()));
+        let content = text::unmarked(&content).context("a response file is not valid UTF-16")?;
+        open.push((path.to_vec(), split(&content)?.into_iter()));
     }
     Ok(expanded)
-}
-
-fn decode(content: Vec<u8>) -> Result<Vec<u8>> {
-    let unit = match content[..] {
-        [0xef, 0xbb, 0xbf, ..] => return Ok(content[3..].to_vec()),
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return Ok(content),
-    };
-    let (pairs, rest) = content[2..].as_chunks();
-    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
-    Ok(text.filter(|_| rest.is_empty()).context("a response file is not valid UTF-16")?.into())
 }
 
 /// A backslash escapes even within single quotes, and empty words are dropped.

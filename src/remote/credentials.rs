@@ -16,8 +16,9 @@ use tonic::codegen::http::{HeaderMap, HeaderName, HeaderValue};
 use tonic::metadata::{MetadataMap, MetadataValue};
 
 use super::fault::{Fault, Result};
-use super::{lock, reapi};
+use super::reapi;
 use crate::settings::remote::RemoteSettings;
+use crate::sys::threads::lock;
 
 /// A server that rejects fresh credentials will reject the next ones too.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(30);

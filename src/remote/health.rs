@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::fault::{Fault, Result};
-use super::lock;
+use crate::sys::threads::lock;
 
 /// Failures in a row after which a kind of work is given up.
 const STRIKES: u32 = 8;

@@ -25,7 +25,7 @@ mod workers;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -39,6 +39,7 @@ use crate::digest::Digest;
 use crate::job::portable::{Finished, Portable, Tool};
 use crate::settings::remote::RemoteSettings;
 use crate::sys::signals;
+use crate::sys::threads::lock;
 
 /// The local toolchain, which a worker's must equal.
 #[derive(Clone, Debug)]
@@ -230,9 +231,4 @@ async fn interruption() {
     while signals::received().is_none() {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-}
-
-/// Every lock here guards data that is valid between any two statements.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

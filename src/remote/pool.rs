@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
 use super::fault::{Fault, Result, root_cause};
-use super::lock;
 use crate::settings::remote::RemoteSettings;
+use crate::sys::threads::lock;
 
 const STREAMS_PER_CONNECTION: usize = 100;
 const MOST_CONNECTIONS: usize = 64;

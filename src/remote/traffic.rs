@@ -4,7 +4,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::{Summary, Transfer, lock};
+use super::{Summary, Transfer};
+use crate::sys::threads::lock;
 
 #[derive(Default)]
 pub struct Traffic {

@@ -15,10 +15,11 @@ use tokio::sync::{Semaphore, SetOnce, mpsc};
 use super::blob::{Blob, BlobId, ZSTD_LEVEL, batches, off_thread};
 use super::connection::{Call, Connection, Offer, random_uuid};
 use super::fault::{Fault, Result};
+use super::reapi;
 use super::reapi::batch_update_blobs_request::Request as BatchItem;
 use super::reapi::compressor::Value as Compressor;
 use super::reapi::content_addressable_storage_client::ContentAddressableStorageClient as CasClient;
-use super::{lock, reapi};
+use crate::sys::threads::lock;
 
 const GATHERING: Duration = Duration::from_millis(3);
 const DIGESTS_PER_QUERY: usize = 8192;

@@ -14,10 +14,11 @@ use super::action::Spec;
 use super::blob::{Blob, BlobId};
 use super::client::Client;
 use super::fault::{Fault, Result};
-use super::{ToolFile, Toolchain, lock};
+use super::{ToolFile, Toolchain};
 use crate::digest::{Digest, Hasher};
 use crate::job::portable::{Content, Tool};
 use crate::settings::remote::{RemoteSettings, WorkerToolchain};
+use crate::sys::threads::lock;
 
 /// Beside the work folder, for an uploaded toolchain.
 const UPLOADED: &str = "toolchain";

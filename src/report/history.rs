@@ -113,6 +113,7 @@ impl Past {
         name: &str,
         now: &Mark,
         description: &[String],
+        had_entry: bool,
         of_imports: impl FnOnce() -> Option<Reason>,
     ) -> Reason {
         let only_in = |one: &[String], other: &[String]| {
@@ -128,10 +129,8 @@ impl Past {
             },
             None => Reason::New,
             Some((then, _)) if then.content != now.content => Reason::Changed,
-            Some((then, _)) => match of_imports() {
-                _ if then.key == now.key => Reason::Evicted,
-                reason => reason.unwrap_or(Reason::Decisions),
-            },
+            Some((then, _)) if then.key == now.key && !had_entry => Reason::Evicted,
+            Some(_) => of_imports().unwrap_or(Reason::Decisions),
         }
     }
 }

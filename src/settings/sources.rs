@@ -83,7 +83,8 @@ impl Sources {
 
     pub fn add_file(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
         ensure!(bytes.len() as u64 <= FILE_LIMIT, "larger than the limit of 1 MiB");
-        let text = decode(bytes).context("not UTF-8 or UTF-16 text")?;
+        let text = crate::text::unmarked(bytes).and_then(|text| String::from_utf8(text).ok());
+        let text = text.context("not UTF-8 or UTF-16 text")?;
         // The parser's own message quotes the line, which may hold a secret.
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             let before =
@@ -118,20 +119,6 @@ pub fn nearest_key(misspelt: &str) -> &'static str {
     let misspelt = misspelt.trim_start_matches("relto_");
     let distance = |key: &&str| strsim::damerau_levenshtein(key, misspelt);
     SETTINGS.iter().map(|setting| setting.key).min_by_key(distance).unwrap_or_default()
-}
-
-/// Editors on Windows add a byte-order mark, and some save UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    }
 }
 
 /// A file's value as a variable would spell it: lists and tables become one item per line.

@@ -66,6 +66,7 @@ program() {
           int small(int x) { return inner(x) + 1; }
           __attribute__((noinline)) int big(int x) { return x * 100; }' >a.c
     echo 'int small(int); int sum(int *p, int n) { int s = 0; for (int i = 0; i < n; i++) s += p[i]; return s + small(n); }' >b.c
+    # shellcheck disable=SC2028
     echo 'int printf(const char *, ...), small(int), big(int), sum(int *, int); void set(const char *);
           extern const char *msg; extern __thread int tls;
           int main(int c, char **v) { int p[] = {1, 2, c}; if (c > 5) set(v[1]);

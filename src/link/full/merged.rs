@@ -57,7 +57,7 @@ pub fn run(link: &Link, resolution: &Resolution, record: &mut Record) -> Result<
     let means = Means { distributor: None, ..resources.means(link.timeline) };
     let phase = if is_split { "optimise" } else { "back ends" };
     for mut outcome in exec::run(&means, phase, std::slice::from_ref(&job), &merger, &deliver)? {
-        outcome.printed = linked.with_names(&outcome.printed)?;
+        outcome.printed = diagnostics::with_names(&outcome.printed, &linked.ids());
         if is_split && !outcome.has_failed {
             record.printed.extend(outcome.printed);
         } else {
@@ -164,7 +164,7 @@ impl Backend for Merger<'_> {
             None if !exit.status.success() => Attempt::Failed(printed),
             None => Attempt::Built(Product {
                 object: fs::read(if self.is_split { output } else { object }).unwrap_or_default(),
-                printed: self.linked.without_names(&printed)?,
+                printed: diagnostics::without_names(&printed, &self.linked.ids()),
                 side_files: self.side_files().iter().map(|path| fs::read(path).ok()).collect(),
                 cost: Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes: exit.peak_bytes },
             }),

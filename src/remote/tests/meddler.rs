@@ -14,7 +14,8 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
 
 use super::grpc::{self, Call, Replies, Service};
-use crate::remote::{lock, reapi};
+use crate::remote::reapi;
+use crate::sys::threads::lock;
 
 pub enum Treatment {
     Forward,
