@@ -18,7 +18,7 @@ pub fn expand(
     read: &mut impl FnMut(&[u8], usize) -> Result<Vec<u8>>,
 ) -> Result<Vec<OsString>> {
     let (mut expanded, mut allowance) = (Vec::new(), MOST_BYTES);
-    let mut open = vec![(Vec::new(), words.to_vec().into_iter())];
+    let mut open = vec![(Vec::new(), Vec::from(words).into_iter())];
     while let Some((_, rest)) = open.last_mut() {
         let Some(word) = rest.next() else {
             open.pop();

@@ -76,7 +76,9 @@ NUMBERS = range(1, 6)
 FIELDS = ["int", "long", "long long"]
 HEADER_CHOICES = {"header": NUMBERS, "template": NUMBERS, "field": FIELDS, "blank": range(3)}
 MODULE_CHOICES = {
-    **dict.fromkeys(["state", "table", "global", "constant", "helper", "quiet", "target", "weak"], NUMBERS),
+    **dict.fromkeys(
+        ["state", "table", "global", "constant", "helper", "quiet", "target", "weak"], NUMBERS
+    ),
     "effect": ["0", "state", "state++", 'text("helper", x)'],
     "inlining": ["", "__attribute__((noinline))", "__attribute__((cold))"],
     "visibility": ["", '__attribute__((visibility("hidden")))', "__attribute__((aligned(64)))"],
@@ -111,15 +113,23 @@ class Program:
             f = self.random.choice([0, *range(FUNCTIONS)])
             self.bodies[m, f] = self.body(m, f)
         else:
-            values, choices = (self.modules[m], MODULE_CHOICES) if kind < 0.92 else (self.header, HEADER_CHOICES)
+            values, choices = (
+                (self.modules[m], MODULE_CHOICES) if kind < 0.92 else (self.header, HEADER_CHOICES)
+            )
             name = self.random.choice(list(choices))
-            values[name] = self.random.choice([value for value in choices[name] if value != values[name]])
+            values[name] = self.random.choice(
+                [value for value in choices[name] if value != values[name]]
+            )
 
     def files(self):
         is_cxx = self.language == "cc"
-        header = "\n" * self.header["blank"] + (C_HEADER + CXX_HEADER * is_cxx).format(**self.header)
+        header = "\n" * self.header["blank"] + (C_HEADER + CXX_HEADER * is_cxx).format(
+            **self.header
+        )
         header += "".join(f"int f{m}_{f}(int);\n" for m, f in self.bodies)
-        header += "".join(f"extern int global{m}; extern const int constant{m};\n" for m in range(MODULES))
+        header += "".join(
+            f"extern int global{m}; extern const int constant{m};\n" for m in range(MODULES)
+        )
         files = {"all.h": header}
         for m, values in enumerate(self.modules):
             text = '#include "all.h"\n' + (MODULE + HIDDEN * is_cxx).format(m=m, **values)
@@ -129,7 +139,9 @@ class Program:
                 text += "\n" * values["blank"] * (f == 1)
             files[f"m{m}.{self.language}"] = text + f"// {values['comment']}\n"
         calls = " + ".join(f"f{m}_{f}(c)" for m, f in self.bodies)
-        files[f"main.{self.language}"] = f'#include "all.h"\nint main(int c, char **v) {{ return {calls}; }}\n'
+        files[f"main.{self.language}"] = (
+            f'#include "all.h"\nint main(int c, char **v) {{ return {calls}; }}\n'
+        )
         return files
 
 
@@ -138,7 +150,11 @@ def main():
     for _ in range(int(sys.argv[3])):
         program.edit()
     files = program.files()
-    changed = [name for name, text in files.items() if not Path(name).exists() or Path(name).read_text() != text]
+    changed = [
+        name
+        for name, text in files.items()
+        if not Path(name).exists() or Path(name).read_text() != text
+    ]
     for name in changed:
         Path(name).write_text(files[name])
     print(*(name for name in (files if "all.h" in changed else changed) if name != "all.h"))
