@@ -29,6 +29,7 @@ mod relto {
         mod options;
         pub mod response;
         pub mod script;
+        mod search;
     }
     pub mod sys {
         pub mod folders;

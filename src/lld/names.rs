@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 
-use crate::sys::folders::joined;
+use crate::sys::folders::{joined, path_of, tidied};
 
 #[derive(Default)]
 pub struct Names {
@@ -70,7 +70,8 @@ impl Names {
 }
 
 fn spelt_for_make(path: &[u8]) -> Vec<u8> {
-    let mut spelt = Vec::new();
+    let tidy = tidied(path_of(path));
+    let (path, mut spelt) = (tidy.as_os_str().as_bytes(), Vec::new());
     for (at, &byte) in path.iter().enumerate() {
         match byte {
             b'#' => spelt.push(b'\\'),

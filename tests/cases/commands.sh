@@ -2,6 +2,8 @@
 # What relto tells of a link, its own commands, and its installation.
 # shellcheck source=tests/support/full.sh
 . "$ROOT/tests/support/full.sh"
+# shellcheck source=tests/support/builds.sh
+. "$ROOT/tests/support/builds.sh"
 
 explains() { "$RELTO" explain out >log; says log "$1"; }
 
@@ -74,15 +76,16 @@ case_traces() {
 
 # The link waits at a pipe that lld must write its map to, for as long as the case likes.
 case_progress_is_for_terminals() {
-    need script:bsdutils; program; thin a.c b.c m.c; mkfifo map
-    local link='clang -fuse-ld=lld --ld-path=./relto a.o b.o m.o -o out -Wl,-Map=map'
+    need script:bsdutils; program; thin a.c b.c m.c
+    local link='clang -fuse-ld=lld --ld-path=./relto a.o b.o m.o -o out'
     ln -s "$RELTO" relto
-    TERM=xterm script -qefc "$link" screen >/dev/null &
-    until grep -qs 'relto: final link, [0-9]* s' screen; do kill -0 $!; sleep 0.1; done
-    cat map >/dev/null; wait $!
+    at_moment() { [ "$1" != output ] || eventually grep -qs 'relto: final link, [0-9]* s' screen; }
+    TERM=xterm SHELL=bash hooked script -qefc "$link" screen >/dev/null
+    says screen 'relto: final link'
     [[ $(tr -d '\n' <screen | sed 's/.*relto: //') == *$'\r\e[K'* ]] || fail "the line was not cleared"
-    TERM=xterm $link 2>log & sleep 1.5
-    cat map >/dev/null; wait $!; [ ! -s log ] || fail "printed $(cat log)"
+    at_moment() { [ "$1" != output ] || sleep 1.5; }
+    TERM=xterm hooked bash -c "$link" 2>log; expect '.seconds > 1'
+    [ ! -s log ] || fail "printed $(cat log)"
 }
 
 case_verify_accepts_equal_links() {

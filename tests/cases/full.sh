@@ -55,7 +55,7 @@ case_a_hit_repeats_warnings() {
     full -fPIC a.c
     same_words - -shared a.o; expect '.hits == 1'; says our.log 'do not call'
     same_words - -shared a.o -Wl,--fatal-warnings; says our.log 'failed: 1'
-    same_words - -shared a.o -flto -Rpass-analysis=asm-printer; expect '.hits == 1'
+    same_words - -shared a.o -flto -Rpass-analysis=asm-printer; expect '.mode == "passthrough"'
 }
 
 case_a_warning_names_the_files_of_this_link() {
