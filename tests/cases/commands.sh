@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2317
 # What relto tells of a link, its own commands, and its installation.
 # shellcheck source=tests/support/full.sh
 . "$ROOT/tests/support/full.sh"
