@@ -78,7 +78,8 @@ def _makespan_row(seen: Makespan, link: ReltoLink, source: str) -> Row:
 
 def _reference(context: Context, project: Project, objects: Path) -> Lld:
     """Links with lld, and keeps its objects for the server, which then need not compile."""
-    lld = context.lld(["--save-temps=prelink"])
+    # With its cache, lld would save empty files.
+    lld = context.lld(["--save-temps=prelink", "--thinlto-cache-dir="])
     lld.link(project)
     for module in (project.folder / name for name in project.inputs):
         digest = hashlib.sha256(module.read_bytes()).hexdigest()

@@ -270,7 +270,7 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn scalar(bits: &mut Bits, field: Option<Field>) -> Result<u64> {
     const CHARACTERS: &[u8; 64] =
         b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";

@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
-use sha2::{Digest as _, Sha256};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use self::sharing::Sharing;
 use crate::digest::Digest;
@@ -77,7 +77,7 @@ impl Cache {
 
     pub fn get(&self, key: &Digest) -> Option<Vec<u8>> {
         let mut bytes = self.read(&self.entry(key, "")?, |bytes| is_sound(key, bytes))?;
-        bytes.truncate(bytes.len() - size_of::<Digest>());
+        bytes.truncate(bytes.len() - size_of::<Checksum>());
         Some(bytes)
     }
 
@@ -111,9 +111,10 @@ impl Cache {
         const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         const LARGEST: u64 = 16 << 30;
         let mut file = File::open(path).ok()?;
-        let mut bytes = Vec::new();
-        file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
-        file.read_to_end(&mut bytes).ok().filter(|_| is_sound(&bytes))?;
+        let found =
+            file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
+        let mut bytes = vec![0; found.len() as usize];
+        file.read_exact(&mut bytes).ok().filter(|()| is_sound(&bytes))?;
         if !self.is_read_only {
             let _ = rustix::fs::futimens(
                 &file,
@@ -184,8 +185,14 @@ impl Cache {
     }
 }
 
-fn checksum(key: &Digest, content: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(key.0).chain_update(content).finalize().into()
+/// It need only catch damage: whoever can write an entry can write any checksum too.
+type Checksum = [u8; 16];
+
+fn checksum(key: &Digest, content: &[u8]) -> Checksum {
+    let mut state = Xxh3Default::new();
+    state.update(&key.0);
+    state.update(content);
+    state.digest128().to_le_bytes()
 }
 
 fn is_sound(key: &Digest, entry: &[u8]) -> bool {

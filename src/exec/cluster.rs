@@ -34,6 +34,7 @@ pub(super) struct Cluster<'a> {
     unsent: VecDeque<usize>,
     /// When each was sent.
     sent: HashMap<usize, Instant>,
+    has_doubted: bool,
 }
 
 impl<'a> Cluster<'a> {
@@ -47,7 +48,7 @@ impl<'a> Cluster<'a> {
         };
         let unsent: VecDeque<usize> = board.queue.jobs_in(State::Pending).skip(kept).collect();
         unsent.iter().for_each(|&job| _ = board.queue.set(job, state));
-        Self { scheduler, unsent, sent: HashMap::new() }
+        Self { scheduler, unsent, sent: HashMap::new(), has_doubted: false }
     }
 
     fn remote(&self) -> &'a Remote {
@@ -99,7 +100,11 @@ impl<'a> Cluster<'a> {
                     let name = &ledger.jobs[job].name;
                     ledger.means.timeline.warn_once("cluster", format!("the cluster returned no valid object for {name}, so it was compiled here"));
                 }
-                self.take_back(job, State::Retry { is_exclusive: false });
+                // A retry repeats the thin link for one job, so any more go where batches can take them.
+                let is_first = !std::mem::replace(&mut self.has_doubted, true);
+                let state =
+                    if is_first { State::Retry { is_exclusive: false } } else { State::Pending };
+                self.take_back(job, state);
             }
         }
         Ok(())

@@ -35,9 +35,10 @@ pub struct Job {
 impl Plan {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            ensure!(path.metadata()?.len() <= LARGEST, "larger than the limit of 2 GiB");
-            let plan: Self =
-                serde_json::from_reader(std::io::BufReader::new(std::fs::File::open(path)?))?;
+            let file = path.metadata()?;
+            ensure!(file.is_file(), "not a regular file");
+            ensure!(file.len() <= LARGEST, "larger than the limit of 2 GiB");
+            let plan: Self = serde_json::from_slice(&std::fs::read(path)?)?;
             ensure!(!plan.common.args.is_empty(), "it names no compiler");
             let is_whole = |job: &Job| job.inputs.len() >= 2 && !job.outputs.is_empty();
             ensure!(

@@ -75,6 +75,10 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
             digest,
             unlined: digest,
             debug_name: walk.debug_name,
+            reads_varargs: walk
+                .mentions
+                .iter()
+                .any(|&global| module.globals[global as usize].name.starts_with(b"llvm.va_start")),
             mentions: walk.mentions,
             idle_arguments: walk.idle_arguments,
         }

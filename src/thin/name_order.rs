@@ -83,7 +83,7 @@ impl NameOrder {
             .iter()
             .filter(|summary| !matches!(summary.details, Details::Variable(_)));
         let transparent = functions.filter(|summary| {
-            summary.is_local() || !starts_varargs(modules[summary.module as usize], summary.guid)
+            summary.is_local() || !reads_varargs(modules[summary.module as usize], summary.guid)
         });
         let (mut order, own) = (
             Self {
@@ -143,13 +143,8 @@ impl NameOrder {
 }
 
 /// LLVM never inlines a function that reads its variable arguments.
-fn starts_varargs(module: &Module, guid: Guid) -> bool {
+fn reads_varargs(module: &Module, guid: Guid) -> bool {
     let definition =
         || module.outline.details.as_ref()?.definitions[module.symbol(guid)? as usize].as_ref();
-    definition().is_some_and(|definition| {
-        definition
-            .mentions
-            .iter()
-            .any(|&symbol| module.outline.name(symbol).starts_with("llvm.va_start"))
-    })
+    definition().is_some_and(|definition| definition.reads_varargs)
 }

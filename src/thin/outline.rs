@@ -39,6 +39,7 @@ pub struct Definition {
     pub debug_name: Option<String>,
     /// Sorted. See `name_order`.
     pub idle_arguments: Vec<(u32, u32)>,
+    pub reads_varargs: bool,
 }
 
 #[derive(Serialize, Deserialize)]
