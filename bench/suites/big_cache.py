@@ -1,5 +1,6 @@
 """Links beside 100,000 old cache entries, against the same links with a cache of their own."""
 
+import fcntl
 import hashlib
 import os
 import time
@@ -29,6 +30,7 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
     yield compare("nothing changed", project.part(0, PARTS), context.repeats)
     big.settings["RELTO_MAX_SIZE"] = f"{ENTRIES * ENTRY_BYTES // 2048}KiB"
     yield compare("all misses, twice the size limit", project.part(1, PARTS), 1)
+    _wait_for_pruning(big.cache)
 
 
 def _compare(
@@ -45,6 +47,13 @@ def _compare(
     ratio = typical(beside).seconds / typical(alone).seconds
     detail = f"alone {typical(alone)}, beside them {typical(beside)}"
     return Row(label, ratio, " of the time alone", ("at most", 1.1), detail)
+
+
+def _wait_for_pruning(cache: Path) -> None:
+    """It goes on after the link, and would disturb the next suite."""
+    time.sleep(1)
+    with (cache / "v1/pruning").open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
 
 
 def _fill(cache: Path) -> None:

@@ -42,6 +42,7 @@ fn bitcode(bytes: &[u8]) {
 
 fn split(bytes: &[u8]) {
     let options = crate::split::Options {
+        hides_checksums: true,
         at_least: 3,
         at_most: 8,
         relocatable: false,

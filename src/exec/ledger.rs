@@ -33,6 +33,8 @@ impl Source {
 pub struct Outcome {
     pub source: Source,
     pub has_failed: bool,
+    /// It failed by dying of a signal.
+    pub has_crashed: bool,
     /// The cache had an entry that could not be brought up to date.
     pub had_unfit_entry: bool,
     pub printed: Vec<u8>,
@@ -109,10 +111,11 @@ impl<'a> Ledger<'a> {
         self.accept(job, product, source)
     }
 
-    pub fn take_failure(&self, job: usize, printed: Vec<u8>, source: Source) {
+    pub fn take_failure(&self, job: usize, printed: Vec<u8>, source: Source, has_crashed: bool) {
         let _ = self.outcomes[job].set(Outcome {
             source,
             has_failed: true,
+            has_crashed,
             had_unfit_entry: false,
             printed,
             cost: Cost::default(),
@@ -135,6 +138,7 @@ impl<'a> Ledger<'a> {
         let outcome = Outcome {
             source,
             has_failed: false,
+            has_crashed: false,
             had_unfit_entry,
             printed,
             cost: product.cost,

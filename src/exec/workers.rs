@@ -286,9 +286,9 @@ impl Scheduler<'_> {
             }
             Attempt::Crashed(crash) => {
                 let message = format!("relto: error: {}\n", self.describe(job, &crash));
-                self.fail(job, [crash.printed, message.into()].concat())?
+                self.fail(job, [crash.printed, message.into()].concat(), true)?
             }
-            Attempt::Failed(printed) => self.fail(job, printed)?,
+            Attempt::Failed(printed) => self.fail(job, printed, false)?,
         };
         self.set(job, state);
         self.board().finished_here.extend((state == State::Done).then_some(job));
@@ -296,7 +296,7 @@ impl Scheduler<'_> {
     }
 
     /// An input that changed would explain a failure, so that is reported first.
-    fn fail(&self, job: usize, printed: Vec<u8>) -> Result<State> {
+    fn fail(&self, job: usize, printed: Vec<u8>, has_crashed: bool) -> Result<State> {
         self.ledger.backend.check_inputs(job)?;
         // Plain lld needs no temporary files, and may well succeed.
         let says = |cause: &&str| memchr::memmem::find(&printed, cause.as_bytes()).is_some();
@@ -305,7 +305,7 @@ impl Scheduler<'_> {
         {
             bail!("a back end cannot write in {}: {cause}", self.ledger.means.scratch.display());
         }
-        self.ledger.take_failure(job, printed, Source::Local);
+        self.ledger.take_failure(job, printed, Source::Local, has_crashed);
         Ok(State::Done)
     }
 

@@ -94,9 +94,19 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
         let at_least = if let Partitions::AtLeast(count) = link.partitions { count } else { 1 };
         let (Whole { at_most, tag, suffixes, .. }, relocatable) =
             (*whole, link.config.relocation == Relocation::OfModule);
+        let hides_checksums = link.resources.allows_late_binding();
         let split = split::split(
             whole.bitcode,
-            &Options { at_least, at_most, relocatable, is_pic, tag, suffixes, threads },
+            &Options {
+                at_least,
+                at_most,
+                relocatable,
+                is_pic,
+                tag,
+                suffixes,
+                hides_checksums,
+                threads,
+            },
         )?;
         record.report.kept_together.extend(split.kept_together);
         let checksums = Arc::new(split.checksums);
@@ -154,6 +164,12 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
     };
     let outcomes =
         exec::run(&resources.means(link.timeline), "back ends", &jobs, &generator, &deliver)?;
+    // The cut may be to blame, and the whole module may well compile.
+    if let Some(crashed) = outcomes.iter().find(|outcome| outcome.has_crashed) {
+        let printed = String::from_utf8_lossy(&crashed.printed);
+        let report = printed.rsplit("relto: error: ").next().unwrap_or_default();
+        return Err(anyhow!("{}", report.trim_end()).context(CannotSplit));
+    }
     for ((job, piece), outcome) in jobs.iter().zip(pieces).zip(outcomes) {
         record.add(resources, job, &piece.input.digest, outcome, || None);
     }

@@ -91,6 +91,11 @@ impl Resources {
         self.past.get_or_init(|| Past::of(History::load(&self.journal, Some(&self.output))))
     }
 
+    /// Options for an outside distributor's compiler could hide what relto writes into objects later.
+    pub fn allows_late_binding(&self) -> bool {
+        self.distributor.as_ref().is_none_or(Distributor::allows_late_binding)
+    }
+
     /// The start of every key for one kind of job.
     pub fn setting(&self, kind: &str) -> Digest {
         let mut hasher = Hasher::new(KEY_FORMAT);

@@ -1,16 +1,13 @@
 //! An `ld.lld` command line as a list of options and inputs, in their order and spelling.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::{options, response};
-use crate::sys::folders::{joined, path_of};
-use crate::sys::stamp::Stamped;
+use crate::sys::folders::joined;
 
 /// The name of an argument that is an input file.
 pub const INPUT: &str = "";
@@ -73,16 +70,7 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn read(words: &[OsString]) -> Result<Self> {
-        let mut read_file = |path: &[u8], most: usize| {
-            // A pipe could not be read a second time, by lld.
-            let path = Stamped::now(path_of(path))?.path;
-            let mut content = Vec::new();
-            let read =
-                File::open(&path).and_then(|file| file.take(most as u64).read_to_end(&mut content));
-            read.with_context(|| format!("cannot read {}", path.display()))?;
-            Ok(content)
-        };
-        Self::parse(response::expand(words, &mut read_file)?)
+        Self::parse(response::expand_files(words)?)
     }
 
     pub fn parse(words: Vec<OsString>) -> Result<Self> {

@@ -1,16 +1,32 @@
 //! Response files (`@FILE`), read as lld reads them on Linux.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::sys::folders::path_of;
+use crate::sys::stamp::Stamped;
 use crate::text;
 
 const DEEPEST: usize = 32;
 /// Over all of a link's response files. Each counts for a little more, which bounds their number.
 const MOST_BYTES: usize = 256 << 20;
 const FILE_COST: usize = 4096;
+
+pub fn expand_files(words: &[OsString]) -> Result<Vec<OsString>> {
+    expand(words, &mut |path, most| {
+        // A pipe could not be read a second time, by lld.
+        let path = Stamped::now(path_of(path))?.path;
+        let mut content = Vec::new();
+        let read =
+            File::open(&path).and_then(|file| file.take(most as u64).read_to_end(&mut content));
+        read.with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(content)
+    })
+}
 
 /// `read` gives a file's content, and may stop after the number of bytes it is told.
 pub fn expand(

@@ -80,6 +80,11 @@ impl History {
     }
 }
 
+/// Tells a link from a run as lld's distributor, whose description starts with another word.
+fn kind(description: &[String]) -> Option<&str> {
+    description.first()?.split(' ').next()
+}
+
 /// The link before this one, by the names of its jobs.
 #[derive(Default)]
 pub struct Past {
@@ -122,6 +127,7 @@ impl Past {
         match self.jobs.get(name) {
             _ if now.key.is_none() => Reason::Uncacheable,
             _ if self.jobs.is_empty() => Reason::FirstLink,
+            _ if kind(&self.description) != kind(description) => Reason::FirstLink,
             _ if self.description.first() != description.first() => Reason::Toolchain,
             _ if self.description != description => Reason::Options {
                 added: only_in(description, &self.description),

@@ -60,9 +60,8 @@ impl<'t> Assembly<'t> {
 
     /// Returns whether the name is a macro's argument, and so could be any word of the text.
     fn define(&mut self, name: &'t [u8]) -> bool {
-        let holds = |part: &str| memchr::memmem::find(name, part.as_bytes()).is_some();
-        if holds("\\@") || holds("${") {
-            return false; // A fresh name at each use.
+        if is_numbered(name) {
+            return false;
         }
         self.is_pervasive |= name.iter().skip(1).any(|&byte| byte == b'\\');
         self.defines.extend(words(name));
@@ -81,6 +80,7 @@ impl<'t> Assembly<'t> {
             .next()
             .unwrap_or_default();
         self.is_pervasive |= is(&PERVASIVE);
+        self.is_pervasive |= is(&[".globl", ".global", ".weak"]) && is_numbered(operands);
         self.switches_section |= is(&[".section", ".pushsection"]);
         if is(&DEFINING) {
             return self.define(first);
@@ -97,6 +97,11 @@ impl<'t> Assembly<'t> {
     }
 }
 
+/// Whether the name is fresh at each use, by a count that starts again in every object.
+fn is_numbered(name: &[u8]) -> bool {
+    ["\\@", "${"].iter().any(|counter| memchr::memmem::find(name, counter.as_bytes()).is_some())
+}
+
 /// Whether a `.symver` statement takes the plain name away from a definition.
 pub fn removes_name(statement: &[u8]) -> bool {
     memchr::memmem::find(statement, b"@@@").is_some() || statement.ends_with(b"remove")
@@ -109,7 +114,8 @@ fn leading_label(statement: &[u8]) -> Option<(&[u8], &[u8])> {
     (!label.iter().any(u8::is_ascii_whitespace)).then(|| (label, &statement[colon + 1..]))
 }
 
-/// A `$` may be part of a name or mark an immediate, so words are given both ways.
+/// A `$` may be part of a name or mark an immediate, so words are given both ways. A name in
+/// quotes may hold anything.
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let is_in_word =
         |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte) || !byte.is_ascii();
@@ -118,5 +124,6 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         let dollars = word.iter().take_while(|&&byte| byte == b'$').count();
         [if dollars == 0 { &[] } else { word }, &word[dollars..]]
     });
-    both.filter(|word| word.first().is_some_and(|first| !first.is_ascii_digit()) && *word != b".")
+    both.chain(text.split(|&byte| byte == b'"').skip(1).step_by(2))
+        .filter(|word| word.first().is_some_and(|first| !first.is_ascii_digit()) && *word != b".")
 }

@@ -7,6 +7,7 @@ mod cuts;
 mod debug;
 mod debug_types;
 mod gpu;
+mod library_calls;
 mod names;
 mod partition;
 mod plan;
@@ -38,6 +39,8 @@ pub struct Options<'a> {
     pub tag: &'a str,
     /// Each `.llvm.FROM` in a name is spelt `.llvm.TO`.
     pub suffixes: &'a [(u64, u64)],
+    /// Whether `Checksums::restore` will be able to find its stand-ins in the objects.
+    pub hides_checksums: bool,
     /// Has no effect on the result.
     pub threads: usize,
 }
@@ -63,7 +66,8 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let file = File::parse(optimised)?;
     let &[block] = &file.modules[..] else { bail!("the bitcode holds several modules") };
     let mut module = Module::parse(&file, block)?;
-    let checksums = Checksums::of(&module);
+    let checksums =
+        if options.hides_checksums { Checksums::of(&module) } else { Checksums::default() };
     checksums.hide(&mut module);
     module.canonicalise();
     names::respell_suffixes(&mut module, options.suffixes);

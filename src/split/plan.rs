@@ -48,8 +48,23 @@ impl Plan {
         debug: &DebugInfo,
         options: &Options,
     ) -> Self {
-        let sequence = Sequence::of(module, uses, &mut ties, debug);
-        let (parts, homes) = sequence.cut(module, uses, &ties, options);
+        let (sequence, (parts, homes)) = loop {
+            let sequence = Sequence::of(module, uses, &mut ties, debug);
+            let cut = sequence.cut(module, uses, &ties, options);
+            let needs_alias =
+                |index: u32| !ties.is_copied[index as usize] && needs_alias(module, index, options);
+            let torn = torn_references(module, uses, &cut.0, &cut.1, needs_alias);
+            if torn.is_empty() {
+                break (sequence, cut);
+            }
+            for (variable, target) in torn {
+                ties.tie(
+                    variable,
+                    target,
+                    "a pointer that can be interposed stays with its target",
+                );
+            }
+        };
         let mut plan = Self {
             parts,
             homes,
@@ -138,9 +153,6 @@ impl Plan {
                     !self.is_copied[used] && ![number, NOWHERE].contains(&self.homes[used]);
             }
         }
-        // Here LLVM reaches a `dso_local` export through a local label. A plain reference from
-        // another object would be open to interposition, and the linker would refuse it.
-        let needs_aliases = options.is_pic && module.flag("PIE Level").unwrap_or(0) == 0;
         let mut names = SharedNames::new(module, options.tag);
         for index in (0..uses.len()).filter(|&index| crosses[index]) {
             let global = &module.globals[index];
@@ -149,14 +161,45 @@ impl Plan {
                 let name = names.next(global, neighbour);
                 module.globals[index].name = name.into();
                 module.globals[index].make_hidden();
-            } else if needs_aliases
-                && global.is_exported_and_bound_locally()
-                && global.kind != Kind::Ifunc
-            {
+            } else if needs_alias(module, index as u32, options) {
                 let alias = global.hidden_alias(index as u32, names.next(global, neighbour));
                 self.direct_aliases.insert(index as u32, module.globals.len() as u32);
                 module.globals.push(alias);
             }
         }
     }
+}
+
+/// In a shared library, LLVM reaches a `dso_local` export through a local label. A plain reference
+/// from another object would be open to interposition, and the linker would refuse it.
+fn needs_alias(module: &Module, index: u32, options: &Options) -> bool {
+    let global = &module.globals[index as usize];
+    options.is_pic
+        && global.is_exported_and_bound_locally()
+        && global.kind != Kind::Ifunc
+        && module.flag("PIE Level").unwrap_or(0) == 0
+}
+
+/// Code reaches such an export by its alias and data by its name, but a partition has only one
+/// declaration of it. Returns each variable and target for which a partition would need both.
+fn torn_references(
+    module: &Module,
+    uses: &[Uses],
+    parts: &[Part],
+    homes: &[u32],
+    needs_alias: impl Fn(u32) -> bool,
+) -> Vec<(u32, u32)> {
+    let mut torn = Vec::new();
+    for (number, part) in (0..).zip(parts) {
+        let references = part.definitions.iter().flat_map(|&user| {
+            uses[user as usize].globals.iter().map(move |&target| (user, target))
+        });
+        let is_elsewhere = |target: u32| ![number, NOWHERE].contains(&homes[target as usize]);
+        let (in_data, in_code): (Vec<_>, Vec<_>) = references
+            .filter(|&(_, target)| is_elsewhere(target) && needs_alias(target))
+            .partition(|&(user, _)| module.globals[user as usize].kind == Kind::Variable);
+        let in_code: HashSet<u32> = in_code.into_iter().map(|(_, target)| target).collect();
+        torn.extend(in_data.into_iter().filter(|(_, target)| in_code.contains(target)));
+    }
+    torn
 }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::assembly::{self, Assembly};
+use super::library_calls::is_library_call;
 use super::uses::{self, Uses, is_emitted};
 use super::{Options, gpu};
 use crate::bitcode::codes::{constant, linkage, types};
 use crate::ir::{Global, Kind, Module, Operand, Value};
 
-/// The code generator calls these by name, and in one object a static of that name answers.
-const LIBRARY_CALLS: [&[u8]; 5] = [b"memcpy", b"memmove", b"memset", b"memcmp", b"bcmp"];
+/// Compares an address with several others, which must all lie in one variable.
+const BRANCH_FUNNEL: &[u8] = b"llvm.icall.branch.funnel";
 
 pub struct Ties {
     /// A union-find forest over the globals, and then one member that stands for the first partition.
@@ -143,7 +144,16 @@ impl Ties {
             if let Some(comdat) = global.comdat {
                 tie_all(&[*comdats.entry(comdat).or_insert(index)], "a comdat stays whole");
             }
-            if global.is_local() && LIBRARY_CALLS.contains(&&*global.name) {
+            let used = |used: &u32| &module.globals[*used as usize];
+            if uses.globals.iter().any(|index| *used(index).name == *BRANCH_FUNNEL) {
+                let tables = uses.globals.iter().filter(|index| used(index).kind != Kind::Function);
+                tie_all(
+                    &tables.copied().collect::<Vec<_>>(),
+                    "a branch funnel stays with its tables",
+                );
+            }
+            // In one object, such a static would answer the code generator's calls.
+            if global.is_local() && global.kind != Kind::Variable && is_library_call(&global.name) {
                 self.forbids_splitting = Some("a static has the name of a library call");
             }
         }

@@ -116,6 +116,22 @@ case_distribute_sees_arguments_that_the_job_file_hides() {
     as_distributor -shared f1.o "$arg=-fstack-usage"; as_distributor -shared f1.o "$arg=-fstack-usage"; expect '.hits == 0'
 }
 
+case_nested_response_file_of_a_wrapper_is_in_the_key() {
+    heavy_modules 1 1; write_distributor; script wrapper 'exec clang "$@"'; echo @inner >outer
+    for level in -O2 -O0; do
+        echo $level >inner
+        "$RELTO" -shared f1.o -o out --thinlto-distributor=./dist --thinlto-remote-compiler{=./wrapper,-arg=@outer}
+        expect '.mode == "thin" and .hits == 0'
+    done
+}
+
+case_compressed_debug_information_has_real_checksums() {
+    program; full -g a.c b.c m.c; write_distributor
+    our a.o b.o m.o -o out -Wl,--lto-partitions=2,--thinlto-distributor=./dist,--thinlto-remote-compiler-arg=-gz=zlib
+    llvm-dwarfdump --debug-line out >lines; says lines "$(md5sum <m.c | cut -c -32)"
+    refuse grep c7726c749e lines
+}
+
 case_distribute_refuses_bad_job_files() {
     local text
     for text in '' '{"common":' '[]' '{"common":{"linker_output":"o","args":[]},"jobs":[]}' \

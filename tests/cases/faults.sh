@@ -97,6 +97,12 @@ case_crash_names_the_module_and_a_command() {
     full_modules; crashes 'the whole program'
 }
 
+case_crashing_partition_leads_to_an_unsplit_link() {
+    at_moment() { [[ $1 != backend || $* != *no-op-module* ]] || kill -SEGV "$2"; }
+    full_modules; hooked "$RELTO" -shared f*.o -o out --lto-partitions=2 2>../err; is_right
+    says ../err 'linking without partitions'; says ../err 'died of SIGSEGV'
+}
+
 # Whenever it changes, neither version of the module may get the other's object.
 case_input_that_changes_mid_link() {
     at_moment() { [ "$1" != "$MOMENT" ] || ! is_first change || cp "$NOTES/../new.o" "$NOTES/../work/f1.o"; }

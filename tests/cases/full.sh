@@ -112,6 +112,17 @@ case_whole_program_visibility_follows_exports() {
     echo '{ _ZTV1A; };' >list; misses "${link[@]}"
 }
 
+case_whole_program_visibility_follows_dependent_libraries() {
+    echo '#pragma comment(lib, "dep")
+          struct A { virtual int f(); }; int A::f() { return 1; } A a, *volatile p = &a;
+          void init(); int main() { init(); return p->f(); }' >m.cc
+    full -fwhole-program-vtables -fvisibility=default -fno-rtti m.cc
+    local link=(m.o -L. '-Wl,--lto-whole-program-visibility,-u,_ZTV1A,--export-dynamic-symbol=p')
+    echo 'void init() {}' >dep.cc; clang -shared -fPIC dep.cc -o libdep.so; cached "${link[@]}"
+    echo 'struct A { virtual int f(); }; A b; void init() {}' >dep.cc; clang -shared -fPIC dep.cc -o libdep.so
+    misses "${link[@]}"
+}
+
 case_changed_options_and_profiles_miss() {
     program; printf 'main:1000:1\n 1: 1000\n' >profile; full -g -fprofile-sample-use=profile a.c b.c m.c
     local option

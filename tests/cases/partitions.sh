@@ -39,6 +39,41 @@ case_static_does_not_capture_a_libc_call() {
     full -fno-builtin a.c; clang -fno-builtin -c m.c; split a.o m.o; expect '.jobs > 1'; prints 5
 }
 
+case_static_answers_the_code_generator_s_call() {
+    echo 'static __attribute__((noinline, used)) double fmod(double a, double b) { return 42; }
+          volatile double x = 7, y = 4; int printf(const char *, ...);
+          __attribute__((noinline)) double g(void) { return __builtin_fmod(x, y); }
+          int main(void) { printf("%g\n", g() + fmod(x, y)); return 0; }' >m.c
+    full -fno-math-errno m.c; PARTITIONS=8 split m.o -lm; prints 84
+}
+
+case_branch_funnel() {
+    echo 'struct A { virtual int f(); }; struct B : A { int f() override; };
+          volatile int n; int A::f() { return n + 1; } int B::f() { return n + 2; } A a; B b; A *volatile p = &b;
+          __attribute__((noinline)) int g() { p = &a; return p->f(); }
+          int main() { int first = p->f(); return first + g() != 3; }' >m.cc
+    full -fvisibility=hidden -fwhole-program-vtables -fno-rtti m.cc
+    PARTITIONS=100 split m.o; expect '.jobs > 1 and any(.kept_together[]; contains("funnel"))'; ./out
+}
+
+case_direct_call_beside_an_interposable_pointer() {
+    echo 'volatile int one = 1; __attribute__((noinline)) int f(void) { return one; } int (*table[])(void) = {f};
+          __attribute__((noinline)) int g(void) { return f() * 10 + table[0](); }' >l.c
+    echo 'int f(void) { return 2; } int g(void), printf(const char *, ...); int main(void) { printf("%d\n", g()); return 0; }' >m.c
+    full -fPIC -fno-semantic-interposition l.c; PARTITIONS=8 split -shared l.o
+    mv out libl.so; clang m.c ./libl.so -o out; prints 12
+}
+
+case_assembly_with_numbered_and_quoted_names() {
+    { repeat 2 '__attribute__((noinline)) void f@(void) { __asm__ volatile(".globl probe_%=; probe_%=: nop" ::: "memory"); }'
+      echo 'int main(void) { f1(); f2(); return 0; }'; } >a.c
+    full a.c; PARTITIONS=8 split a.o; ./out
+    echo '__attribute__((naked)) int n(void) { __asm__("jmp \"a b\""); }
+          __attribute__((used)) static int spaced(void) __asm__("a b"); static int spaced(void) { return 9; }
+          int main(void) { return n() != 9; }' >b.c
+    full b.c; PARTITIONS=8 split b.o; ./out
+}
+
 case_two_relocatable_outputs_link_together() {
     local m
     for m in a b; do

@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use crate::digest::{Digest, Hasher};
 use crate::job::portable::Tool;
 use crate::lld::identity::Identity;
+use crate::lld::response;
 use crate::sys::folders::on_path;
 
 const OUTPUT_STEM: &str = "relto-probe";
@@ -100,8 +101,16 @@ pub fn describe_compiler(compiler: &str) -> String {
     }
 }
 
-/// With the content of any file that it, or a part of it, names.
+/// With the content of any file that it, or a part of it, names, through response files too.
 pub fn describe_argument(arg: &str) -> String {
+    let inner = arg.starts_with('@').then(|| response::expand_files(&[arg.into()]).ok()).flatten();
+    let inner = inner.iter().flatten().map(|word| describe_word(&word.to_string_lossy()));
+    inner.fold(describe_word(arg), |text, word| {
+        format!("{text} (content {})", Digest::of(word.as_bytes()))
+    })
+}
+
+fn describe_word(arg: &str) -> String {
     let ends = arg.match_indices(['=', '@']).map(|(at, _)| &arg[at + 1..]);
     let items = arg.split([',', '=']).filter(|_| arg.contains(','));
     let paths = [arg].into_iter().chain(ends).chain(items);

@@ -3,7 +3,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -31,7 +30,7 @@ const NAME: &str = "the whole program";
 /// The object, or with partitions the optimised module. `None` if the job failed.
 pub fn run(link: &Link, resolution: &Resolution, record: &mut Record) -> Result<Option<Vec<u8>>> {
     let (resources, is_split) = (&link.resources, link.partitions != Partitions::Off);
-    let content = resolution.digest.map(|digest| with_visibility(link, &digest)).transpose()?;
+    let content = resolution.digest;
     let key = |content: Digest| {
         Hasher::new("merged")
             .digest(&resources.setting(if is_split { "optimise" } else { "full" }))
@@ -75,24 +74,6 @@ pub fn run(link: &Link, resolution: &Resolution, record: &mut Record) -> Result<
         }
     }
     Ok(result.into_inner())
-}
-
-/// Whole-program visibility also depends on what is exported and on native inputs' type
-/// information, which lld's listing leaves out. Then every argument and input counts.
-fn with_visibility(link: &Link, resolution: &Digest) -> Result<Digest> {
-    let mut hasher = Hasher::new("visibility");
-    if link
-        .config
-        .description
-        .iter()
-        .any(|option| option.contains("whole-program-visibility") || option.contains("vtables"))
-    {
-        link.side_args("").iter().fold(&mut hasher, |hasher, arg| hasher.bytes(arg.as_bytes()));
-        for file in &link.inputs.files {
-            hasher.digest(&Digest::of_file(&file.path)?);
-        }
-    }
-    Ok(hasher.digest(resolution).finish())
 }
 
 struct Merger<'a> {

@@ -7,6 +7,7 @@
 mod inputs;
 mod merged;
 mod stubs;
+mod visibility;
 
 use anyhow::{Result, ensure};
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
-use super::NOT_FOR_STUBS;
+use super::{NOT_FOR_STUBS, visibility};
 use crate::bitcode::file::File;
 use crate::bitcode::stub::stub;
 use crate::bitcode::survey::Survey;
@@ -117,18 +117,19 @@ impl Stubs {
         Ok(bytes)
     }
 
-    pub fn resolve(&self, link: &Link) -> Result<Resolution> {
-        let folder = link.folder("resolution")?;
-        let own = [
-            "--save-temps=resolution".into(),
-            STOP_AFTER_LTO.into(),
-            "-o".into(),
-            folder.join("out").into(),
-        ];
+    /// Links the stubs as far as LTO, with one more option. Returns what lld printed.
+    fn link(&self, link: &Link, folder: &Path, option: &str) -> Result<Vec<u8>> {
+        let own = [option.into(), STOP_AFTER_LTO.into(), "-o".into(), folder.join("out").into()];
         let args = [link.side_args(NOT_FOR_STUBS), self.args.clone(), own.into()].concat();
         let (exit, printed) =
-            steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::default())?;
+            steps::run_logged(link.toolchain.lld(args, folder)?, folder, &Stop::default())?;
         ensure!(exit.status.success(), Refused::with(&printed));
+        Ok(printed)
+    }
+
+    pub fn resolve(&self, link: &Link) -> Result<Resolution> {
+        let folder = link.folder("resolution")?;
+        let printed = self.link(link, &folder, "--save-temps=resolution")?;
 
         // Each file is a line with its identifier, then a line `-r=ID,SYMBOL,FLAGS` per symbol.
         let listing = fs::read(folder.join("out.resolution.txt")).unwrap_or_default();
@@ -149,6 +150,9 @@ impl Stubs {
             hasher.number(1).digest(&self.stubs[file].digest);
             linked.push(file);
             start = [b"-r=", line, b","].concat();
+        }
+        if visibility::is_in_use(link) {
+            hasher.digest(&visibility::digest(link, &self.link(link, &folder, "--verbose")?)?);
         }
         let digest =
             linked.iter().all(|&file| !self.stubs[file].reads_files).then(|| hasher.finish());

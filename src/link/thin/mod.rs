@@ -162,8 +162,7 @@ fn jobs(
     oversized: &Oversized,
 ) -> Vec<Job> {
     let resources = &link.resources;
-    let allows_late_binding = link.config.allows_late_binding
-        && resources.distributor.as_ref().is_none_or(|outside| outside.allows_late_binding());
+    let allows_late_binding = link.config.allows_late_binding && resources.allows_late_binding();
     let (keyer, setting) =
         (Keyer { modules, facts, allows_late_binding }, resources.setting("thin"));
     threads::map(resources.local_jobs, tasks.len(), |job| {

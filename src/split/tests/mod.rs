@@ -20,6 +20,7 @@ const GENERATE: &str = "ld.lld -r -o /dev/null --lto-newpm-passes=no-op-module -
 
 /// Parts everything that may be parted.
 const FINEST: Options = Options {
+    hides_checksums: true,
     at_least: usize::MAX,
     at_most: usize::MAX,
     relocatable: false,
