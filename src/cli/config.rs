@@ -24,6 +24,10 @@ pub fn describe() -> Result<String> {
             Some((_, origin)) if setting.key == "remote_headers" => {
                 ("(hidden)".into(), origin.to_string())
             }
+            Some((_, origin)) if setting.key == "cache_dir" => (
+                settings.cache_folder(None).unwrap_or_default().display().to_string(),
+                origin.to_string(),
+            ),
             Some((value, origin)) => {
                 (value.to_string_lossy().replace('\n', ", "), origin.to_string())
             }
@@ -35,16 +39,18 @@ pub fn describe() -> Result<String> {
         };
         writeln!(text, "{:26} {value}  [{origin}]", setting.key)?;
     }
-    for warning in sources.warnings.iter().cloned().chain(misspelt_variables()) {
+    for warning in sources.warnings.iter().cloned().chain(misspelt_variables(usize::MAX)) {
         writeln!(text, "\nwarning: {warning}")?;
     }
     Ok(text)
 }
 
-/// Variables that look like settings and are none.
-pub fn misspelt_variables() -> impl Iterator<Item = String> {
+/// Variables that are no setting, but are within `distance` edits of one.
+pub fn misspelt_variables(distance: usize) -> impl Iterator<Item = String> {
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.filter_map(|name| {
-        Some(format!("unknown variable {name}; did you mean {}?", nearest_variable(&name)?))
+    names.filter_map(move |name| {
+        let nearest = nearest_variable(&name)?;
+        (strsim::damerau_levenshtein(&name, &nearest) <= distance)
+            .then(|| format!("unknown variable {name}; did you mean {nearest}?"))
     })
 }

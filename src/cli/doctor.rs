@@ -112,7 +112,8 @@ pub fn run() -> i32 {
 fn settings() -> Result<Settings> {
     let sources = Sources::load()?;
     let settings = Settings::from_sources(&sources)?;
-    let warnings: Vec<String> = sources.warnings.into_iter().chain(misspelt_variables()).collect();
+    let warnings: Vec<String> =
+        sources.warnings.into_iter().chain(misspelt_variables(usize::MAX)).collect();
     ensure!(warnings.is_empty(), "{}", warnings.join("\n"));
     Ok(settings)
 }

@@ -63,11 +63,16 @@ fn link(args: &[OsString]) -> Result<i32> {
     link::run(args, flavour, &settings()?)
 }
 
+/// A variable further than this from any setting's name may be the user's own, so a link is silent.
+const SLIP: usize = 2;
+
 fn settings() -> Result<Settings> {
     let sources = Sources::load()?;
     sources
         .warnings
         .iter()
+        .cloned()
+        .chain(config::misspelt_variables(SLIP))
         .for_each(|warning| _ = writeln!(io::stderr(), "relto: warning: {warning}"));
     Settings::from_sources(&sources)
 }
@@ -110,11 +115,17 @@ fn explain(
     let history = History::load(&journal, output).or_else(by_other_name).with_context(|| {
         let what =
             output.map_or("no link".into(), |output| format!("no link of {}", output.display()));
+        let hint = if page == Some(None) { "; to name the page, write --html=FILE" } else { "" };
         format!(
-            "{what} is on record in {}",
+            "{what} is on record in {}{hint}",
             journal.root().unwrap_or("any cache".as_ref()).display()
         )
     })?;
+    let written = output.and_then(|output| output.metadata().ok()).map(|file| file.mtime() as f64);
+    if written.is_some_and(|written| written > history.time as f64 + history.report.seconds + 2.0) {
+        let _ =
+            writeln!(io::stderr(), "relto: warning: the file was written again after this link");
+    }
     Ok(match page {
         None => explain::text(&history, lists_all),
         Some(None) => html::page(&history),

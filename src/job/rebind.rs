@@ -78,12 +78,13 @@ impl Late {
 const LINE_TABLE: &[u8] = b".debug_line";
 
 /// Whether `bindings` stand only where `rebind` would replace them. They can escape: into
-/// `.debug_str` with a static coroutine, or out of sight into a compressed section.
+/// `.debug_str` with a static coroutine, or out of sight into a compressed section or the
+/// hashes of pseudo-probes.
 fn can_rebind(object: &[u8], elf: &Elf, bindings: &[Binding]) -> bool {
     let (Ok(names), sections) = (elf.names(), &elf.sections) else { return false };
     let line_table = sections.iter().find(|section| section.name == LINE_TABLE);
     let line_table = line_table.map_or(0..0, |section| section.range.clone());
-    !sections.iter().any(|section| section.is_compressed)
+    !sections.iter().any(|section| section.is_compressed || section.name == b".pseudo_probe")
         && bindings.iter().all(|binding| {
             let is_suffix = |at: usize| names.contains(&at) && object[..at].ends_with(b".llvm.");
             memmem::find_iter(object, &binding.suffix.to_string()).all(is_suffix)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Error;
 
 use super::record::Record;
-use crate::lld::command::{Arg, CommandLine};
+use crate::lld::command::{Arg, CommandLine, INPUT};
 use crate::lld::toolchain;
 use crate::report::timeline::Timeline;
 use crate::settings::Settings;
@@ -57,11 +57,16 @@ impl<'a> Plain<'a> {
             self.timeline.warn(format!("linking without partitions: {reason:#}"));
         }
         let output = self.command.map_or(Path::new("a.out"), CommandLine::output);
-        Record::passthrough(output, format!("{reason:#}")).publish(
-            None,
-            self.settings,
-            self.timeline,
-        );
+        let is_question = self.command.is_some_and(|command| {
+            command.has("version help") || command.has("v V") && !command.has(INPUT)
+        });
+        if !is_question {
+            Record::passthrough(output, format!("{reason:#}")).publish(
+                None,
+                self.settings,
+                self.timeline,
+            );
+        }
         let mut command = toolchain::lld_command(&lld);
         if let Some(flavour) = self.flavour {
             command.arg0("lld").args(["-flavor", flavour]);

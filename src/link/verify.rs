@@ -34,6 +34,10 @@ fn obstacle(link: &Link) -> Option<&'static str> {
     if link.command.value("build-id").is_some_and(|kind| kind == "uuid") {
         return Some("--build-id=uuid makes every link differ");
     }
+    if link.command.values("shuffle-sections").any(|rule| rule.as_encoded_bytes().ends_with(b"=0"))
+    {
+        return Some("--shuffle-sections with seed 0 makes every link differ");
+    }
     link.inputs.check_unchanged().err().map(|_| "an input was replaced during the link")
 }
 

@@ -53,6 +53,16 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_sources(sources: &Sources) -> Result<Self> {
+        if !sources.switch("disable")? {
+            return Self::parse(sources);
+        }
+        // The way out must work whatever else is wrong.
+        let mut needed = Sources { values: sources.values.clone(), warnings: Vec::new() };
+        needed.values.retain(|key, _| ["disable", "llvm", "report"].contains(key));
+        Self::parse(sources).or_else(|_| Self::parse(&needed))
+    }
+
+    fn parse(sources: &Sources) -> Result<Self> {
         let backend = sources.parse("backend", |text| match text.to_lowercase().as_str() {
             "auto" => Ok(Backend::Auto),
             "lld" => Ok(Backend::Lld),

@@ -99,6 +99,15 @@ impl Sources {
                     "this relto reads version {FILE_VERSION} only"
                 );
             } else if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+                let inner = value.as_table().into_iter().flat_map(toml::Table::keys);
+                let strays =
+                    inner.filter(|name| SETTINGS.iter().any(|setting| setting.key == *name));
+                self.warnings.extend(strays.map(|name| {
+                    format!(
+                        "{}: `{name}` is part of [{key}]; move it above that line",
+                        path.display()
+                    )
+                }));
                 let text = flatten(&value).with_context(|| key.clone())?;
                 if !text.is_empty() {
                     self.values.insert(setting.key, (text.into(), Origin::File(path.into())));

@@ -92,6 +92,7 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
         definitions,
         main_file,
         files,
+        hides_inlining: lines::hides_inlining(module),
     };
     Ok((details, parts.namings))
 }

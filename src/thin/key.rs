@@ -105,10 +105,12 @@ impl Keyer<'_> {
             });
         }
         let unlined = hasher.number(order.names.len() as u64).finish();
+        let can_ignore_lines =
+            !described.is_empty() && !details.iter().any(|each| each.hides_inlining);
         Some(Keys {
             exact: None,
             loose: Some(with_lines.digest(&unlined).finish()),
-            unlined: (!described.is_empty()).then_some(unlined),
+            unlined: can_ignore_lines.then_some(unlined),
             late: Late { bindings, ordered_names: order.names, described },
         })
     }

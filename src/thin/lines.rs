@@ -5,7 +5,7 @@
 //! `job::rebind` demands the first only for the functions that the object names.
 
 use crate::bitcode::codes::{function, metadata};
-use crate::ir::{Body, Kind, Module, Operand, field};
+use crate::ir::{Body, Kind, Module, Operand, Value, field};
 
 /// Zeroes the lines of functions and of what they declare, and drops variables' descriptions.
 /// Those reach an object only through the compile unit's lists, which an importer empties.
@@ -55,15 +55,28 @@ pub fn debug_name(module: &Module, body: &Body) -> Option<String> {
         .iter()
         .filter(|record| record.operands.len() % 2 == 0)
         .flat_map(|record| record.nodes());
-    const EMISSION_KIND: usize = 8;
-    const FULL_OR_LINE_TABLES: [u64; 2] = [1, 2];
+    // An importer emits its own copies of a coroutine's parts.
+    let mut globals = body.operands().filter_map(Operand::value).filter_map(Value::global);
+    let is_coroutine =
+        globals.any(|global| module.globals[global as usize].name.starts_with(b"llvm.coro."));
     let name = || {
         let subprogram = own
             .map(|node| module.nodes.get(node))
             .find(|node| node.code == metadata::SUBPROGRAM)?;
-        let unit = module.nodes.get(subprogram.node(field::SUBPROGRAM_UNIT)?);
-        let is_shown = FULL_OR_LINE_TABLES.contains(&unit.literal(EMISSION_KIND));
+        let is_shown =
+            !is_coroutine && names_inlined(module, subprogram.node(field::SUBPROGRAM_UNIT)?);
         str::from_utf8(module.string(subprogram.node(field::NAME).filter(|_| is_shown)?)?).ok()
     };
     (!module.named("llvm.dbg.cu").is_empty()).then(|| name().unwrap_or_default().into())
+}
+
+/// Whether any of the module's functions could hold another's lines without naming it.
+pub fn hides_inlining(module: &Module) -> bool {
+    module.named("llvm.dbg.cu").iter().any(|&unit| !names_inlined(module, unit))
+}
+
+fn names_inlined(module: &Module, unit: u32) -> bool {
+    const EMISSION_KIND: usize = 8;
+    const FULL_OR_LINE_TABLES: [u64; 2] = [1, 2];
+    FULL_OR_LINE_TABLES.contains(&module.nodes.get(unit).literal(EMISSION_KIND))
 }

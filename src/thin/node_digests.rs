@@ -72,8 +72,9 @@ fn imported_operands<'m>(module: &'m Module, node: u32) -> impl Iterator<Item = 
     })
 }
 
-/// C++ types that LLVM loads before any function is imported. The first type loaded under an
-/// identifier serves the whole job, so even one that no import names can reach the object.
+/// C++ types, and declarations of their members, that LLVM loads before any function is imported.
+/// The first loaded under a name serves the whole job, so even one that no import names can reach
+/// the object.
 pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32> + use<'m> {
     let named = module.named_nodes.iter().flat_map(|(_, nodes)| nodes.iter().copied());
     let attached = module
@@ -84,10 +85,19 @@ pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32>
     let loaded = graph::reachable(named.chain(attached).chain(unindexed), |node| {
         module.nodes.get(node).nodes()
     });
-    loaded.into_iter().filter(|&node| {
+    let has_identifier = |node: u32| {
         let record = module.nodes.get(node);
         record.code == metadata::COMPOSITE_TYPE
             && record.node(field::COMPOSITE_IDENTIFIER).is_some()
+    };
+    loaded.into_iter().filter(move |&node| {
+        let record = module.nodes.get(node);
+        match record.code {
+            metadata::SUBPROGRAM if module.is_distinct(node) => false,
+            metadata::SUBPROGRAM => record.node(field::SCOPE).is_some_and(has_identifier),
+            metadata::DERIVED_TYPE => record.node(field::TYPE_SCOPE).is_some_and(has_identifier),
+            _ => has_identifier(node),
+        }
     })
 }
 

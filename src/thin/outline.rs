@@ -61,6 +61,7 @@ pub struct Details {
     pub main_file: Option<MainFile>,
     /// Sorted marks of the name and of the checksum of every file in the debug information.
     pub files: Vec<u64>,
+    pub hides_inlining: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -95,6 +95,7 @@ case_verify_accepts_equal_links() {
     full a.c b.c m.c; misses a.o b.o m.o
     split a.o b.o m.o; expect '.phases.verify > 0'; prints 'hi 0 8 100 26'
     our a.o b.o m.o -Wl,--build-id=uuid -o out 2>log; says log 'not verified'
+    our a.o b.o m.o '-Wl,--shuffle-sections=*=0' -o out 2>log; says log 'not verified'
     our -r -nostdlib a.o b.o -o a.o 2>log; says log 'not verified'
     [ "$(echo out*)" = 'out out.ref' ] || fail "left $(echo out*)"
 }
@@ -132,6 +133,18 @@ case_config() {
     grep -E '^jobs +3 .*config.toml' log; grep -E '^max_size +2GB .*RELTO_MAX_SIZE' log
     grep -E '^partitions +off +\[default\]' log; grep -E 'partitons.*partitions' log; refuse grep secret log
     RELTO_JOBS=many refuse "$RELTO" config 2>log; says log RELTO_JOBS
+}
+
+case_slips_are_named() {
+    program; thin a.c b.c m.c
+    RELTO_VERFIY=1 RELTO_OWN_AFFAIR=1 same a.o b.o m.o 2>log; says log 'did you mean RELTO_VERIFY'; refuse grep AFFAIR log
+    "$RELTO" -v; our -Wl,--version; "$RELTO" explain >log; says log 'ThinLTO'
+    touch -d '1 hour' out; "$RELTO" explain out 2>log; says log 'written again'
+    refuse "$RELTO" explain --html page.html 2>log; says log --html=FILE
+    refuse "$RELTO" cache clear --dir nowhere 2>log; says log nowhere
+    RELTO_DISABLE=1 RELTO_MAX_SIZE=10 our a.o b.o m.o -o out; expect '.reason == "relto is disabled"'
+    printf '%s\n' '[remote_platform]' 'max_size = "1GB"' >settings
+    RELTO_CONFIG=settings "$RELTO" config >log; says log 'move it above'
 }
 
 case_help_completions_and_manual() {

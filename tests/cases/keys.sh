@@ -133,3 +133,42 @@ case_lines_of_an_import_whose_declaration_has_another_name() {
         alike "${BARE[@]}" -pie -z undefs m.o a.o; succeeded; expect '.mode == "thin"'
     done
 }
+
+# The first declaration of a method that LLVM loads serves the whole job, whoever imports what.
+case_declaration_of_a_method_that_no_import_calls() {
+    echo 'class T { public: T(); int m(int), n(int); private: int x; };' >t.h
+    echo 'class T; int f(int), k(T *); int g(T *t, int x) { return f(x) + k(t); }' >m.cc
+    printf '%s\n' '#include "t.h"' 'int T::m(int y) { return x * y; } int k(T *t) { return t->m(3); }' >c.cc
+    for call in 1 't->m(2)'; do
+        printf '%s\n' '#include "t.h"' 'int f(int x) { return x * 5; }' "int other(T *t) { return t->n(1) + $call; }" >a.cc
+        thin -g -fPIC -fvisibility=protected m.cc a.cc c.cc
+        alike -shared m.o a.o c.o; succeeded; expect '.mode == "thin"'
+    done
+}
+
+# coroutine_edit IMPORTER_FLAGS FLAGS SED_SCRIPT: links before and after an edit beside a coroutine.
+coroutine_edit() {
+    local flags=(-std=c++20 -fno-exceptions -fPIC -fvisibility=protected)
+    echo 'void *f(int); void *g(int x) { return f(x); }' >m.cc; thin "${flags[@]}" "$1" m.cc
+    echo '#include <coroutine>
+          struct T { void *handle; struct promise_type {
+              T get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this).address()}; }
+              std::suspend_always initial_suspend() noexcept { return {}; }
+              std::suspend_always final_suspend() noexcept { return {}; }
+              void return_void() {} void unhandled_exception() {} }; };
+          void ext(int); /* above */ static T co(int x) { ext(x); co_return; }
+          void *f(int x) { return co(x).handle; } int other() { return 1; }' >a.cc
+    for _ in before after; do
+        thin "${flags[@]}" "$2" a.cc; alike -shared m.o a.o; succeeded; expect '.mode == "thin"'
+        sed -i "$3" a.cc
+    done
+}
+
+case_lines_of_an_imported_coroutine() {
+    coroutine_edit -g0 -gline-tables-only 's|/\* above|\n\n&|'
+    coroutine_edit -gline-directives-only -gline-tables-only 's|/\* above|\n\n&|'
+}
+
+case_pseudo_probes_of_an_imported_coroutine() {
+    coroutine_edit -fpseudo-probe-for-profiling{,} 's/return 1;/return 2;/'
+}
