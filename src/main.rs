@@ -23,10 +23,6 @@ mod thin;
 use std::io::Write;
 use std::process::ExitCode;
 
-/// A relink is short, and glibc's allocator took a fifth of relto's own time in one.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     sys::jobserver::inherited();
     match cli::run(std::env::args_os().collect()) {

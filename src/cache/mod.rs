@@ -81,6 +81,11 @@ impl Cache {
         Some(bytes)
     }
 
+    /// Without checking the entry, or marking it as used.
+    pub fn has(&self, key: &Digest) -> bool {
+        self.entry(key, "").is_some_and(|path| path.exists())
+    }
+
     pub fn put(&self, key: &Digest, content: &[u8]) {
         self.write(self.entry(key, ""), &[content, &checksum(key, content)]);
     }

@@ -42,6 +42,8 @@ pub struct Cores {
     slots: Vec<u64>,
     /// The holder of a core may be suspended, or slow to end a job, so no link waits for ever.
     deadline: Instant,
+    /// Requests refused in a row.
+    refusals: u32,
 }
 
 impl Cores {
@@ -52,11 +54,24 @@ impl Cores {
             has_own: false,
             slots: Vec::new(),
             deadline: Instant::now() + patience,
+            refusals: 0,
         }
     }
 
     /// Never blocks.
     pub fn try_take(&mut self) -> Option<Permit> {
+        let permit = self.ask();
+        self.refusals = if permit.is_some() { 0 } else { self.refusals.saturating_add(1) };
+        permit
+    }
+
+    /// Whether others are using the cores, so that this link can count on no more than it has.
+    pub fn are_scarce(&self) -> bool {
+        // A jobserver refuses the first request for a token, even if it has one.
+        self.refusals > 2
+    }
+
+    fn ask(&mut self) -> Option<Permit> {
         let permit = match &self.budget {
             Budget::Unshared => Permit::Own,
             Budget::Jobserver(..) if !self.has_own => Permit::Own,

@@ -151,7 +151,11 @@ impl Queue {
     }
 
     /// What an idle worker should run now, if anything. `free_memory` is the machine's.
-    pub fn propose(&self, free_memory: impl FnOnce() -> u64) -> Option<Share> {
+    pub fn propose(
+        &self,
+        cores_are_scarce: bool,
+        free_memory: impl FnOnce() -> u64,
+    ) -> Option<Share> {
         let busy = || self.workers.iter().filter(|worker| worker.memory > 0);
         let is_idle = busy().next().is_none();
         if busy().any(|worker| worker.is_exclusive) {
@@ -161,9 +165,10 @@ impl Queue {
             return is_idle.then(|| Share { jobs: vec![job], is_retry: true });
         }
         let retry = self.jobs_in(State::Retry { is_exclusive: false }).next();
+        let cores = if cores_are_scarce { busy().count() + 1 } else { self.workers.len() };
         let mut jobs = retry
             .map(|job| vec![job])
-            .or_else(|| self.fair_share())
+            .or_else(|| self.fair_share(cores))
             .or_else(|| self.stolen())
             .or_else(|| self.raced())?;
         jobs.sort_unstable();
@@ -206,21 +211,21 @@ impl Queue {
         (singly.min(batch), batch < singly)
     }
 
-    fn fair_share(&self) -> Option<Vec<usize>> {
+    fn fair_share(&self, cores: usize) -> Option<Vec<usize>> {
         let pending: Vec<usize> = self.jobs_in(State::Pending).collect();
         let largest = self.seconds([pending.first()?]);
         let running = self.workers.iter().flat_map(|worker| &worker.jobs);
-        let share = self.seconds(pending.iter().chain(running)) / self.workers.len() as f64;
+        let share = self.seconds(pending.iter().chain(running)) / cores as f64;
         let is_small = largest <= self.overhead(pending.len()).0;
-        let mut room =
-            if is_small || self.workers.len() == 1 { share * 1.001 } else { share * EARLY_SHARE };
+        let mut room = if is_small || cores == 1 { share * 1.001 } else { share * EARLY_SHARE };
         let fits = |job: &&usize| {
             room -= self.seconds([*job]);
             room >= 0.0
         };
         let count = pending.iter().take_while(fits).count();
         // In a batch, the costliest job of all would not be the first to start.
-        let is_batch = self.has_started && count > 1 && self.overhead(count).1;
+        let is_crowded_out = cores < self.workers.len();
+        let is_batch = (self.has_started || is_crowded_out) && count > 1 && self.overhead(count).1;
         Some(pending[..if is_batch { count } else { 1 }].into())
     }
 
@@ -269,7 +274,7 @@ mod tests {
         let (mut now, mut processes, mut ends) = (0.0, 0, vec![None; queue.workers.len()]);
         while queue.unfinished() > 0 {
             for (worker, end) in ends.iter_mut().enumerate().filter(|(_, end)| end.is_none()) {
-                if let Some(Share { jobs, .. }) = queue.propose(|| u64::MAX) {
+                if let Some(Share { jobs, .. }) = queue.propose(false, || u64::MAX) {
                     queue.assign(worker, &jobs);
                     *end = Some(now + queue.overhead(jobs.len()).0 + queue.costs[jobs[0]].seconds);
                     processes += 1;
@@ -291,7 +296,12 @@ mod tests {
 
     #[test]
     fn the_costliest_job_starts_first() {
-        assert_eq!(queue(&[1.0, 3.0, 2.0], 1, u64::MAX).propose(|| 0).unwrap().jobs, [1]);
+        assert_eq!(queue(&[1.0, 3.0, 2.0], 1, u64::MAX).propose(false, || 0).unwrap().jobs, [1]);
+    }
+
+    #[test]
+    fn a_link_that_can_get_one_core_runs_one_batch() {
+        assert_eq!(queue(&[1.0; 9], 8, u64::MAX).propose(true, || 0).unwrap().jobs.len(), 9);
     }
 
     #[test]
@@ -311,11 +321,11 @@ mod tests {
     #[test]
     fn one_job_runs_however_little_memory_there_is() {
         let mut queue = queue(&[1.0, 1.0], 2, 150);
-        queue.assign(0, &queue.propose(|| 0).unwrap().jobs);
-        assert_eq!(queue.propose(|| u64::MAX), None);
+        queue.assign(0, &queue.propose(false, || 0).unwrap().jobs);
+        assert_eq!(queue.propose(false, || u64::MAX), None);
         queue.memory = 300;
-        assert_eq!(queue.propose(|| 50), None);
-        assert!(queue.propose(|| 200).is_some());
+        assert_eq!(queue.propose(false, || 50), None);
+        assert!(queue.propose(false, || 200).is_some());
     }
 
     #[test]
@@ -323,11 +333,14 @@ mod tests {
         let mut queue = queue(&[1.0, 1.0, 1.0], 2, u64::MAX);
         queue.assign(0, &[0]);
         queue.set(1, State::Retry { is_exclusive: true });
-        assert_eq!(queue.propose(|| u64::MAX), None);
+        assert_eq!(queue.propose(false, || u64::MAX), None);
         queue.set(0, State::Done);
         queue.release(0);
-        assert_eq!(queue.propose(|| u64::MAX), Some(Share { jobs: vec![1], is_retry: true }));
+        assert_eq!(
+            queue.propose(false, || u64::MAX),
+            Some(Share { jobs: vec![1], is_retry: true })
+        );
         queue.assign(0, &[1]);
-        assert_eq!(queue.propose(|| u64::MAX), None);
+        assert_eq!(queue.propose(false, || u64::MAX), None);
     }
 }

@@ -215,7 +215,7 @@ impl Scheduler<'_> {
         while !board.is_over() && signals::received().is_none() {
             let free_memory =
                 || if self.ledger.means.memory.is_some() { u64::MAX } else { memory::available() };
-            match board.queue.propose(free_memory) {
+            match board.queue.propose(board.cores.are_scarce(), free_memory) {
                 None => board.cores.stop_asking(),
                 Some(share) => {
                     if let Some(permit) = board.cores.try_take() {

@@ -18,9 +18,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::record::Record;
 use super::{Link, janitor};
 use crate::fatal::Fatal;
+use crate::job::Cost;
 use crate::lld::dtlto::Plan;
 use crate::lld::names::Names;
-use crate::sys::child::{Child, Stop};
+use crate::lld::toolchain;
+use crate::sys::child::{self, Child, Stop};
 use crate::sys::folders::{joined, path_of};
 use crate::sys::log::Log;
 use crate::sys::signals;
@@ -88,6 +90,10 @@ impl<'a> Paused<'a> {
         let logs = [Log::new(link.scratch())?, Log::new(link.scratch())?];
         let (socket, theirs) = UnixStream::pair()?;
         let mut command = link.toolchain.lld(args, link.scratch())?;
+        // In a first link it mostly waits, holding its memory.
+        if link.resources.is_first_link() {
+            toolchain::spare_memory(&mut command);
+        }
         command.stdin(OwnedFd::from(theirs)).stdout(logs[0].writer()?).stderr(logs[1].writer()?);
         let (started_at, child) = (SystemTime::now(), Child::spawn(command, &Stop::gentle())?);
         if !keeps_temporaries {
@@ -120,9 +126,11 @@ impl<'a> Paused<'a> {
         path.strip_suffix(&[0]).map(|path| Plan::read(path_of(path))).transpose()
     }
 
-    /// The memory that lld needed to get this far.
-    pub fn peak_bytes(&self) -> u64 {
-        crate::sys::memory::peak_of(&self.pid.to_string())
+    /// What it would cost another lld to get this far. On a busy machine, the clock overstates it.
+    pub fn cost(&self) -> Cost {
+        let waited = self.started_at.elapsed().unwrap_or_default().as_secs_f64();
+        let seconds = child::cpu_seconds(self.pid).filter(|&used| used > 0.0).unwrap_or(waited);
+        Cost { seconds, peak_bytes: crate::sys::memory::peak_of(&self.pid.to_string()) }
     }
 
     /// For an lld that needed no distributor.

@@ -91,6 +91,11 @@ impl Resources {
         self.past.get_or_init(|| Past::of(History::load(&self.journal, Some(&self.output))))
     }
 
+    /// Quicker than a look at `past`.
+    pub fn is_first_link(&self) -> bool {
+        !History::exists(&self.journal, &self.output)
+    }
+
     /// Options for an outside distributor's compiler could hide what relto writes into objects later.
     pub fn allows_late_binding(&self) -> bool {
         self.distributor.as_ref().is_none_or(Distributor::allows_late_binding)

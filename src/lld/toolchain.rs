@@ -26,6 +26,15 @@ pub const CALLERS: &str = "RELTO_CALLERS";
 /// Ends that list for a program that is being asked its version.
 const QUESTION: char = '?';
 
+const TUNABLES: &str = "GLIBC_TUNABLES";
+
+/// Undoes the allocator settings of `Toolchain::command`, which spend memory for speed.
+pub fn spare_memory(command: &mut Command) {
+    if env::var_os(TUNABLES).is_none() {
+        command.env_remove(TUNABLES);
+    }
+}
+
 /// A command for a program of the toolchain, which could turn out to be a copy of relto.
 pub fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
@@ -211,9 +220,7 @@ impl Toolchain {
             Tool::Lld => lld_command(&self.lld.path),
             Tool::Clang => command(&self.clang().context("the toolchain has no clang")?.path),
         };
-        command
-            .args(args)
-            .env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(ALLOCATOR.into()));
+        command.args(args).env(TUNABLES, env::var_os(TUNABLES).unwrap_or(ALLOCATOR.into()));
         Ok(command)
     }
 

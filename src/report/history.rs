@@ -71,6 +71,10 @@ impl History {
         serde_json::from_slice(&cache.get(&key)?).ok()
     }
 
+    pub fn exists(cache: &Cache, output: &Path) -> bool {
+        cache.has(&key(Some(output)))
+    }
+
     pub fn save(&self, cache: &Cache, output: &Path) {
         let own = key(Some(output));
         cache.put(&own, &serde_json::to_vec(self).unwrap_or_default());

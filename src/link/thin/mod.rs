@@ -22,7 +22,7 @@ use crate::bitcode::index::Index;
 use crate::digest::{Digest, Hasher};
 use crate::exec::{self, Outcome, steps};
 use crate::job::product::Product;
-use crate::job::{Cost, Job, Keys};
+use crate::job::{Job, Keys};
 use crate::lld::dtlto::Plan;
 use crate::report::line::Mode;
 use crate::report::reason::Reason;
@@ -48,14 +48,13 @@ pub fn link(link: &Link) -> Result<Record> {
         oversized.carriers.args(link),
     ]
     .concat();
-    let start = timeline.seconds();
     let mut lld = Paused::start(link, args, link.keeps_temporaries())?;
     let (plan, head_start) =
         timeline.phase("thin link", || wait_and_load(link, &mut lld, &modules));
     let Some(plan) = plan? else {
         return lld.accept_as_is(&stand_ins.names, "lld linked no ThinLTO module");
     };
-    let thin_link = Cost { seconds: timeline.seconds() - start, peak_bytes: lld.peak_bytes() };
+    let thin_link = lld.cost();
 
     let (tasks, facts, jobs) = timeline.phase("keys", || {
         let requests =
