@@ -8,7 +8,7 @@
 //!    given, and remembers the result.
 //! 2. Then it forgets its action cache and store, prints `replaying`, and answers each action by
 //!    holding a slot for that action's time. The file of seconds, one number to a line, is dealt
-//!    out by rank of input size, so that larger inputs take longer.
+//!    out by rank of size, so that larger modules take longer.
 //! 3. At each further line it prints the ideal and the observed makespan as JSON and forgets
 //!    again. It ends with its input.
 //!
@@ -85,7 +85,10 @@ struct Simulation {
 
 impl Service for Arc<Simulation> {
     async fn answer(self, call: Call, replies: &mut Replies) -> Result<(), Status> {
-        self.state().pass.first_request.get_or_insert_with(Instant::now);
+        // relto asks this as it starts, long before lld has any jobs for it.
+        if call.method() != "GetCapabilities" {
+            self.state().pass.first_request.get_or_insert_with(Instant::now);
+        }
         let answered = match call.method() {
             "Execute" => self.execute(call.decode()?, replies).await,
             _ => self.state().pass.store.answer(&call, replies),
@@ -148,7 +151,7 @@ impl Simulation {
     fn start_replay(&self, sorted_seconds: &[f64]) {
         let mut state = self.state();
         let jobs = state.recordings.iter().filter(|(_, recording)| !recording.is_check);
-        let mut jobs: Vec<_> = jobs.map(|(name, it)| (it.input_bytes, name.clone())).collect();
+        let mut jobs: Vec<_> = jobs.map(|(name, it)| (it.module_bytes, name.clone())).collect();
         jobs.sort();
         let count = jobs.len();
         let time = |rank| sorted_seconds[(2 * rank + 1) * sorted_seconds.len() / (2 * count)];
@@ -158,7 +161,7 @@ impl Simulation {
     }
 
     /// The ideal is a bound that no schedule can beat. The observed time runs from the link's
-    /// first request until it has its last result, so lookups, uploads and checks all count.
+    /// first lookup until it has its last result, so lookups, uploads and checks all count.
     fn end_pass(&self) -> serde_json::Value {
         let pass = std::mem::take(&mut self.state().pass);
         let total = pass.job_seconds.iter().fold(0.0, |sum, seconds| sum + seconds);

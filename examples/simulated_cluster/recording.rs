@@ -18,7 +18,7 @@ use crate::store::{Store, hash_of};
 pub struct Recording {
     /// A check of the toolchain, not a job.
     pub is_check: bool,
-    pub input_bytes: usize,
+    pub module_bytes: usize,
     pub seconds: f64,
     exit_code: i32,
     stdout: Vec<u8>,
@@ -85,19 +85,23 @@ impl Task {
     }
 
     fn recall(&self, objects: &Path) -> Option<Recording> {
-        let path = Path::new(&self.command.working_directory).join(self.command.arguments.last()?);
-        let module = self.inputs.iter().find(|input| input.path == path)?;
+        let module = self.module()?;
         let [output] = &self.command.output_paths[..] else { return None };
         let object = fs::read(objects.join(format!("{:x}", Sha256::digest(&module.content))));
         Some(Recording {
-            input_bytes: self.input_bytes(),
+            module_bytes: self.module_bytes(),
             outputs: vec![(output.clone(), object.ok()?)],
             ..Recording::default()
         })
     }
 
-    fn input_bytes(&self) -> usize {
-        self.inputs.iter().map(|input| input.content.len()).sum()
+    fn module(&self) -> Option<&Input> {
+        let path = Path::new(&self.command.working_directory).join(self.command.arguments.last()?);
+        self.inputs.iter().find(|input| input.path == path)
+    }
+
+    fn module_bytes(&self) -> usize {
+        self.module().map_or(0, |module| module.content.len())
     }
 
     fn run(&self) -> Result<Recording> {
@@ -126,7 +130,7 @@ impl Task {
         let read = |path: &String| Some((path.clone(), fs::read(work.join(path)).ok()?));
         Ok(Recording {
             is_check: self.is_check,
-            input_bytes: self.input_bytes(),
+            module_bytes: self.module_bytes(),
             seconds: start.elapsed().as_secs_f64(),
             exit_code: output.status.code().unwrap_or(-1),
             stdout: output.stdout,

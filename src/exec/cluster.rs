@@ -61,6 +61,10 @@ impl<'a> Cluster<'a> {
 
     /// Returns whether there was a job to send.
     pub fn submit_next(&mut self) -> Result<bool> {
+        // Each job sent holds a claim, and the kernel walks all claims to take or drop one.
+        if self.unsent.is_empty() || self.sent.len() >= self.remote().most_jobs() {
+            return Ok(false);
+        }
         let Some(job) = self.unsent.pop_front() else { return Ok(false) };
         if !self.is_left_to_cluster(job) {
             return Ok(true);

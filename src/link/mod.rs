@@ -23,7 +23,6 @@ use self::record::Record;
 use self::resources::Resources;
 pub use self::resources::journal;
 use crate::bitcode::file::File;
-use crate::bitcode::survey::Survey;
 use crate::exec::distributor::Distributor;
 use crate::fatal::Fatal;
 use crate::job::product::Product;
@@ -171,14 +170,7 @@ impl<'a> Link<'a> {
             return Ok(Mode::Full);
         }
         for bitcode in &self.inputs.bitcode {
-            let is_thin = || {
-                Ok::<_, anyhow::Error>(
-                    Survey::all(&File::parse(&bitcode.slice.read()?)?)?
-                        .iter()
-                        .any(|module| module.is_thin),
-                )
-            };
-            if is_thin().with_context(|| bitcode.name.clone())? {
+            if bitcode.kinds()?.has_thin {
                 return Ok(Mode::Thin);
             }
         }

@@ -66,6 +66,21 @@ pub fn hand_off(jobs: &Path) -> Result<bool> {
     Ok(socket.read_exact(&mut answer).is_ok() && answer == [GO_ON])
 }
 
+/// Who removes the files that lld makes for its distributor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sweeper {
+    Nobody,
+    Lld,
+    /// lld lists them in time that grows with the square of their number, unless it is to keep them.
+    /// But then it also keeps the names of values, so this is for links with no Full LTO part.
+    Relto,
+}
+
+impl Sweeper {
+    /// With fewer modules, lld's time does not show.
+    pub const MANY_MODULES: usize = 1000;
+}
+
 pub struct Paused<'a> {
     link: &'a Link<'a>,
     child: Option<Child>,
@@ -76,16 +91,18 @@ pub struct Paused<'a> {
     logs: [Log; 2],
     /// What lld had printed to standard error by the hand-off.
     pub preamble: Vec<u8>,
-    keeps_temporaries: bool,
+    sweeper: Sweeper,
 }
 
 impl<'a> Paused<'a> {
-    pub fn start(link: &'a Link, mut args: Vec<OsString>, keeps_temporaries: bool) -> Result<Self> {
+    pub fn start(link: &'a Link, mut args: Vec<OsString>, sweeper: Sweeper) -> Result<Self> {
         // The file itself may be replaced while this runs.
         let own = Some(PathBuf::from(format!("/proc/{}/exe", std::process::id())))
             .filter(|own| own.exists());
         args.push(joined("--thinlto-distributor=", own.map_or_else(std::env::current_exe, Ok)?));
         args.push(format!("--thinlto-distributor-arg={FLAG}").into());
+        // No back end runs in this lld, so it has no imports to save.
+        args.extend((sweeper == Sweeper::Relto).then(|| "--save-temps=import".into()));
         args.extend(link.style().has_colour.then(|| "--color-diagnostics".into()));
         let logs = [Log::new(link.scratch())?, Log::new(link.scratch())?];
         let (socket, theirs) = UnixStream::pair()?;
@@ -96,7 +113,7 @@ impl<'a> Paused<'a> {
         }
         command.stdin(OwnedFd::from(theirs)).stdout(logs[0].writer()?).stderr(logs[1].writer()?);
         let (started_at, child) = (SystemTime::now(), Child::spawn(command, &Stop::gentle())?);
-        if !keeps_temporaries {
+        if sweeper != Sweeper::Nobody {
             link.resources.scratch.sweep_if_killed(link.command.output(), child.id());
         }
         Ok(Self {
@@ -107,7 +124,7 @@ impl<'a> Paused<'a> {
             socket,
             logs,
             preamble: Vec::new(),
-            keeps_temporaries,
+            sweeper,
         })
     }
 
@@ -164,7 +181,9 @@ impl<'a> Paused<'a> {
             bail!(Fatal(format!("ld.lld died of {}{hint}", signals::name(signal))));
         }
         // lld has removed its own, and a large folder is slow to list.
-        self.keeps_temporaries |= exit.status.success();
+        if self.sweeper == Sweeper::Lld && exit.status.success() {
+            self.sweeper = Sweeper::Nobody;
+        }
         record.exit_code = exit.status.code().unwrap_or(1);
         Ok(())
     }
@@ -203,7 +222,7 @@ impl<'a> Paused<'a> {
 impl Drop for Paused<'_> {
     fn drop(&mut self) {
         drop(self.child.take());
-        if !self.keeps_temporaries {
+        if self.sweeper != Sweeper::Nobody {
             janitor::sweep(self.link.command.output(), self.pid, self.started_at);
         }
     }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use foldhash::HashMap;
 
 use super::{options, response};
 use crate::sys::folders::joined;
@@ -66,6 +67,8 @@ impl Arg {
 #[derive(Clone, Debug)]
 pub struct CommandLine {
     pub args: Vec<Arg>,
+    /// Where in `args` each name is last. Jobs ask one by one, and there may be as many arguments.
+    last_places: HashMap<String, usize>,
 }
 
 impl CommandLine {
@@ -95,13 +98,14 @@ impl CommandLine {
             }
             args.push(arg);
         }
-        Ok(Self { args })
+        let last_places = args.iter().map(|arg: &Arg| arg.name.clone()).zip(0..).collect();
+        Ok(Self { args, last_places })
     }
 
     /// `names` are parted by spaces.
     pub fn last(&self, names: &str) -> Option<&Arg> {
-        let names: Vec<&str> = names.split(' ').collect();
-        self.args.iter().rfind(|arg| names.contains(&arg.name.as_str()))
+        let place = names.split(' ').filter_map(|name| self.last_places.get(name)).max()?;
+        Some(&self.args[*place])
     }
 
     pub fn has(&self, names: &str) -> bool {

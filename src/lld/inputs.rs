@@ -17,7 +17,8 @@ use super::archive;
 use super::command::{CommandLine, INPUT};
 use super::script::{Mention, Script};
 use super::search::Search;
-use crate::bitcode::file::is_bitcode;
+use crate::bitcode::file::{self, is_bitcode};
+use crate::bitcode::survey::Survey;
 use crate::job::elf::Elf;
 use crate::sys::folders::{joined, path_of};
 use crate::sys::stamp::Stamped;
@@ -62,6 +63,29 @@ pub struct Bitcode {
     /// Whether it is only part of its file: an archive's member or a FatLTO object's section.
     pub is_embedded: bool,
     pub archive: Option<usize>,
+}
+
+/// The kinds of module in a bitcode file.
+pub struct Kinds {
+    pub has_thin: bool,
+    pub has_full: bool,
+    /// Whether one for Full LTO brings the thin link a summary.
+    pub has_full_summary: bool,
+}
+
+impl Bitcode {
+    pub fn kinds(&self) -> Result<Kinds> {
+        let look = || {
+            let bytes = self.slice.read()?;
+            let modules = Survey::all(&file::File::parse(&bytes)?)?;
+            anyhow::Ok(Kinds {
+                has_thin: modules.iter().any(|module| module.is_thin),
+                has_full: modules.iter().any(|module| !module.is_thin),
+                has_full_summary: modules.iter().any(|module| module.has_full_summary),
+            })
+        };
+        look().with_context(|| self.name.clone())
+    }
 }
 
 pub struct Member {

@@ -104,6 +104,11 @@ impl Remote {
         remote
     }
 
+    /// How many jobs it runs at once.
+    pub fn most_jobs(&self) -> usize {
+        self.client.connection.settings.jobs
+    }
+
     /// The shared cache's entry for each key.
     pub fn lookup(&self, keys: &[Digest]) -> Vec<Option<Vec<u8>>> {
         let (client, wanted) = (self.client.clone(), keys.to_vec());

@@ -10,8 +10,6 @@ use foldhash::HashMap;
 
 use super::outline::Outline;
 use crate::bitcode::Guid;
-use crate::bitcode::file::File;
-use crate::bitcode::survey::Survey;
 use crate::cache::Cache;
 use crate::digest::{Digest, Hasher};
 use crate::job::portable::{Content, Input};
@@ -104,14 +102,7 @@ impl<'a> Modules<'a> {
         if let Some(Ok(module)) = self.slots[file].module.get() {
             return module.outline.is_split;
         }
-        let look = || {
-            Ok::<_, anyhow::Error>(
-                Survey::all(&File::parse(&self.files[file].slice.read()?)?)?
-                    .iter()
-                    .any(|module| module.has_full_summary),
-            )
-        };
-        look().unwrap_or(true)
+        self.files[file].kinds().map_or(true, |kinds| kinds.has_full_summary)
     }
 
     /// As a job's input. With a `folder`, one that is no file of its own is written there.

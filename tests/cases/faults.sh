@@ -103,6 +103,18 @@ case_crashing_partition_leads_to_an_unsplit_link() {
     says ../err 'linking without partitions'; says ../err 'died of SIGSEGV'
 }
 
+# So many that relto removes lld's temporary files itself.
+case_a_thousand_modules_leave_no_litter() {
+    local kind n
+    for kind in thin full; do
+        for n in {1..1000}; do echo "int f$n(void) { return $n; }" >"f$n.c"; done
+        clang -cc1 -triple "$(clang -dumpmachine)" -emit-llvm-bc -flto=$kind f*.c
+        llvm-ar rcS "../$kind.a" f*.bc; rm f*
+        ld.lld -shared --whole-archive "../$kind.a" -o ../ref
+        "$RELTO" -shared --whole-archive "../$kind.a" -o out; is_right; is_tidy
+    done
+}
+
 # Whenever it changes, neither version of the module may get the other's object.
 case_input_that_changes_mid_link() {
     at_moment() { [ "$1" != "$MOMENT" ] || ! is_first change || cp "$NOTES/../new.o" "$NOTES/../work/f1.o"; }

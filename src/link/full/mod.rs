@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use self::stubs::Stubs;
 use super::carriers::Carriers;
 use super::partitions::{self, Whole};
-use super::paused::{Paused, Refused};
+use super::paused::{Paused, Refused, Sweeper};
 use super::record::Record;
 use super::{Link, write};
 use crate::lld::names::full_object;
@@ -60,7 +60,7 @@ pub fn link(link: &Link) -> Result<Record> {
         link,
         [link.command.words_without(&[NOT_FOR_STUBS]), stubs.args.clone(), carriers.args(link)]
             .concat(),
-        false,
+        if resolution.linked.len() < Sweeper::MANY_MODULES { Sweeper::Lld } else { Sweeper::Relto },
     )?;
     link.timeline.phase("stub link", || {
         let plan =

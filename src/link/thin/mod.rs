@@ -14,7 +14,7 @@ use self::backend::ThinBackend;
 use self::head_start::{HeadStart, WithHeadStart};
 use self::oversized::Oversized;
 use super::Link;
-use super::paused::Paused;
+use super::paused::{Paused, Sweeper};
 use super::record::Record;
 use super::resources::Resources;
 use super::stand_in::StandIns;
@@ -48,7 +48,7 @@ pub fn link(link: &Link) -> Result<Record> {
         oversized.carriers.args(link),
     ]
     .concat();
-    let mut lld = Paused::start(link, args, link.keeps_temporaries())?;
+    let mut lld = Paused::start(link, args, sweeper(link))?;
     let (plan, head_start) =
         timeline.phase("thin link", || wait_and_load(link, &mut lld, &modules));
     let Some(plan) = plan? else {
@@ -105,6 +105,24 @@ pub fn link(link: &Link) -> Result<Record> {
     }
     lld.finish(&stand_ins.names, &mut record)?;
     Ok(record)
+}
+
+fn sweeper(link: &Link) -> Sweeper {
+    /// What relto can look through in the time that lld spends on each pair of modules.
+    const BYTES_PER_PAIR: u64 = 40;
+    let files = &link.inputs.bitcode;
+    let bytes: u64 = files.iter().map(|file| file.slice.size()).sum();
+    let is_worth_a_look = files.len() >= Sweeper::MANY_MODULES
+        && bytes < (files.len() as u64).pow(2) * BYTES_PER_PAIR;
+    let are_all_thin = || {
+        let is_thin = |file: usize| files[file].kinds().is_ok_and(|kinds| !kinds.has_full);
+        !threads::map::<_, Vec<_>>(link.resources.local_jobs, files.len(), is_thin).contains(&false)
+    };
+    match link.keeps_temporaries() {
+        true => Sweeper::Nobody,
+        false if is_worth_a_look && are_all_thin() => Sweeper::Relto,
+        false => Sweeper::Lld,
+    }
 }
 
 /// While lld runs the thin link, reads what the keys will need.
