@@ -74,7 +74,6 @@ case_traces() {
     RELTO_TRACE=absent/trace our a.o b.o m.o -o out 2>log; says log 'warning: cannot write the trace'
 }
 
-# The link waits at a pipe that lld must write its map to, for as long as the case likes.
 case_progress_is_for_terminals() {
     need script:bsdutils; program; thin a.c b.c m.c
     local link='clang -fuse-ld=lld --ld-path=./relto a.o b.o m.o -o out'
