@@ -15,7 +15,7 @@ const BYTES_PER_SECOND: f64 = 150_000.0;
 const LEAST_MEMORY: u64 = 64 << 20;
 const MEMORY_PER_BYTE: u64 = 50;
 /// The part of its fair share that a worker takes while large jobs remain.
-const EARLY_SHARE: f64 = 0.75;
+const EARLY_SHARE: f64 = 0.85;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
