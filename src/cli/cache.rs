@@ -13,11 +13,11 @@ use crate::settings::Settings;
 use crate::settings::units::format_size;
 
 pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Result<String> {
-    // `--dir` names a cache, or the `--thinlto-cache-dir` that holds one.
-    let is_cache = |dir: &PathBuf| Cache::at(Some(dir.clone()), true).exists();
     if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {
         bail!("--dir names {}, which is not a folder", dir.display());
     }
+    // `--dir` names a cache, or the `--thinlto-cache-dir` that holds one.
+    let is_cache = |dir: &PathBuf| Cache::at(Some(dir.clone()), true).exists();
     let within =
         |dir: PathBuf| [dir.clone(), dir.join("relto")].into_iter().find(is_cache).unwrap_or(dir);
     let lld_policy = if let CacheAction::Prune { policy } = &action { policy.as_str() } else { "" };

@@ -20,22 +20,15 @@ pub fn describe() -> Result<String> {
         None => "Settings file: none\n\n".into(),
     };
     for setting in SETTINGS {
-        let (value, origin) = match sources.values.get(setting.key) {
-            Some((_, origin)) if setting.key == "remote_headers" => {
-                ("(hidden)".into(), origin.to_string())
+        let given = sources.values.get(setting.key);
+        let origin = given.map_or("default".into(), |(_, origin)| origin.to_string());
+        let value = match (setting.key, given) {
+            ("cache_dir", _) => {
+                settings.cache_folder(None).unwrap_or_default().display().to_string()
             }
-            Some((_, origin)) if setting.key == "cache_dir" => (
-                settings.cache_folder(None).unwrap_or_default().display().to_string(),
-                origin.to_string(),
-            ),
-            Some((value, origin)) => {
-                (value.to_string_lossy().replace('\n', ", "), origin.to_string())
-            }
-            None if setting.key == "cache_dir" => (
-                settings.cache_folder(None).unwrap_or_default().display().to_string(),
-                "default".into(),
-            ),
-            None => (setting.default.replace('`', ""), "default".into()),
+            ("remote_headers", Some(_)) => "(hidden)".into(),
+            (_, Some((value, _))) => value.to_string_lossy().replace('\n', ", "),
+            (_, None) => setting.default.replace('`', ""),
         };
         writeln!(text, "{:26} {value}  [{origin}]", setting.key)?;
     }

@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
 
 use super::backend::{Attempt, Crash, Turn};
@@ -17,7 +17,7 @@ use super::queue::{self, Queue, Share, State};
 use super::{Ledger, Source};
 use crate::sys::child::Stop;
 use crate::sys::range_lock::RangeLocks;
-use crate::sys::threads::lock;
+use crate::sys::threads::{lock, without_panic};
 use crate::sys::{memory, signals};
 
 /// How often locks held by other processes are tried again.
@@ -125,8 +125,7 @@ impl Scheduler<'_> {
 
     /// An error or a panic on one thread stops them all.
     fn guarded(&self, work: impl FnOnce() -> Result<()>) {
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        if let Err(error) = result.unwrap_or_else(|_| Err(anyhow!("relto met a bug of its own"))) {
+        if let Err(error) = without_panic(work) {
             let mut board = self.board();
             board.error.get_or_insert(error);
             board.stops.iter().for_each(Stop::raise);

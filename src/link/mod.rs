@@ -14,7 +14,6 @@ mod thin;
 mod verify;
 
 use std::ffi::OsString;
-use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -67,8 +66,7 @@ pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Res
         }
         Ok(record.close(link.resources, settings, &timeline))
     };
-    let result = panic::catch_unwind(AssertUnwindSafe(attempt))
-        .unwrap_or_else(|_| Err(anyhow!("relto met a bug of its own")));
+    let result = threads::without_panic(attempt);
     if let Some(signal) = signals::received() {
         signals::die_of(signal);
     }

@@ -19,20 +19,17 @@ use super::record::Record;
 use super::{Link, janitor};
 use crate::fatal::Fatal;
 use crate::job::Cost;
+use crate::lld::command::LISTINGS;
 use crate::lld::dtlto::Plan;
 use crate::lld::names::Names;
 use crate::lld::toolchain;
-use crate::sys::child::{self, Child, Stop};
+use crate::sys::child::{Child, Stop};
 use crate::sys::folders::{joined, path_of};
 use crate::sys::log::Log;
-use crate::sys::signals;
+use crate::sys::{process, signals};
 
 pub const FLAG: &str = "--relto-hand-off";
 const GO_ON: u8 = b'y';
-
-/// Options that name a file in which lld lists its inputs.
-const LISTINGS: [&str; 5] =
-    ["Map", "why-extract", "print-archive-stats", "print-gc-sections", "dependency-file"];
 
 /// lld found fault with the link before LTO. Plain lld will say so in its own words.
 #[derive(Debug)]
@@ -146,7 +143,7 @@ impl<'a> Paused<'a> {
     /// What it would cost another lld to get this far. On a busy machine, the clock overstates it.
     pub fn cost(&self) -> Cost {
         let waited = self.started_at.elapsed().unwrap_or_default().as_secs_f64();
-        let seconds = child::cpu_seconds(self.pid).filter(|&used| used > 0.0).unwrap_or(waited);
+        let seconds = process::cpu_seconds(self.pid).filter(|&used| used > 0.0).unwrap_or(waited);
         Cost { seconds, peak_bytes: crate::sys::memory::peak_of(&self.pid.to_string()) }
     }
 
@@ -189,9 +186,8 @@ impl<'a> Paused<'a> {
     }
 
     fn replay(&self, names: &Names, back_ends: &[u8]) -> Result<()> {
-        for (option, path) in LISTINGS
-            .into_iter()
-            .filter_map(|option| Some((option, self.link.command.path(option)?)))
+        for (option, path) in
+            LISTINGS.split(' ').filter_map(|option| Some((option, self.link.command.path(option)?)))
         {
             let is_own_file =
                 !path.starts_with("/dev") && !path.starts_with("/proc") && path.is_file();

@@ -16,6 +16,7 @@ use super::identity::Identity;
 use crate::job::portable::Tool;
 use crate::remote::{self, ToolFile};
 use crate::sys::folders::{folder_of, joined, path_of};
+use crate::sys::process;
 
 /// The one release whose options and formats relto knows. Older ones have no usable DTLTO.
 pub const ACCELERATED: u32 = 22;
@@ -123,20 +124,18 @@ fn is_another_program(program: &Path) -> bool {
 fn of_caller() -> Option<PathBuf> {
     // Enough for rustc, gcc, collect2 and a shell or two.
     const GENERATIONS: usize = 6;
-    let parent_of = |pid: &u32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        status.rsplit_once(')')?.1.split(' ').nth(2)?.parse().ok()
-    };
-    iter::successors(Some(parent_id()), parent_of).take(GENERATIONS).find_map(|pid| {
-        let program = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
-        match program.file_name()?.to_str()? {
-            "rustc" => of_rust(program.parent()?.parent()?),
-            name if name.contains("clang") || name.starts_with("flang") || name == "lld" => {
-                lld_in(program.parent()?)
+    iter::successors(Some(parent_id()), |&pid| process::parent_of(pid)).take(GENERATIONS).find_map(
+        |pid| {
+            let program = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+            match program.file_name()?.to_str()? {
+                "rustc" => of_rust(program.parent()?.parent()?),
+                name if name.contains("clang") || name.starts_with("flang") || name == "lld" => {
+                    lld_in(program.parent()?)
+                }
+                _ => None,
             }
-            _ => None,
-        }
-    })
+        },
+    )
 }
 
 fn of_rust(sysroot: &Path) -> Option<PathBuf> {

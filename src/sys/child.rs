@@ -158,12 +158,3 @@ pub fn quoted<T: AsRef<std::ffi::OsStr>>(words: impl IntoIterator<Item = T>) -> 
     };
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
-
-/// The processor time that a running process has used.
-pub fn cpu_seconds(pid: u32) -> Option<f64> {
-    const TICKS_PER_SECOND: f64 = 100.0;
-    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let user_and_system = status.rsplit_once(')')?.1.split(' ').skip(12).take(2);
-    let ticks: Option<f64> = user_and_system.map(|ticks| ticks.parse::<f64>().ok()).sum();
-    Some(ticks? / TICKS_PER_SECOND)
-}

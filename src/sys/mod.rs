@@ -5,6 +5,7 @@ pub mod folders;
 pub mod jobserver;
 pub mod log;
 pub mod memory;
+pub mod process;
 pub mod range_lock;
 pub mod signals;
 pub mod stamp;

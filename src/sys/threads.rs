@@ -43,3 +43,9 @@ pub fn map<T: Send, All: FromIterator<T>>(
 pub fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
+
+/// A panic becomes an error, so that the link can still go to plain lld.
+pub fn without_panic<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("relto met a bug of its own")))
+}
