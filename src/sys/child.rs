@@ -116,7 +116,9 @@ impl Child {
     }
 
     pub fn wait(mut self) -> Exit {
-        self.reap()
+        let exit = self.reap();
+        exit.status.signal().into_iter().for_each(signals::await_own);
+        exit
     }
 
     fn reap(&mut self) -> Exit {

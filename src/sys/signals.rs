@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, mem, process, ptr, thread};
 
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -16,6 +16,8 @@ use super::child;
 /// After this long, what is left to clean up is the janitor's.
 const GRACE: Duration = Duration::from_secs(2);
 
+const INTERRUPTS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+
 /// Set by the handler itself: a child that got the same Ctrl-C must not pass for one that crashed.
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 static IS_DEADLY: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -25,7 +27,7 @@ pub fn watch() -> io::Result<()> {
         // SAFETY: the default disposition runs no code. Ignored, it would lose exit codes.
         unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
     }
-    let wanted = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+    let wanted = INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal));
     for signal in wanted.clone() {
         flag::register_conditional_default(signal, IS_DEADLY.clone())?;
         flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
@@ -48,6 +50,16 @@ pub fn stop_watching() {
 
 pub fn received() -> Option<i32> {
     Some(RECEIVED.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)
+}
+
+/// A child can die of an interrupt to the whole group before relto's own handler has run.
+pub fn await_own(child_died_of: i32) {
+    const PATIENCE: Duration = Duration::from_millis(500);
+    let start = Instant::now();
+    while INTERRUPTS.contains(&child_died_of) && received().is_none() && start.elapsed() < PATIENCE
+    {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 pub fn die_of(signal: i32) -> ! {

@@ -85,6 +85,12 @@ case_killed_back_end_is_retried_alone() {
     done
 }
 
+case_back_end_that_gets_the_interrupt_first_has_not_crashed() {
+    at_moment() { [ "$1" != backend ] || setsid bash -c "kill -INT $2; sleep 0.05; kill -INT $LINK_PID" & wait; }
+    full_modules; refuse hooked "$RELTO" -shared f*.o -o out 2>../err; is_tidy
+    refuse grep relto: ../err
+}
+
 case_crash_names_the_module_and_a_command() {
     at_moment() { [ "$1" != backend ] || kill -SEGV "$2"; }
     crashes() {
