@@ -1,0 +1,1 @@
+"""Links random programs through random edits with relto and with plain lld, and compares."""

@@ -1,0 +1,86 @@
+"""What is seen of one link, and how two such outcomes differ."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from . import elf
+from .commands import OUTPUT
+from .process import Result
+
+ONE_ADDRESS = re.compile(rb"one address \d+\.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    link: Result
+    files: dict[str, bytes]
+    run: Result | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: str
+    """Shrinking keeps this, so that one fault does not turn into another."""
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}"
+
+
+def difference(expected: Outcome, got: Outcome, is_split: bool) -> Difference | None:
+    if expected.link.code != got.link.code:
+        message = (got.link.printed or expected.link.printed).partition("\n")[0]
+        return Difference("exit code", f"{got.link.code}, not {expected.link.code}: {message}")
+    if expected.link.code:
+        return None
+    if OUTPUT not in got.files:
+        return Difference("files", "there is no output")
+    found = in_behaviour(expected, got) if is_split else in_bytes(expected, got)
+    return found or in_lines("messages", messages(expected, is_split), messages(got, is_split))
+
+
+def in_bytes(expected: Outcome, got: Outcome) -> Difference | None:
+    if expected.files.keys() != got.files.keys():
+        return Difference("files", " ".join(sorted(expected.files.keys() ^ got.files.keys())))
+    for name, content in expected.files.items():
+        if content != got.files[name]:
+            sections = elf.differing_sections(content, got.files[name])
+            return Difference("bytes", f"{name} differs in {' '.join(sections)}")
+    return None
+
+
+def in_behaviour(expected: Outcome, got: Outcome) -> Difference | None:
+    if expected.run and got.run:
+        want, have = ([*r.printed.splitlines(), f"exit {r.code}"] for r in (expected.run, got.run))
+        if found := in_lines("behaviour", want, have):
+            return found
+    theirs, ours = expected.files[OUTPUT], got.files[OUTPUT]
+    wanted, symbols = elf.dynamic_symbols(theirs), elf.dynamic_symbols(ours)
+    if wanted != symbols:
+        changes = [*(f"-{s}" for s in wanted - symbols), *(f"+{s}" for s in symbols - wanted)]
+        return Difference("dynamic symbols", " ".join(sorted(changes)))
+    # This stands in for running the program where the target is not the host.
+    for text in copies(ours) - copies(theirs):
+        if copies(ours)[text] > 1:
+            return Difference("copies", f"{text.decode()!r} has several addresses")
+    return None
+
+
+def copies(file: bytes) -> Counter[bytes]:
+    loaded = (content for name, content in elf.sections(file) if not name.startswith(".debug"))
+    return Counter(text for content in loaded for text in ONE_ADDRESS.findall(content))
+
+
+def messages(outcome: Outcome, is_split: bool) -> list[str]:
+    lines = outcome.link.printed.splitlines()
+    # Partitions are compiled in another order, and relto may say why it made none.
+    return sorted({line for line in lines if not line.startswith("relto:")}) if is_split else lines
+
+
+def in_lines(kind: str, expected: list[str], got: list[str]) -> Difference | None:
+    for number, (want, have) in enumerate(zip_longest(expected, got), 1):
+        if want != have:
+            return Difference(kind, f"line {number} is {have!r}, not {want!r}")
+    return None

@@ -1,0 +1,186 @@
+"""Draws a series of edits. Most fall on what nobody imports, which the edit-aware key ignores."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from . import kinds
+from .generate import LINKAGES, STEMS, TYPES, Generator
+from .model import HEADER, Definition, Module, Program
+
+T = TypeVar("T")
+
+
+class Editor:
+    def __init__(self, generator: Generator) -> None:
+        self.generator, self.random = generator, generator.random
+        self.history = [generator.program()]
+
+    @property
+    def program(self) -> Program:
+        return self.history[-1]
+
+    def series(self, length: int) -> tuple[Program, ...]:
+        edits: dict[Callable[[], Program], float] = {
+            self.add_term: 16,
+            self.remove_term: 9,
+            self.replace_term: 10,
+            self.move_term: 4,
+            self.add_definition: 10,
+            self.remove_definition: 4,
+            self.move_definition: 7,
+            self.rename: 4,
+            self.change_value: 6,
+            self.change_type: 3,
+            self.change_attribute: 6,
+            self.change_linkage: 6,
+            self.shift_lines: 6,
+            self.change_comment: 2,
+            self.change_flags: 5,
+            self.change_header: 1.5,
+            self.change_profile: 10 if "sample-profile" in self.generator.config else 0,
+            self.swap_modules: 1,
+            self.undo: 3,
+        }
+        while len(self.history) < length:
+            edited = self.random.choices(list(edits), list(edits.values()))[0]()
+            if edited != self.program:
+                self.history.append(edited)
+        return tuple(self.history)
+
+    def pick(
+        self, suits: Callable[[Definition], bool] = lambda _: True
+    ) -> tuple[Module, Definition]:
+        everything = [pair for pair in self.program.definitions() if pair[0].language != HEADER]
+        pairs = [pair for pair in everything if suits(pair[1])] or everything
+        homes = {definition.id: module.name for module, definition in everything}
+        wanted = {
+            term.target
+            for module, definition in everything
+            for term in definition.terms
+            if term.target and homes.get(term.target, module.name) != module.name
+        }
+        sources = {module.name for module, definition in everything if definition.id in wanted}
+        weights = [
+            (3 if module.name in sources else 1)
+            * (2 if each.id not in wanted or each.attribute in ("noinline", "inline(never)") else 1)
+            for module, each in pairs
+        ]
+        return self.random.choices(pairs, weights)[0]
+
+    def pick_body(self) -> tuple[Module, Definition]:
+        return self.pick(lambda definition: definition.kind.has_body)
+
+    def inserted(self, items: tuple[T, ...], item: T) -> tuple[T, ...]:
+        # What comes first renumbers all that follows.
+        place = self.random.choice((0, self.random.randint(0, len(items))))
+        return (*items[:place], item, *items[place:])
+
+    def thinned(self, items: tuple[T, ...]) -> tuple[T, ...]:
+        place = self.random.randrange(len(items) or 1)
+        return items[:place] + items[place + 1 :]
+
+    def moved(self, items: tuple[T, ...]) -> tuple[T, ...]:
+        if not items:
+            return items
+        item = self.random.choice(items)
+        return self.inserted(tuple(other for other in items if other is not item), item)
+
+    def add_term(self) -> Program:
+        module, old = self.pick_body()
+        terms = self.inserted(old.terms, self.generator.term(self.program, module, old))
+        return self.program.with_definition(replace(old, terms=terms))
+
+    def remove_term(self) -> Program:
+        _, old = self.pick_body()
+        return self.program.with_definition(replace(old, terms=self.thinned(old.terms)))
+
+    def replace_term(self) -> Program:
+        module, old = self.pick_body()
+        new = self.generator.term(self.program, module, old)
+        terms = self.inserted(self.thinned(old.terms), new)
+        return self.program.with_definition(replace(old, terms=terms))
+
+    def move_term(self) -> Program:
+        _, old = self.pick_body()
+        return self.program.with_definition(replace(old, terms=self.moved(old.terms)))
+
+    def add_definition(self) -> Program:
+        module, _ = self.pick()
+        other = self.generator.some_kinds(kinds.IN_MODULES, module.language, 2)
+        kind = self.random.choice((kinds.FUNCTION, kinds.FUNCTION, kinds.VARIABLE, *other))
+        new = self.generator.definition(kind, module.language)
+        new = self.generator.with_body(self.program, module, new)
+        definitions = self.inserted(module.definitions, new)
+        return self.program.with_module(replace(module, definitions=definitions))
+
+    def remove_definition(self) -> Program:
+        module, old = self.pick()
+        if len(module.definitions) == 1:
+            return self.program
+        return self.program.mapped(lambda each: None if each.id == old.id else each)
+
+    def move_definition(self) -> Program:
+        module, _ = self.pick()
+        return self.program.with_module(replace(module, definitions=self.moved(module.definitions)))
+
+    def rename(self) -> Program:
+        return self.program.with_definition(replace(self.pick()[1], stem=self.random.choice(STEMS)))
+
+    def change_value(self) -> Program:
+        _, old = self.pick(
+            lambda each: "$n" in each.kind.c.definition.replace("$name", "") or bool(each.terms)
+        )
+        terms = tuple(replace(term, n=self.generator.number()) for term in old.terms)
+        return self.program.with_definition(replace(old, n=self.generator.number(), terms=terms))
+
+    def change_type(self) -> Program:
+        _, old = self.pick(lambda each: "$type" in each.kind.c.definition)
+        return self.program.with_definition(replace(old, type=self.random.choice(TYPES)))
+
+    def change_attribute(self) -> Program:
+        module, old = self.pick(lambda each: bool(each.kind.c.attributes))
+        attribute = self.generator.attribute(old.kind, module.language)
+        return self.program.with_definition(replace(old, attribute=attribute))
+
+    def change_linkage(self) -> Program:
+        _, old = self.pick(lambda each: "$linkage" in each.kind.c.definition)
+        linkage = self.random.choice(sorted(set(LINKAGES)))
+        return self.program.with_definition(replace(old, linkage=linkage))
+
+    def shift_lines(self) -> Program:
+        _, old = self.pick()
+        return self.program.with_definition(replace(old, blank_lines=(old.blank_lines + 1) % 3))
+
+    def change_comment(self) -> Program:
+        module, _ = self.pick()
+        return self.program.with_module(replace(module, comment=module.comment + 1))
+
+    def change_flags(self) -> Program:
+        module, _ = self.pick()
+        flags = () if module.flags else self.generator.flags(module.language)
+        return self.program.with_module(replace(module, flags=flags))
+
+    def change_header(self) -> Program:
+        old = self.random.choice(self.program.modules[0].definitions)
+        changes = (
+            replace(old, n=self.generator.number()),
+            replace(old, type=self.random.choice(TYPES)),
+            replace(old, stem=self.random.choice(STEMS)),
+            replace(old, blank_lines=old.blank_lines + 1),
+        )
+        return self.program.with_definition(self.random.choice(changes))
+
+    def change_profile(self) -> Program:
+        _, old = self.pick_body()
+        return self.program.with_definition(replace(old, heat=self.random.choice((0, 1, 9999))))
+
+    def swap_modules(self) -> Program:
+        header, *units = self.program.modules
+        return Program((header, *self.moved(tuple(units))))
+
+    def undo(self) -> Program:
+        """Takes one module back, so that old objects meet new ones."""
+        name = self.random.choice(self.program.units).name
+        earlier = self.random.choice(self.history[-6:])
+        return self.program.with_module(next(old for old in earlier.units if old.name == name))

@@ -1,0 +1,119 @@
+"""Draws programs and their parts."""
+
+from dataclasses import replace
+from itertools import count
+from random import Random
+
+from . import expressions, kinds
+from .config import Config
+from .features import MODULE_FLAGS
+from .model import HEADER, Definition, Kind, Module, Program, Term, holds, reaches
+
+# Few, so that the statics of different modules share names.
+STEMS = ("alpha", "buf", "helper", "item", "state", "zeta", "atoi")
+TYPES = ("u32", "u32", "u64", "u16", "u8")
+LINKAGES = (*[""] * 11, *["static"] * 5, "hidden", "hidden", "protected", "weak")
+LANGUAGES = {
+    "only-c": ("c",),
+    "only-c++": ("cc",),
+    "c-and-c++": ("c", "cc"),
+    "rust": ("rs", "c"),
+}
+
+
+class Generator:
+    def __init__(self, random: Random, config: Config) -> None:
+        self.random, self.config, self.ids = random, config, count(1)
+        self.languages = next(each for name, each in LANGUAGES.items() if name in config)
+
+    def program(self) -> Program:
+        random = self.random
+        shared = self.some_kinds(kinds.IN_HEADER, self.languages[-1], random.randint(2, 3))
+        modules = [Module("all", HEADER, tuple(self.definition(kind, "cc") for kind in shared))]
+        for number in range(random.choice((2, 3, 3, 3, 4))):
+            language = (
+                self.languages[number - 1] if number in (1, 2) and len(self.languages) > 1 else ""
+            )
+            modules.append(self.module(f"m{number}", language or self.languages[-1]))
+        program = Program(tuple(modules))
+        for module, definition in program.definitions():
+            program = program.with_definition(self.with_body(program, module, definition))
+        return program
+
+    def module(self, name: str, language: str) -> Module:
+        random = self.random
+        chosen = [
+            *[kinds.FUNCTION] * random.randint(2, 3),
+            *[kinds.VARIABLE] * random.randint(1, 3),
+            *self.some_kinds(kinds.IN_MODULES, language, random.randint(1, 3)),
+        ]
+        definitions = [self.definition(kind, language) for kind in chosen]
+        # One function for others to import, and one that they cannot.
+        never = "inline(never)" if language == "rs" else "noinline"
+        definitions[0] = replace(definitions[0], linkage="", attribute="", rank=1 + random.random())
+        definitions[1] = replace(
+            definitions[1], attribute=never, is_shown=True, rank=random.random()
+        )
+        random.shuffle(definitions)
+        has_flags = random.random() < (0.7 if self.config.tags & {"mixed", "mixed-debug"} else 0.15)
+        flags = self.flags(language) if has_flags else ()
+        return Module(name, language, tuple(definitions), flags, random.random() < 0.6)
+
+    def some_kinds(self, among: tuple[Kind, ...], language: str, number: int) -> list[Kind]:
+        tags = self.config.tags | {language}
+        allowed = [each for each in among if holds(each.needs, tags) and each.spelling(language)]
+        return self.random.choices(allowed, [kind.weight for kind in allowed], k=number)
+
+    def flags(self, language: str) -> tuple[str, ...]:
+        if language == "rs":
+            return (self.random.choice(("-Copt-level=3", "-Cforce-frame-pointers", "-g")),)
+        allowed = [flag for flag, needs in MODULE_FLAGS if holds(needs, self.config.tags)]
+        return (self.random.choice(allowed),)
+
+    def definition(self, kind: Kind, language: str) -> Definition:
+        random = self.random
+        return Definition(
+            id=next(self.ids),
+            kind=kind,
+            stem=random.choice(STEMS),
+            rank=2 * random.random(),
+            n=self.number(),
+            type=random.choice(TYPES),
+            linkage=random.choice(LINKAGES),
+            attribute=self.attribute(kind, language) if random.random() < 0.3 else "",
+            has_own_header=random.random() < 0.08,
+            is_shown="runs" in self.config or random.random() < 0.45,
+            heat=random.choice((0, 1, 1000)),
+        )
+
+    def number(self) -> int:
+        return self.random.randint(1, 5)
+
+    def attribute(self, kind: Kind, language: str) -> str:
+        spelling = kind.spelling(language)
+        return self.random.choice(("", *(spelling.attributes if spelling else ())))
+
+    def with_body(self, program: Program, module: Module, definition: Definition) -> Definition:
+        if not definition.kind.has_body:
+            return definition
+        # Low ranks call, and high ranks stay small enough to be imported.
+        size = self.random.randint(2, 4) if definition.rank < 1 else self.random.randint(1, 3)
+        terms = tuple(self.term(program, module, definition) for _ in range(size))
+        return replace(definition, terms=terms)
+
+    def term(self, program: Program, module: Module, user: Definition) -> Term:
+        random = self.random
+        targets = [pair for pair in program.definitions() if reaches(module, user, *pair)]
+        if targets and random.random() < 0.7:
+            weights = [
+                (5 if home.name != module.name and target.kind.has_body else 1)
+                * (2 if target.is_local else 1)
+                * (4 if target.kind.name in ("lds", "symver") else 1)
+                for home, target in targets
+            ]
+            target = random.choices(targets, weights)[0][1]
+            return Term(next(self.ids), self.number(), target.id, random.randrange(60))
+        tags = self.config.tags | {module.language}
+        allowed = [text for text, needs in expressions.C if holds(needs, tags)]
+        expression = random.choice(expressions.RUST if module.language == "rs" else allowed)
+        return Term(next(self.ids), self.number(), expression=expression)

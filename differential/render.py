@@ -1,0 +1,223 @@
+"""Writes a program's sources."""
+
+from collections import Counter
+from dataclasses import dataclass
+from string import Template
+
+from .config import Config
+from .model import HEADER, Definition, Module, Program, Spelling, Term, reaches
+
+C_PRELUDE = """\
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
+typedef unsigned long long u64; typedef __UINTPTR_TYPE__ uptr;
+#ifdef __cplusplus
+struct Base { virtual u32 act(u32 x) { return x; } virtual u32 size() { return 1; } };
+template <int> struct Tag; struct Tool { template <class T> u32 get(u32); };
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+u32 text(const char *, u32); void note(const char *), show(u32), escape(const void *);
+extern u32 __start_table[], __stop_table[];
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+"""
+RUST_PRELUDE = """\
+#![no_std]
+extern "C" { fn text(s: *const u8, x: u32) -> u32; fn show(x: u32); fn escape(p: *const u8); }
+"""
+C_LINKAGES = {
+    "": "",
+    "static": "static",
+    "hidden": '__attribute__((visibility("hidden")))',
+    "protected": '__attribute__((visibility("protected")))',
+    "weak": "__attribute__((weak))",
+}
+# Ends the program, so that the function which traps call is seen to be the right one.
+PANIC = """\
+void exit(int);
+__attribute__((noinline)) void panic(void) { note("panic"); exit(0); }
+"""
+
+
+@dataclass(frozen=True)
+class Unit:
+    module: Module
+    source: str
+    files: dict[str, str]
+    """The source and everything that compiling it reads."""
+
+
+class Sources:
+    def __init__(self, program: Program, config: Config) -> None:
+        self.program, self.config = program, config
+        self.by_id = {each.id: (module, each) for module, each in program.definitions()}
+        self.names: dict[int, str] = {}
+        for module in program.modules:
+            self.name_definitions(module)
+
+    def name_definitions(self, module: Module) -> None:
+        stems = Counter(each.stem for each in module.definitions if each.is_local)
+        symbols = set()
+        for each in module.definitions:
+            if each.kind.symbol in symbols:
+                del self.by_id[each.id]
+            elif each.kind.symbol:
+                symbols.add(each.kind.symbol)
+            # A helper such as an alias's target is external, and takes its name from this one.
+            is_plain = each.is_local and stems[each.stem] == 1 and each.kind.name != "alias"
+            unique = "" if is_plain and module.language != HEADER else each.id
+            self.names[each.id] = each.kind.symbol or f"{each.stem}{unique}"
+
+    def units(self) -> list[Unit]:
+        shared = {
+            "all.h": C_PRELUDE + "".join(map(self.in_header, self.program.modules[0].definitions))
+        }
+        if "sample-profile" in self.config:
+            shared["compile.prof"] = "entry:1000:10\n 1: 10\n"
+        return [Writer(self, module).unit(shared) for module in self.program.units]
+
+    def link_files(self) -> dict[str, str]:
+        files = {}
+        if "versions" in self.config:
+            files["versions"] = "".join(f"V{n} {{}};\n" for n in range(1, 6))
+        if "sample-profile" in self.config:
+            files["link.prof"] = "entry:1000:10\n 1: 10\n" + "".join(
+                f"{self.names[each.id]}:{each.heat * 9}:{each.heat}\n 1: {each.heat}\n"
+                for _, each in self.by_id.values()
+                if each.kind.has_body and not each.is_local
+            )
+        return files
+
+    def in_header(self, definition: Definition) -> str:
+        text = self.fill(definition.kind.c.definition, definition, "c") + "\n"
+        guarded = f"#ifdef __cplusplus\n{text}#endif\n" if definition.kind.is_cxx else text
+        return "\n" * definition.blank_lines + guarded
+
+    def fill(self, text: str, of: Definition, language: str, body: str = "", k: int = 1) -> str:
+        if language == "rs":
+            linkage = "" if of.is_local else "#[no_mangle] pub"
+            attribute = f"#[{of.attribute}]"
+        else:
+            linkage, attribute = C_LINKAGES[of.linkage], f"__attribute__(({of.attribute}))"
+        return (
+            Template(text)
+            .substitute(
+                name=self.names[of.id],
+                id=of.id,
+                n=of.n,
+                type=of.type,
+                linkage=linkage,
+                attribute=attribute if of.attribute else "",
+                body=body,
+                k=k,
+            )
+            .lstrip()
+        )
+
+
+class Writer:
+    """One module's text. Whatever a body names is declared or defined just before it."""
+
+    def __init__(self, sources: Sources, module: Module) -> None:
+        self.sources, self.module, self.language = sources, module, module.language
+        self.is_rust = module.language == "rs"
+        self.lines: list[str] = []
+        self.headers: dict[str, str] = {}
+        self.declared: set[str] = set()
+        self.defined: set[int] = set()
+        self.own = [each for each in module.definitions if each.id in sources.by_id]
+
+    def unit(self, shared: dict[str, str]) -> Unit:
+        for definition in self.own:
+            self.define(definition)
+        self.write_report()
+        if self.module.name == "m0":
+            self.write_entry()
+        if self.module.comment:
+            self.lines.append(f"// {self.module.comment}")
+        source, text = f"{self.module.name}.{self.language}", "\n".join(self.lines) + "\n"
+        if self.is_rust:
+            return Unit(self.module, source, {source: RUST_PRELUDE + text})
+        files = {source: '#include "all.h"\n' + text, **self.headers, **shared}
+        return Unit(self.module, source, files)
+
+    def spelling(self, definition: Definition) -> Spelling:
+        spelling = definition.kind.spelling(self.language)
+        assert spelling
+        return spelling
+
+    def with_c_linkage(self, text: str, is_cxx: bool = False) -> str:
+        return f'extern "C" {{ {text} }}' if self.language == "cc" and not is_cxx else text
+
+    def declare(self, definition: Definition) -> None:
+        name = self.sources.names[definition.id]
+        if name not in self.declared:
+            self.declared.add(name)
+            text = self.sources.fill(
+                self.spelling(definition).declaration, definition, self.language
+            )
+            self.lines.append(self.with_c_linkage(text, definition.kind.is_cxx))
+
+    def define(self, definition: Definition) -> None:
+        if definition.id in self.defined:
+            return
+        self.defined.add(definition.id)
+        terms = definition.terms if definition.kind.has_body else ()
+        values = list(filter(None, (self.expression(definition, term) for term in terms)))
+        if self.is_rust:
+            steps = [f"r = r.wrapping_mul(31) ^ ({value});" for value in values]
+            body = "\n  ".join([" let mut r = x;", *steps, "r "])
+        else:
+            steps = [f"r = r * 31 + (u32)({value});" for value in values]
+            body = "\n  ".join([" u32 r = x;", *steps, "return r; "])
+        template = self.spelling(definition).definition
+        # C++ makes a constant static unless it was declared.
+        if not definition.is_local and not self.is_rust and "const " in template:
+            self.declare(definition)
+        text = self.sources.fill(template, definition, self.language, body)
+        text = "\n" * definition.blank_lines + self.with_c_linkage(text, definition.kind.is_cxx)
+        if definition.has_own_header and not self.is_rust:
+            self.headers[f"d{definition.id}.h"] = text + "\n"
+            text = f'#include "d{definition.id}.h"'
+        self.lines.append(text)
+
+    def expression(self, user: Definition, term: Term) -> str | None:
+        if term.target is None:
+            return Template(term.expression).substitute(k=term.n)
+        found = self.sources.by_id.get(term.target)
+        if not found or not reaches(self.module, user, *found):
+            return None
+        return self.use(*found, term.use, term.n)
+
+    def use(self, home: Module, target: Definition, use: int, k: int) -> str:
+        if home.name == self.module.name and (target.is_local or self.is_rust):
+            self.define(target)
+        elif home.language != HEADER:
+            self.declare(target)
+        uses = self.spelling(target).uses
+        return self.sources.fill(uses[use % len(uses)], target, self.language, k=k)
+
+    def write_report(self) -> None:
+        """Keeps definitions alive and prints them. Nobody can import it."""
+        shown = [each for each in self.own if each.is_shown and self.spelling(each).uses]
+        body = "".join(f"\n  show({self.use(self.module, each, 0, 1)});" for each in shown)
+        name = f"report_{self.module.name}"
+        if self.is_rust:
+            head = f'#[no_mangle] #[inline(never)] pub unsafe extern "C" fn {name}(x: u32)'
+        else:
+            head = f"__attribute__((noinline)) void {name}(u32 x)"
+        self.lines.append(self.with_c_linkage(f"{head} {{{body} }}"))
+
+    def write_entry(self) -> None:
+        config = self.sources.config
+        reports = sorted(f"report_{module.name}" for module in self.sources.program.units)
+        text = "".join(f"void {report}(u32); " for report in reports) + "\n"
+        calls = "".join(f"{report}(x); " for report in reports)
+        if "trap-function" in config:
+            text += PANIC
+            calls += "if (x > 99) panic(); if (x == 6) __builtin_trap(); "
+        attribute = "amdgpu_kernel" if "amdgpu" in config else 'visibility("default")'
+        text += f"__attribute__(({attribute})) void entry(u32 x) {{ {calls}}}"
+        self.lines.append(self.with_c_linkage(text))

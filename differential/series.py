@@ -1,0 +1,98 @@
+"""Links each step of a case against one cache, until the two linkers differ."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from .compare import Difference, difference
+from .config import Config
+from .model import Program
+from .workspace import CompileError, Workspace
+
+
+@dataclass(frozen=True)
+class Case:
+    config: Config
+    steps: tuple[Program, ...]
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    """Its last step shows the difference."""
+    difference: Difference
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """Why links were not compared."""
+
+    def leave_out(self, count: str, why: str) -> None:
+        self.counts[count] += 1
+        self.left_out[f"{count}: {why.strip().partition(chr(10))[0]}"] += 1
+
+
+def play(
+    case: Case, workspace: Workspace, tally: Tally, may_link: Callable[[], bool]
+) -> Failure | None:
+    """A step that cannot be compared ends the series, as the next would most likely be alike."""
+    workspace.empty_cache()
+    previous = None
+    seen: set[tuple[bytes, ...]] = set()
+    for number, program in enumerate(case.steps, 1):
+        if not may_link():
+            break
+        try:
+            build = workspace.build(program, case.config)
+        except CompileError as error:
+            tally.leave_out("not compiled", str(error))
+            break
+        if build == previous:
+            continue
+        previous = build
+        expected, imports = workspace.reference(build)
+        if expected.link.code or (expected.run and expected.run.code):
+            run = f"its program ends with {expected.run.code}" if expected.run else ""
+            tally.leave_out("rejected by lld", run or expected.link.printed)
+            break
+        got, report = workspace.under_test(build)
+        found = difference(expected, got, "partitions" in case.config)
+        if report.passed_on is not None and not found:
+            tally.leave_out("passed to lld", report.passed_on)
+            break
+
+        inputs = dict(build.inputs)
+        # lld's own key covers all of this, so a hit on a new combination is the edit-aware key's.
+        wholes = {name: tuple(inputs[n] for n in (name, *imports[name])) for name in imports}
+        tally.counts.update(
+            {
+                "compared": 1,
+                "run": got.run is not None,
+                "jobs": report.jobs,
+                "hits": len(report.hits),
+                "edit-aware": sum(
+                    name in wholes and wholes[name] not in seen for name in report.hits
+                ),
+            }
+        )
+        seen.update(wholes.values())
+        if found:
+            return Failure(replace(case, steps=case.steps[:number]), found)
+    return None
+
+
+def replay(case: Case, workspace: Workspace) -> Difference | None:
+    """Compares only the last step; the others fill the cache."""
+    workspace.empty_cache()
+    try:
+        for program in case.steps:
+            build = workspace.build(program, case.config)
+            got, _ = workspace.under_test(build)
+    except CompileError:
+        return None
+    expected, _ = workspace.reference(build)
+    if expected.link.code or (expected.run and expected.run.code):
+        return None
+    return difference(expected, got, "partitions" in case.config)

@@ -1,0 +1,107 @@
+"""Reduces a failure by leaving out parts, each from all steps at once."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import replace
+
+from .config import Config
+from .features import MODES, TARGETS
+from .model import Definition, Module, Program
+from .series import Case, Failure, replay
+from .workspace import Workspace
+
+Parts = Collection[Hashable]
+
+
+def modules(case: Case) -> Iterable[Hashable]:
+    return (("module", m.name) for step in case.steps for m in step.units if m.name != "m0")
+
+
+def definitions(case: Case) -> Iterable[Hashable]:
+    return (("definition", each.id) for step in case.steps for _, each in step.definitions())
+
+
+def terms(case: Case) -> Iterable[Hashable]:
+    everything = (each for step in case.steps for _, each in step.definitions())
+    return (("term", term.id) for each in everything for term in each.terms)
+
+
+def flags(case: Case) -> Iterable[Hashable]:
+    for feature in case.config.features:
+        if feature not in (*MODES, *TARGETS) and not feature.variable.startswith("RELTO_PART"):
+            yield "feature", feature.name
+    yield from (("flags", m.name) for step in case.steps for m in step.units if m.flags)
+
+
+def details(case: Case) -> Iterable[Hashable]:
+    for step in case.steps:
+        for _, each in step.definitions():
+            for name in ("attribute", "linkage", "blank_lines", "has_own_header", "is_shown"):
+                if getattr(each, name):
+                    yield name, each.id
+
+
+def without(case: Case, parts: Parts) -> Case:
+    def definition(old: Definition) -> Definition | None:
+        if ("definition", old.id) in parts:
+            return None
+        return replace(
+            old,
+            terms=tuple(term for term in old.terms if ("term", term.id) not in parts),
+            attribute="" if ("attribute", old.id) in parts else old.attribute,
+            linkage="" if ("linkage", old.id) in parts else old.linkage,
+            blank_lines=0 if ("blank_lines", old.id) in parts else old.blank_lines,
+            has_own_header=old.has_own_header and ("has_own_header", old.id) not in parts,
+            is_shown=old.is_shown and ("is_shown", old.id) not in parts,
+        )
+
+    def module(old: Module) -> Module:
+        return replace(old, flags=()) if ("flags", old.name) in parts else old
+
+    def program(old: Program) -> Program:
+        kept = (module(each) for each in old.modules if ("module", each.name) not in parts)
+        return Program(tuple(kept)).mapped(definition)
+
+    features = (each for each in case.config.features if ("feature", each.name) not in parts)
+    steps = (program(step) for n, step in enumerate(case.steps) if ("step", n) not in parts)
+    return Case(Config(tuple(features)), tuple(steps))
+
+
+class Shrinker:
+    def __init__(
+        self, failure: Failure, workspace: Workspace, has_time: Callable[[], bool]
+    ) -> None:
+        self.best, self.workspace, self.has_time = failure, workspace, has_time
+
+    def shrink(self) -> Failure:
+        while self.has_time():
+            before = self.best
+            self.drop_steps()
+            for listing in (modules, flags, definitions, terms, details):
+                self.drop(list(dict.fromkeys(listing(self.best.case))))
+            if self.best == before:
+                break
+        return self.best
+
+    def accepts(self, case: Case) -> bool:
+        if not self.has_time() or case == self.best.case:
+            return False
+        found = replay(case, self.workspace)
+        if found and found.kind == self.best.difference.kind:
+            self.best = Failure(case, found)
+            return True
+        return False
+
+    def drop_steps(self) -> None:
+        """A stale hit needs only the link that stored the object, and the last."""
+        case = self.best.case
+        *earlier, last = case.steps
+        for steps in [(last,), *((step, last) for step in reversed(earlier))]:
+            if self.accepts(replace(case, steps=steps)):
+                return
+        for number in reversed(range(len(earlier))):
+            self.accepts(without(self.best.case, [("step", number)]))
+
+    def drop(self, parts: list[Hashable]) -> None:
+        if parts and not self.accepts(without(self.best.case, parts)) and len(parts) > 1:
+            self.drop(parts[: len(parts) // 2])
+            self.drop(parts[len(parts) // 2 :])
