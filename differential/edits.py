@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from . import kinds
 from .generate import LINKAGES, STEMS, TYPES, Generator
-from .model import HEADER, Definition, Module, Program
+from .model import HEADER, Definition, Module, Program, reaches
 
 T = TypeVar("T")
 
@@ -23,7 +23,8 @@ class Editor:
     def series(self, length: int) -> tuple[Program, ...]:
         edits: dict[Callable[[], Program], float] = {
             self.add_term: 16,
-            self.remove_term: 9,
+            self.name_a_variable: 8,
+            self.remove_term: 12,
             self.replace_term: 10,
             self.move_term: 4,
             self.add_definition: 10,
@@ -34,32 +35,40 @@ class Editor:
             self.change_type: 3,
             self.change_attribute: 6,
             self.change_linkage: 6,
-            self.shift_lines: 6,
+            self.change_what_is_mentioned: 10,
+            self.shift_lines: 8,
             self.change_comment: 2,
             self.change_flags: 5,
             self.change_header: 1.5,
             self.change_profile: 10 if "sample-profile" in self.generator.config else 0,
+            self.change_theme: 8 if self.generator.theme else 0,
             self.swap_modules: 1,
             self.undo: 3,
         }
+        # Each series has habits of its own.
+        weights = [weight * self.random.choice((0.3, 1, 1, 3)) for weight in edits.values()]
         while len(self.history) < length:
-            edited = self.random.choices(list(edits), list(edits.values()))[0]()
+            edited = self.random.choices(list(edits), weights)[0]()
             if edited != self.program:
                 self.history.append(edited)
         return tuple(self.history)
+
+    def wanted(self) -> set[int]:
+        """The definitions that other modules use."""
+        homes = {each.id: module.name for module, each in self.program.definitions()}
+        return {
+            term.target
+            for module, definition in self.program.definitions()
+            for term in definition.terms
+            if term.target and homes.get(term.target, module.name) != module.name
+        }
 
     def pick(
         self, suits: Callable[[Definition], bool] = lambda _: True
     ) -> tuple[Module, Definition]:
         everything = [pair for pair in self.program.definitions() if pair[0].language != HEADER]
         pairs = [pair for pair in everything if suits(pair[1])] or everything
-        homes = {definition.id: module.name for module, definition in everything}
-        wanted = {
-            term.target
-            for module, definition in everything
-            for term in definition.terms
-            if term.target and homes.get(term.target, module.name) != module.name
-        }
+        wanted = self.wanted()
         sources = {module.name for module, definition in everything if definition.id in wanted}
         weights = [
             (3 if module.name in sources else 1)
@@ -90,6 +99,39 @@ class Editor:
         module, old = self.pick_body()
         terms = self.inserted(old.terms, self.generator.term(self.program, module, old))
         return self.program.with_definition(replace(old, terms=terms))
+
+    def name_a_variable(self) -> Program:
+        """Of another module: that can reorder it there, or make it no longer read-only."""
+        module, old = self.pick_body()
+        targets = [
+            target.id
+            for home, target in self.program.definitions()
+            if target.kind.is_variable
+            and home.name != module.name
+            and reaches(module, old, home, target)
+        ]
+        if not targets:
+            return self.program
+        term = self.generator.use_of(self.random.choice(targets))
+        return self.program.with_definition(replace(old, terms=self.inserted(old.terms, term)))
+
+    def change_what_is_mentioned(self) -> Program:
+        """Changes what an importer gets only a declaration of."""
+        wanted = self.wanted()
+        mentioned = {
+            term.target
+            for _, each in self.program.definitions()
+            for term in each.terms
+            if each.id in wanted
+        }
+        module, old = self.pick(lambda each: each.id in mentioned)
+        changes = (
+            *[replace(old, linkage="" if old.linkage else "hidden")] * 2,
+            replace(old, attribute=self.generator.attribute(old.kind, module.language)),
+            replace(old, n=self.generator.number()),
+            replace(old, terms=()),
+        )
+        return self.program.with_definition(self.random.choice(changes))
 
     def remove_term(self) -> Program:
         _, old = self.pick_body()
@@ -168,6 +210,15 @@ class Editor:
             replace(old, type=self.random.choice(TYPES)),
             replace(old, stem=self.random.choice(STEMS)),
             replace(old, blank_lines=old.blank_lines + 1),
+        )
+        return self.program.with_definition(self.random.choice(changes))
+
+    def change_theme(self) -> Program:
+        module, old = self.pick(lambda each: each.kind in self.generator.theme)
+        attribute = self.generator.attribute(old.kind, module.language)
+        changes = (
+            replace(old, n=self.generator.number(), attribute=attribute),
+            replace(old, blank_lines=(old.blank_lines + 1) % 3),
         )
         return self.program.with_definition(self.random.choice(changes))
 

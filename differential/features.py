@@ -5,6 +5,9 @@ Weights favour links in which the edit-aware key is on, since the exact key has 
 
 from dataclasses import dataclass
 
+from .kinds import IN_MODULES
+from .model import Kind
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -42,6 +45,19 @@ LANGUAGES = (
     F("c-and-c++", 17),
     F("rust", 15, needs="thin x86-64 host"),
 )
+
+# Kinds whose faults need several definitions to meet, which chance alone seldom arranges.
+FAVOURED = {"address": 6, "literal-address": 4, "specialisation": 12, "opaque": 5, "section": 3}
+FAVOURED |= {"undefined": 3, "thread-local": 2}
+FAVOURED |= {"lds": 150, "symver": 150, "coroutine": 150, "hook": 150}
+
+
+def theme(kind: Kind) -> Feature:
+    """Every module then defines one of the kind, and terms prefer it."""
+    languages = {"c": "!only-c++", "cc": "only-c++"}
+    needs = " ".join(languages.get(word, word) for word in kind.needs.split())
+    return Feature(f"with-{kind.name}", FAVOURED.get(kind.name, 1), needs=needs)
+
 
 # Each axis has the weight of drawing nothing from it.
 AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
@@ -161,6 +177,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("cf-protection", 4, "-fcf-protection", needs="x86-64 !rust"),
             F("branch-protection", 10, "-mbranch-protection=standard", needs="aarch64"),
             F("emulated-tls", 1, "-femulated-tls", "-plugin-opt=-emulated-tls", needs="!amdgpu"),
+            F("coroutines", 8, "-std=c++20", needs="only-c++ !amdgpu"),
             F("warnings", 2, needs="!amdgpu"),
         ),
     ),
@@ -176,6 +193,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("versions", 8, link="--version-script=versions", needs="!relocatable !amdgpu"),
         ),
     ),
+    (35, tuple(map(theme, IN_MODULES))),
     (85, (F("archive", 7), F("thin-archive", 3), F("start-lib", 4))),
     (
         0,

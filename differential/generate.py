@@ -25,32 +25,47 @@ class Generator:
     def __init__(self, random: Random, config: Config) -> None:
         self.random, self.config, self.ids = random, config, count(1)
         self.languages = next(each for name, each in LANGUAGES.items() if name in config)
+        self.theme = tuple(kind for kind in kinds.IN_MODULES if f"with-{kind.name}" in config)
 
     def program(self) -> Program:
         random = self.random
         shared = self.some_kinds(kinds.IN_HEADER, self.languages[-1], random.randint(2, 3))
         modules = [Module("all", HEADER, tuple(self.definition(kind, "cc") for kind in shared))]
-        for number in range(random.choice((2, 3, 3, 3, 4))):
-            language = (
-                self.languages[number - 1] if number in (1, 2) and len(self.languages) > 1 else ""
-            )
-            modules.append(self.module(f"m{number}", language or self.languages[-1]))
+        for number in range(random.choice((2, 3, 3, 3, 3, 4))):
+            # The first module holds the entry, which is never Rust.
+            language = self.languages[(number + 1) % len(self.languages)]
+            modules.append(self.module(f"m{number}", language))
         program = Program(tuple(modules))
         for module, definition in program.definitions():
             program = program.with_definition(self.with_body(program, module, definition))
+        # Each module imports from the next, whatever else was drawn.
+        for module, source in zip(
+            program.units, [*program.units[1:], program.units[0]], strict=True
+        ):
+            caller = min(self.functions(module), key=lambda each: (not each.is_shown, each.rank))
+            for callee in self.functions(source):
+                if not callee.attribute and reaches(module, caller, source, callee):
+                    call = Term(next(self.ids), self.number(), callee.id, random.choice((0, 1, 3)))
+                    program = program.with_definition(replace(caller, terms=(*caller.terms, call)))
         return program
+
+    def functions(self, module: Module) -> list[Definition]:
+        return [each for each in module.definitions if each.kind is kinds.FUNCTION]
 
     def module(self, name: str, language: str) -> Module:
         random = self.random
         chosen = [
             *[kinds.FUNCTION] * random.randint(2, 3),
-            *[kinds.VARIABLE] * random.randint(1, 3),
-            *self.some_kinds(kinds.IN_MODULES, language, random.randint(1, 3)),
+            *[kinds.VARIABLE] * random.randint(2, 3),
+            *self.some_kinds(kinds.IN_MODULES, language, random.randint(1, 2)),
+            *self.allowed(self.theme, language),
         ]
         definitions = [self.definition(kind, language) for kind in chosen]
         # One function for others to import, and one that they cannot.
         never = "inline(never)" if language == "rs" else "noinline"
-        definitions[0] = replace(definitions[0], linkage="", attribute="", rank=1 + random.random())
+        definitions[0] = replace(
+            definitions[0], linkage="", attribute="", rank=1 + random.random() / 2
+        )
         definitions[1] = replace(
             definitions[1], attribute=never, is_shown=True, rank=random.random()
         )
@@ -59,9 +74,12 @@ class Generator:
         flags = self.flags(language) if has_flags else ()
         return Module(name, language, tuple(definitions), flags, random.random() < 0.6)
 
-    def some_kinds(self, among: tuple[Kind, ...], language: str, number: int) -> list[Kind]:
+    def allowed(self, among: tuple[Kind, ...], language: str) -> list[Kind]:
         tags = self.config.tags | {language}
-        allowed = [each for each in among if holds(each.needs, tags) and each.spelling(language)]
+        return [each for each in among if holds(each.needs, tags) and each.spelling(language)]
+
+    def some_kinds(self, among: tuple[Kind, ...], language: str, number: int) -> list[Kind]:
+        allowed = self.allowed(among, language)
         return self.random.choices(allowed, [kind.weight for kind in allowed], k=number)
 
     def flags(self, language: str) -> tuple[str, ...]:
@@ -101,6 +119,9 @@ class Generator:
         terms = tuple(self.term(program, module, definition) for _ in range(size))
         return replace(definition, terms=terms)
 
+    def use_of(self, target: int) -> Term:
+        return Term(next(self.ids), self.number(), target, self.random.randrange(420))
+
     def term(self, program: Program, module: Module, user: Definition) -> Term:
         random = self.random
         targets = [pair for pair in program.definitions() if reaches(module, user, *pair)]
@@ -108,11 +129,10 @@ class Generator:
             weights = [
                 (5 if home.name != module.name and target.kind.has_body else 1)
                 * (2 if target.is_local else 1)
-                * (4 if target.kind.name in ("lds", "symver") else 1)
+                * (4 if target.kind in self.theme else 1)
                 for home, target in targets
             ]
-            target = random.choices(targets, weights)[0][1]
-            return Term(next(self.ids), self.number(), target.id, random.randrange(60))
+            return self.use_of(random.choices(targets, weights)[0][1].id)
         tags = self.config.tags | {module.language}
         allowed = [text for text, needs in expressions.C if holds(needs, tags)]
         expression = random.choice(expressions.RUST if module.language == "rs" else allowed)

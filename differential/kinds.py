@@ -10,13 +10,23 @@ FUNCTION_ATTRIBUTES = (
 DATA_ATTRIBUTES = ("aligned(64)", "aligned(16)", "used", "retain", "nodebug")
 RUST_FUNCTION = 'extern "C" { fn $name(x: u32) -> u32; }'
 CALLS = ("$name(x)", "$name(x + $k)", "$name($k)", "x == 77 ? $name(x) : $k")
+ADDRESS_SUMS = (
+    "({ for (uptr i = 0; i < x; i++) escape((void *)(at$id() + i * 8 + at$other())); $k; })",
+    "({ uptr s = x; for (u32 i = 0; i < x; i++) s += at$id() + at$other();"
+    " escape((void *)s); 1; })",
+)
 
 FUNCTION = Kind(
     "function",
     0,
     Spelling(
         "$linkage $attribute u32 $name(u32 x) {$body}",
-        (*CALLS, "$name(x) ^ $k", "({ u32 (*volatile p)(u32) = $name; p(x); })"),
+        (
+            *CALLS,
+            "($name(x), $k)",
+            "($name(x), $name(x))",
+            "({ u32 (*volatile p)(u32) = $name; p(x); })",
+        ),
         "u32 $name(u32);",
         FUNCTION_ATTRIBUTES,
     ),
@@ -106,6 +116,19 @@ DATA = (
             "struct opaque$id; u32 $name(struct opaque$id *);",
         ),
     ),
+    # Where the attribute changes, its users' bodies do not.
+    Kind(
+        "undefined",
+        2,
+        Spelling(
+            "$attribute extern u32 $name; u32 read$id(u32 x) { return $name + x; }",
+            ("read$id(x)",),
+            "u32 read$id(u32);",
+            ("weak", "weak", 'model("large")'),
+        ),
+        needs="!amdgpu",
+        symbol="outer1",
+    ),
     Kind(
         "thread-local",
         2,
@@ -162,14 +185,36 @@ DATA = (
             ('(${name}_set(), note("get"), ${name}_seen == $name)',),
         ),
     ),
+    # Scalar evolution sorts the addresses in a sum by their names, which promotion changes.
+    Kind(
+        "address",
+        1,
+        Spelling(
+            "static char $name[8]; uptr at$id(void) { return (uptr)$name; }",
+            ADDRESS_SUMS,
+            "uptr at$id(void);",
+        ),
+        symbol="spot",
+    ),
+    Kind(
+        "literal-address",
+        1,
+        Spelling(
+            'uptr at$id(void) { return (uptr)"place $id"; }', ADDRESS_SUMS, "uptr at$id(void);"
+        ),
+    ),
     Kind(
         "lds",
         12,
         Spelling(
-            "static __attribute__((address_space(3), loader_uninitialized)) u32 $name[64];",
-            ("({ $name[x & 63] = x; __builtin_amdgcn_s_barrier(); $name[(x ^ $k) & 63]; })",),
+            "static __attribute__((address_space(3), loader_uninitialized)) u32 $name[64];\n"
+            "u32 swap$id(u32 x) "
+            "{ $name[x & 63] = x; __builtin_amdgcn_s_barrier(); return $name[~x & 63]; }",
+            ("swap$id(x) + 2 * swap$other(x + $k)", "swap$id(x)"),
+            "u32 swap$id(u32);",
         ),
         needs="amdgpu",
+        symbol="lanes",
     ),
 )
 
@@ -238,7 +283,8 @@ CODE = (
         "variadic",
         1,
         Spelling(
-            "$linkage u32 $name(const char *s, ...) { __builtin_va_list v; __builtin_va_start(v, s);"
+            "$linkage u32 $name(const char *s, ...) { __builtin_va_list v;"
+            " __builtin_va_start(v, s);"
             " u32 r = __builtin_va_arg(v, u32); __builtin_va_end(v); return r + s[0] + $n; }",
             ('$name("format $k", x)', '($name("message $k", x), $k)'),
             "u32 $name(const char *, ...);",
@@ -380,6 +426,18 @@ CXX = (
             "extern thread_local u32 $name;",
         ),
         needs="cc !amdgpu",
+    ),
+    Kind(
+        "coroutine",
+        20,
+        Spelling(
+            "static Task ${name}_steps(u32 x) { show(x + $n); co_return; }\n"
+            "$linkage u32 $name(u32 x) { void *frame = ${name}_steps(x).frame;\n"
+            "  __builtin_coro_resume(frame); __builtin_coro_destroy(frame); return x; }",
+            CALLS,
+            "u32 $name(u32);",
+        ),
+        needs="cc coroutines",
     ),
     Kind(
         "thrower",

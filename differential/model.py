@@ -16,7 +16,7 @@ class Spelling:
 
     definition: str
     uses: tuple[str, ...] = ()
-    """Expressions of `x`. The first shows the definition's value."""
+    """Expressions of `x`. The first shows the value. `$other` is the id of another of its kind."""
     declaration: str = ""
     """Empty if other modules cannot name it."""
     attributes: tuple[str, ...] = ()
@@ -41,6 +41,10 @@ class Kind:
     @property
     def is_cxx(self) -> bool:
         return "cc" in self.needs.split()
+
+    @property
+    def is_variable(self) -> bool:
+        return self.c.declaration.startswith("extern")
 
     @property
     def has_body(self) -> bool:

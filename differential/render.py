@@ -6,27 +6,8 @@ from string import Template
 
 from .config import Config
 from .model import HEADER, Definition, Module, Program, Spelling, Term, reaches
+from .preludes import C_PRELUDE, COROUTINES, PANIC, RUST_PRELUDE
 
-C_PRELUDE = """\
-typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
-typedef unsigned long long u64; typedef __UINTPTR_TYPE__ uptr;
-#ifdef __cplusplus
-struct Base { virtual u32 act(u32 x) { return x; } virtual u32 size() { return 1; } };
-template <int> struct Tag; struct Tool { template <class T> u32 get(u32); };
-extern "C" {
-#endif
-#pragma GCC visibility push(default)
-u32 text(const char *, u32); void note(const char *), show(u32), escape(const void *);
-extern u32 __start_table[], __stop_table[];
-#pragma GCC visibility pop
-#ifdef __cplusplus
-}
-#endif
-"""
-RUST_PRELUDE = """\
-#![no_std]
-extern "C" { fn text(s: *const u8, x: u32) -> u32; fn show(x: u32); fn escape(p: *const u8); }
-"""
 C_LINKAGES = {
     "": "",
     "static": "static",
@@ -34,11 +15,6 @@ C_LINKAGES = {
     "protected": '__attribute__((visibility("protected")))',
     "weak": "__attribute__((weak))",
 }
-# Ends the program, so that the function which traps call is seen to be the right one.
-PANIC = """\
-void exit(int);
-__attribute__((noinline)) void panic(void) { note("panic"); exit(0); }
-"""
 
 
 @dataclass(frozen=True)
@@ -71,9 +47,9 @@ class Sources:
             self.names[each.id] = each.kind.symbol or f"{each.stem}{unique}"
 
     def units(self) -> list[Unit]:
-        shared = {
-            "all.h": C_PRELUDE + "".join(map(self.in_header, self.program.modules[0].definitions))
-        }
+        header = C_PRELUDE + COROUTINES * ("coroutines" in self.config)
+        header += "".join(map(self.in_header, self.program.modules[0].definitions))
+        shared = {"all.h": header}
         if "sample-profile" in self.config:
             shared["compile.prof"] = "entry:1000:10\n 1: 10\n"
         return [Writer(self, module).unit(shared) for module in self.program.units]
@@ -89,6 +65,10 @@ class Sources:
                 if each.kind.has_body and not each.is_local
             )
         return files
+
+    def next_of_kind(self, definition: Definition) -> Definition:
+        alike = (each for _, each in self.by_id.values() if each.kind is definition.kind)
+        return min(alike, key=lambda each: (each.id <= definition.id, each.id))
 
     def in_header(self, definition: Definition) -> str:
         text = self.fill(definition.kind.c.definition, definition, "c") + "\n"
@@ -152,12 +132,9 @@ class Writer:
         return f'extern "C" {{ {text} }}' if self.language == "cc" and not is_cxx else text
 
     def declare(self, definition: Definition) -> None:
-        name = self.sources.names[definition.id]
-        if name not in self.declared:
-            self.declared.add(name)
-            text = self.sources.fill(
-                self.spelling(definition).declaration, definition, self.language
-            )
+        text = self.sources.fill(self.spelling(definition).declaration, definition, self.language)
+        if text not in self.declared:
+            self.declared.add(text)
             self.lines.append(self.with_c_linkage(text, definition.kind.is_cxx))
 
     def define(self, definition: Definition) -> None:
@@ -197,7 +174,12 @@ class Writer:
         elif home.language != HEADER:
             self.declare(target)
         uses = self.spelling(target).uses
-        return self.sources.fill(uses[use % len(uses)], target, self.language, k=k)
+        text = uses[use % len(uses)]
+        if "$other" in text:
+            other = self.sources.next_of_kind(target)
+            self.declare(other)
+            text = text.replace("$other", str(other.id))
+        return self.sources.fill(text, target, self.language, k=k)
 
     def write_report(self) -> None:
         """Keeps definitions alive and prints them. Nobody can import it."""
