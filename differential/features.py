@@ -178,6 +178,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("branch-protection", 10, "-mbranch-protection=standard", needs="aarch64"),
             F("emulated-tls", 1, "-femulated-tls", "-plugin-opt=-emulated-tls", needs="!amdgpu"),
             F("coroutines", 8, "-std=c++20", needs="only-c++ !amdgpu"),
+            F("no-warnings", 250, link="-w", needs="amdgpu"),
             F("warnings", 2, needs="!amdgpu"),
         ),
     ),

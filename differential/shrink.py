@@ -29,6 +29,7 @@ def flags(case: Case) -> Iterable[Hashable]:
     for feature in case.config.features:
         if feature not in (*MODES, *TARGETS) and not feature.variable.startswith("RELTO_PART"):
             yield "feature", feature.name
+    yield from (("comment", m.name) for step in case.steps for m in step.units if m.comment)
     yield from (("flags", m.name) for step in case.steps for m in step.units if m.flags)
 
 
@@ -55,7 +56,11 @@ def without(case: Case, parts: Parts) -> Case:
         )
 
     def module(old: Module) -> Module:
-        return replace(old, flags=()) if ("flags", old.name) in parts else old
+        return replace(
+            old,
+            flags=() if ("flags", old.name) in parts else old.flags,
+            comment=0 if ("comment", old.name) in parts else old.comment,
+        )
 
     def program(old: Program) -> Program:
         kept = (module(each) for each in old.modules if ("module", each.name) not in parts)
