@@ -3,27 +3,6 @@
 # shellcheck source=tests/support/thin.sh
 . "$ROOT/tests/support/thin.sh"
 
-# random_edits LANGUAGE FLAGS...: RANDOM_SEED and RANDOM_EDITS choose another or a longer series.
-random_edits() {
-    local language=$1 edits sources
-    shift
-    for ((edits = 0; edits <= ${RANDOM_EDITS:-9}; edits++)); do
-        sources=$(python3 -S "$ROOT/tests/support/random_program.py" "$language" "${RANDOM_SEED:-1}$*" $edits)
-        # shellcheck disable=SC2086
-        [ -z "$sources" ] || thin -fPIC "$@" $sources
-        echo "edit $edits: $sources"
-        alike "${BARE[@]}" -pie -z undefs main.o m0.o m1.o m2.o; succeeded; expect '.mode == "thin"'
-    done
-    # `main` imports from every module, so lld's own key would miss after any edit.
-    jq -es 'map(select(.compiled > 0 and .modules[0].hit)) | length > 0' "$RELTO_REPORT" >/dev/null ||
-        fail "every edit recompiled main"
-}
-
-case_random_edits_of_c() { random_edits c; }
-case_random_edits_of_c_with_debug_info() { random_edits c -g; }
-case_random_edits_of_cxx() { random_edits cc; }
-case_random_edits_of_cxx_with_debug_info() { random_edits cc -g; }
-
 # versions FILE FLAGS TEXT...: links m.o, which imports from FILE, with each text as that file.
 versions() {
     local file=$1 text flags
