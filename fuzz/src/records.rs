@@ -44,7 +44,11 @@ fn read<'a>(
     while let Some(item) = reader.next()? {
         match (item, std::mem::take(&mut reader.blob)) {
             (Item::Block(child), _) => children.push((own.len(), child)),
-            (Item::Record(code), []) => own.push(Event::Record(code, reader.operands.clone())),
+            (Item::Record(code), []) => {
+                let data = std::mem::take(&mut reader.data);
+                let operands = reader.operands.iter().copied().chain(data.iter());
+                own.push(Event::Record(code, operands.collect()))
+            }
             (Item::Record(code), blob) => {
                 own.push(Event::Blob(code, reader.operands.clone(), blob))
             }

@@ -103,12 +103,19 @@ pub mod constant {
     pub const NULL: u32 = 2;
     pub const INTEGER: u32 = 4;
     pub const AGGREGATE: u32 = 7;
+    pub const STRING: u32 = 8;
     pub const C_STRING: u32 = 9;
     pub const BLOCK_ADDRESS: u32 = 21;
+    pub const DATA: u32 = 22;
     pub const POISON: u32 = 26;
     pub const ASSEMBLY: u32 = 30;
     pub const OLD_ASSEMBLY: [u32; 3] = [18, 23, 28];
     pub const ELEMENT_POINTER_IN_RANGE: u32 = 31;
+
+    /// Whether its operands are the elements of an array.
+    pub fn is_data(code: u32) -> bool {
+        matches!(code, STRING | C_STRING | DATA)
+    }
 }
 
 pub mod metadata {

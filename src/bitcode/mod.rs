@@ -3,6 +3,7 @@
 pub mod codes;
 pub mod file;
 pub mod index;
+pub mod packed;
 pub mod reader;
 pub mod stub;
 pub mod survey;

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::codes::block;
+use super::codes::{block, constant};
+use super::packed::Packed;
 
 pub struct Bits<'a> {
     bytes: &'a [u8],
@@ -125,7 +126,9 @@ impl<'a> Block<'a> {
             width: self.width,
             shared: shared.map_or(&[], |(_, abbreviations)| abbreviations),
             own: Vec::new(),
+            holds_constants: self.id == block::CONSTANTS,
             operands: Vec::new(),
+            data: Packed::default(),
             blob: &[],
         }
     }
@@ -154,7 +157,10 @@ pub struct Reader<'a, 'i> {
     width: u32,
     shared: &'i [Abbreviation],
     own: Vec<Abbreviation>,
+    holds_constants: bool,
     pub operands: Vec<u64>,
+    /// In place of `operands`, for a constant that is plain data.
+    pub data: Packed,
     pub blob: &'a [u8],
 }
 
@@ -237,9 +243,9 @@ impl<'a> Reader<'a, '_> {
 
     fn plain_record(&mut self) -> Result<u32> {
         let code = self.bits.variable(6)? as u32;
-        self.operands.clear();
+        let mut push = sink(self.holds_constants, code, &mut self.operands, &mut self.data);
         for _ in 0..self.bits.count(6)? {
-            self.operands.push(self.bits.variable(6)?);
+            push(self.bits.variable(6)?);
         }
         Ok(code)
     }
@@ -249,25 +255,41 @@ impl<'a> Reader<'a, '_> {
         let mut fields = fields.context("a record uses an unknown abbreviation")?.iter().copied();
         let bits = &mut self.bits;
         let code = scalar(bits, fields.next())? as u32;
-        self.operands.clear();
+        let mut push = sink(self.holds_constants, code, &mut self.operands, &mut self.data);
         while let Some(field) = fields.next() {
             match field {
                 Field::Array => {
                     let element = fields.next();
                     ensure!(!matches!(element, Some(Field::Literal(_))), "an array of no width");
                     for _ in 0..bits.count(6)? {
-                        self.operands.push(scalar(bits, element)?);
+                        push(scalar(bits, element)?);
                     }
                 }
                 Field::Blob => {
                     let length = bits.count(6)?;
                     self.blob = bits.aligned_bytes(length)?;
                 }
-                _ => self.operands.push(scalar(bits, Some(field))?),
+                _ => push(scalar(bits, Some(field))?),
             }
         }
         Ok(code)
     }
+}
+
+/// Empties the place where the operands of a record go, and returns a way to fill it.
+#[inline(always)]
+fn sink(
+    is_constant: bool,
+    code: u32,
+    operands: &mut Vec<u64>,
+    data: &mut Packed,
+) -> impl FnMut(u64) {
+    let is_data = is_constant && constant::is_data(code);
+    operands.clear();
+    if is_data {
+        *data = Packed::default();
+    }
+    move |operand| if is_data { data.push(operand) } else { operands.push(operand) }
 }
 
 #[inline(always)]

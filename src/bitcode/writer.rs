@@ -2,6 +2,7 @@
 //! short-lived, and one way to write a record keeps equal content equal.
 
 use super::codes::{MAGIC, SYMBOL_TABLE_VERSION, block};
+use super::packed::Packed;
 use super::reader::Block;
 
 #[derive(Default)]
@@ -90,16 +91,24 @@ impl Writer {
     }
 
     pub fn record(&mut self, code: u32, operands: &[u64]) {
+        self.counted_record(code, operands.len(), operands.iter().copied());
+    }
+
+    pub fn data_record(&mut self, code: u32, data: &Packed) {
+        self.counted_record(code, data.count(), data.iter());
+    }
+
+    fn counted_record(&mut self, code: u32, count: usize, operands: impl Iterator<Item = u64>) {
         self.bits.fixed(3, self.width);
         self.bits.variable(code.into(), 6);
-        self.bits.variable(operands.len() as u64, 6);
-        operands.iter().for_each(|&operand| self.bits.variable(operand, 6));
+        self.bits.variable(count as u64, 6);
+        operands.for_each(|operand| self.bits.variable(operand, 6));
     }
 
     /// A record of `head` and then the characters of `text`.
     pub fn text_record(&mut self, code: u32, head: &[u64], text: &[u8]) {
         let characters = text.iter().map(|&character| u64::from(character));
-        self.record(code, &head.iter().copied().chain(characters).collect::<Vec<_>>());
+        self.counted_record(code, head.len() + text.len(), head.iter().copied().chain(characters));
     }
 
     /// A block has room for four of these.

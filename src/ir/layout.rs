@@ -25,14 +25,14 @@ pub fn of_type(code: u32) -> Option<&'static str> {
 
 pub fn of_constant(code: u32, operands: &[u64]) -> Option<&'static str> {
     Some(match code {
-        2..=6 | 8 | 9 | 22 | 26 => "*l", // scalars, strings and plain data
+        2..=6 | 26 => "*l",                         // scalars
         constant::AGGREGATE | 16 | 33 | 34 => "*a", // also shuffle and pointer authentication
-        10 => "laal",                    // binary operator
-        11 => "lta",                     // cast
-        12 | 20 => "t*ta",               // element pointer, before LLVM 19
-        14 => "tata",                    // extract element
-        15 => "aata",                    // insert element
-        19 => "taaa",                    // widening shuffle
+        10 => "laal",                               // binary operator
+        11 => "lta",                                // cast
+        12 | 20 => "t*ta",                          // element pointer, before LLVM 19
+        14 => "tata",                               // extract element
+        15 => "aata",                               // insert element
+        19 => "taaa",                               // widening shuffle
         constant::BLOCK_ADDRESS => "tal",
         27 | 29 => "ta", // dso_local_equivalent, no_cfi
         constant::ASSEMBLY => "t*l",

@@ -23,6 +23,7 @@ pub use global::{Global, Kind};
 pub use records::{Coding, Operand, Record, Records, Value};
 
 use crate::bitcode::codes::{constant, metadata};
+use crate::bitcode::packed::Packed;
 use crate::bitcode::reader::{Block, BlockInfo};
 
 pub struct Comdat<'a> {
@@ -63,6 +64,8 @@ pub struct Module<'a> {
     pub globals: Vec<Global<'a>>,
     /// The module's constants, then each function's. The first operand is the constant's type.
     pub constants: Records,
+    /// The elements of each constant that is plain data, whose second operand indexes this.
+    data: Vec<Packed>,
     /// The module's metadata, then each function's. A string is a record that indexes `strings`.
     pub nodes: Records,
     pub strings: Vec<&'a [u8]>,
@@ -92,6 +95,11 @@ impl<'a> Module<'a> {
     pub fn string(&self, node: u32) -> Option<&'a [u8]> {
         let record = self.nodes.get(node);
         (record.code == metadata::STRINGS).then(|| self.strings[record.literal(0) as usize])
+    }
+
+    /// The elements of a constant that is a string or an array of plain data.
+    pub fn data(&self, constant: Record) -> Option<&Packed> {
+        constant::is_data(constant.code).then(|| &self.data[constant.literal(1) as usize])
     }
 
     pub fn named(&self, name: &str) -> &[u32] {

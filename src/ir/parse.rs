@@ -206,9 +206,14 @@ impl<'a> Parser<'a> {
                 continue;
             }
             operands.push(Operand::Type(current_type.context("a constant has no type")? as u32));
-            let layout = layout::of_constant(code, raw)
-                .with_context(|| format!("unknown constant {code}"))?;
-            scope.decode(layout, raw, &mut operands)?;
+            if constant::is_data(code) {
+                operands.push(Operand::Literal(self.module.data.len() as u64));
+                self.module.data.push(std::mem::take(&mut reader.data));
+            } else {
+                let layout = layout::of_constant(code, raw)
+                    .with_context(|| format!("unknown constant {code}"))?;
+                scope.decode(layout, raw, &mut operands)?;
+            }
             self.module.constants.push(code, operands.drain(..));
         }
         Ok(())

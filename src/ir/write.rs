@@ -163,7 +163,10 @@ impl<'e> Output<'e, '_> {
             if current_type.replace(of_type) != Some(of_type) {
                 writer.record(constant::SET_TYPE, &[of_type]);
             }
-            writer.record(record.code, operands);
+            match excerpt.module.data(record) {
+                Some(data) => writer.data_record(record.code, data),
+                None => writer.record(record.code, operands),
+            }
         }
         Ok(())
     }

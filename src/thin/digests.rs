@@ -307,6 +307,12 @@ impl<'p> Walk<'p> {
         Ok(())
     }
 
+    fn constant(&mut self, constant: Record) -> Result<()> {
+        let Some(data) = self.parts.module.data(constant) else { return self.record(constant) };
+        self.hasher.digest(&Digest::of(data.as_bytes()));
+        self.record(Record { operands: &constant.operands[..1], ..constant })
+    }
+
     fn operand(&mut self, operand: &Operand) -> Result<()> {
         let (parts, hasher) = (self.parts, &mut self.hasher);
         match *operand {
@@ -329,7 +335,7 @@ impl<'p> Walk<'p> {
                 None => {
                     hasher.number(Tag::NewConstant as u64);
                     self.seen.insert(value, self.seen.len() as u64);
-                    return self.record(parts.module.constants.get(index));
+                    return self.constant(parts.module.constants.get(index));
                 }
             },
             Operand::Node(index, _) => match parts.module.nodes.get(index) {
