@@ -28,7 +28,7 @@ MODES = (
     F("thin", 84),
     F("mixed", 3),
     F("full", 3, "-flto=full"),
-    F("partitions", 10, "-flto=full"),
+    F("partitions", 24, "-flto=full"),
 )
 TARGETS = (
     F("x86-64", 68, "--target=x86_64-linux-gnu"),
@@ -47,7 +47,7 @@ LANGUAGES = (
 )
 
 # Kinds whose faults need several definitions to meet, which chance alone seldom arranges.
-FAVOURED = {"address": 6, "literal-address": 4, "specialisation": 12, "opaque": 5, "section": 3}
+FAVOURED = {"address": 6, "literal-address": 4, "specialisation": 25, "opaque": 5, "section": 3}
 FAVOURED |= {"undefined": 3, "thread-local": 2}
 FAVOURED |= {"lds": 150, "symver": 150, "coroutine": 150, "hook": 150}
 
@@ -80,6 +80,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
         (
             F("g", 26, "-g", rust="-g"),
             F("mixed-debug", 18, "-g", rust="-g"),
+            F("mixed-names", 15, "-g", needs="only-c++"),
             F("line-tables", 5, "-gline-tables-only", rust="-Cdebuginfo=line-tables-only"),
             F("dwarf-4", 4, "-gdwarf-4", rust="-g"),
             F("standalone-debug", 3, "-g -fstandalone-debug -fno-eliminate-unused-debug-types"),
@@ -194,6 +195,8 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("versions", 8, link="--version-script=versions", needs="!relocatable !amdgpu"),
         ),
     ),
+    # Otherwise most edits move the lines of what is imported, and so miss under -g.
+    (40, (F("pinned-lines", 60),)),
     (35, tuple(map(theme, IN_MODULES))),
     (85, (F("archive", 7), F("thin-archive", 3), F("start-lib", 4))),
     (
@@ -225,6 +228,7 @@ MODULE_FLAGS = (
             *["-fdebug-info-for-profiling", "-gno-key-instructions"],
         )
     ),
+    *[("-gsimple-template-names", "mixed-names")] * 30,
     ("-gdwarf-4", "g"),
     ("-O1", ""),
     ("-Os", ""),

@@ -38,19 +38,21 @@ class Generator:
         program = Program(tuple(modules))
         for module, definition in program.definitions():
             program = program.with_definition(self.with_body(program, module, definition))
-        # Each module imports from the next, whatever else was drawn.
-        for module, source in zip(
-            program.units, [*program.units[1:], program.units[0]], strict=True
-        ):
-            caller = min(self.functions(module), key=lambda each: (not each.is_shown, each.rank))
-            for callee in self.functions(source):
-                if not callee.attribute and reaches(module, caller, source, callee):
-                    call = Term(next(self.ids), self.number(), callee.id, random.choice((0, 1, 3)))
-                    program = program.with_definition(replace(caller, terms=(*caller.terms, call)))
+        units = program.units
+        for module, source in zip(units, [*units[1:], units[0]], strict=True):
+            program = program.with_definition(self.importing(module, source))
         return program
 
-    def functions(self, module: Module) -> list[Definition]:
-        return [each for each in module.definitions if each.kind is kinds.FUNCTION]
+    def importing(self, module: Module, source: Module) -> Definition:
+        """A live function of `module`, made to use `source` whatever else was drawn."""
+        functions = (each for each in module.definitions if each.kind is kinds.FUNCTION)
+        caller = min(functions, key=lambda each: (not each.is_shown, each.rank))
+        uses = (
+            Term(next(self.ids), self.number(), each.id, self.random.choice((0, 1)))
+            for each in source.definitions
+            if each.kind in (kinds.FUNCTION, *self.theme) and reaches(module, caller, source, each)
+        )
+        return replace(caller, terms=(*caller.terms, *uses))
 
     def module(self, name: str, language: str) -> Module:
         random = self.random
@@ -70,7 +72,8 @@ class Generator:
             definitions[1], attribute=never, is_shown=True, rank=random.random()
         )
         random.shuffle(definitions)
-        has_flags = random.random() < (0.7 if self.config.tags & {"mixed", "mixed-debug"} else 0.15)
+        is_mixed = self.config.tags & {"mixed", "mixed-debug", "mixed-names"}
+        has_flags = random.random() < (0.6 if is_mixed else 0.15)
         flags = self.flags(language) if has_flags else ()
         return Module(name, language, tuple(definitions), flags, random.random() < 0.6)
 
@@ -94,7 +97,7 @@ class Generator:
             id=next(self.ids),
             kind=kind,
             stem=random.choice(STEMS),
-            rank=2 * random.random(),
+            rank=random.uniform(1 if kind in self.theme else 0, 2),
             n=self.number(),
             type=random.choice(TYPES),
             linkage=random.choice(LINKAGES),

@@ -131,11 +131,17 @@ class Writer:
     def with_c_linkage(self, text: str, is_cxx: bool = False) -> str:
         return f'extern "C" {{ {text} }}' if self.language == "cc" and not is_cxx else text
 
+    def pin(self, definition: Definition) -> str:
+        is_pinned = "pinned-lines" in self.sources.config and not self.is_rust
+        return f"#line {definition.id * 20}\n" if is_pinned else ""
+
     def declare(self, definition: Definition) -> None:
         text = self.sources.fill(self.spelling(definition).declaration, definition, self.language)
         if text not in self.declared:
             self.declared.add(text)
-            self.lines.append(self.with_c_linkage(text, definition.kind.is_cxx))
+            self.lines.append(
+                self.pin(definition) + self.with_c_linkage(text, definition.kind.is_cxx)
+            )
 
     def define(self, definition: Definition) -> None:
         if definition.id in self.defined:
@@ -155,6 +161,7 @@ class Writer:
             self.declare(definition)
         text = self.sources.fill(template, definition, self.language, body)
         text = "\n" * definition.blank_lines + self.with_c_linkage(text, definition.kind.is_cxx)
+        text = self.pin(definition) + text
         if definition.has_own_header and not self.is_rust:
             self.headers[f"d{definition.id}.h"] = text + "\n"
             text = f'#include "d{definition.id}.h"'
