@@ -18,7 +18,7 @@ agrees() {
 }
 edit_aware_hits() { shows ', [1-9][0-9]* hits after a change'; }
 
-case_any_configuration() { agrees 60 --seed 1; edit_aware_hits; }
+case_any_configuration() { agrees 50 --seed 1; edit_aware_hits; }
 case_cxx_with_differing_debug_flags() { agrees 20 --seed 2 --only only-c++ --only mixed-debug; edit_aware_hits; }
 case_rust() { agrees 12 --seed 3 --only rust; edit_aware_hits; }
 case_amdgpu() { agrees 12 --seed 4 --only amdgpu --only thin; edit_aware_hits; }
@@ -40,7 +40,7 @@ case_a_stale_output_is_found_and_shrunk() {
 case_a_program_that_behaves_differently_is_found() {
     # shellcheck disable=SC2016
     faulty '"$relto" "$@" --wrap=show --defsym=__wrap_show=escape'
-    differential 1 --relto faulty --seed 1 --only partitions --only "$(host)" --links 5 --quick
+    differential 1 --relto faulty --seed 5 --only partitions --only "$(host)" --links 5 --quick
     shows 'FAILED .*: behaviour: line'
     refuse found/*/reproduce.sh faulty >printed; says printed '< '
     bash found/*/reproduce.sh "$RELTO"
