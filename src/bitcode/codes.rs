@@ -145,6 +145,8 @@ pub mod metadata {
     pub const INDEX: u32 = 39;
     pub const ARGUMENT_LIST: u32 = 46;
     pub const ASSIGNMENT: u32 = 47;
+
+    pub const LOCAL_SCOPES: [u32; 3] = [SUBPROGRAM, LEXICAL_BLOCK, LEXICAL_BLOCK_FILE];
 }
 
 pub mod function {

@@ -42,6 +42,7 @@ mod variable {
 
 mod function {
     pub const CONVENTION: usize = 1;
+    pub const ATTRIBUTES: usize = 4;
     pub const UNNAMED_ADDRESS: usize = 9;
     /// The prologue, the prefix and the personality.
     pub const OF_BODY: [usize; 3] = [10, 13, 14];
@@ -236,6 +237,18 @@ impl<'a> Global<'a> {
 }
 
 impl Module<'_> {
+    /// Whether a function has the attribute `"name"="…"`.
+    pub fn has_attribute(&self, function: &Global, name: &str) -> bool {
+        const WITH_VALUE: u8 = 4;
+        let Operand::Attributes(list) = function.fields[function::ATTRIBUTES] else { return false };
+        let spelling = [WITH_VALUE].into_iter().chain(name.bytes()).chain([0]);
+        let spelling: Vec<_> = spelling.map(|byte| Operand::Literal(byte.into())).collect();
+        self.attribute_lists[list as usize].iter().any(|&group| {
+            let operands = self.attribute_groups.get(group).operands;
+            operands.windows(spelling.len()).any(|window| window == spelling)
+        })
+    }
+
     /// The number of `llvm.compiler.used`, which is added without members if it is missing.
     pub fn compiler_used(&mut self) -> u32 {
         const NAME: &[u8] = b"llvm.compiler.used";

@@ -223,7 +223,9 @@ pub mod field {
     /// The file, the line and the line of the body.
     pub const SUBPROGRAM_PLACE: [usize; 3] = [4, 5, 7];
     pub const SUBPROGRAM_UNIT: usize = 12;
+    pub const SUBPROGRAM_DECLARATION: usize = 14;
     pub const GLOBAL_IS_STATIC: usize = 7;
     pub const EXPRESSION_VARIABLE: usize = 1;
     pub const IMPORT_TAG: usize = 1;
+    pub const IMPORT_SCOPE: usize = 2;
 }

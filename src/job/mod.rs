@@ -12,7 +12,7 @@ use self::rebind::Late;
 use crate::digest::Digest;
 
 /// Part of every key. Change it whenever equal keys could stop meaning equal products.
-pub const KEY_FORMAT: &str = "relto key 1";
+pub const KEY_FORMAT: &str = "relto key 2";
 
 pub struct Job {
     /// For people, and for recognising the job in the next link.

@@ -21,13 +21,20 @@ pub struct Binding {
     pub numbered_names: Vec<String>,
 }
 
+#[derive(Clone)]
+pub struct OrderedName {
+    pub name: String,
+    /// Its place counts even if the object does not use the name.
+    pub always_counts: bool,
+}
+
 /// What a job's loose key leaves out, as it is in this link.
 #[derive(Clone, Default)]
 pub struct Late {
     pub bindings: Vec<Binding>,
     /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
-    pub ordered_names: Vec<String>,
-    /// Each imported function with debug information: its name there, and its digest with lines.
+    pub ordered_names: Vec<OrderedName>,
+    /// Each name that debug information may give an imported function, with its digest with lines.
     pub described: Vec<(String, Digest)>,
 }
 
@@ -35,7 +42,7 @@ pub struct Late {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Bound {
     bindings: Vec<Binding>,
-    /// The positions in `Late::ordered_names` of the names that the object uses, alphabetically.
+    /// The positions in `Late::ordered_names` of the names that count, alphabetically.
     order: Vec<u32>,
     /// Those of `Late::described` that may have been inlined, by position.
     inlined: Vec<(u32, Digest)>,
@@ -46,23 +53,31 @@ impl Late {
     pub fn bound_in(&self, object: &[u8]) -> Option<Bound> {
         let elf = Elf::parse(object).ok().filter(|elf| can_rebind(object, elf, &self.bindings))?;
         let used = elf.all_names().ok()?;
-        let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
+        let name = |position: &u32| self.ordered_names[*position as usize].name.as_bytes();
         let mut order: Vec<u32> = (0..self.ordered_names.len() as u32)
-            .filter(|position| used.contains(name(position)))
+            .filter(|at| self.ordered_names[*at as usize].always_counts || used.contains(name(at)))
             .collect();
         order.sort_by_key(name);
         let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
         let strings: Option<HashSet<&[u8]>> =
             strings.map(|section| object[section.range.clone()].split(|&byte| byte == 0).collect());
-        let is_named =
-            |name: &str| strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()));
+        // A copy such as `f.specialized.1` may have its linkage name in the symbol table alone.
+        let copied: HashSet<&[u8]> = used
+            .iter()
+            .filter(|name| memmem::find(name, b".llvm.").is_none())
+            .filter_map(|name| Some(&name[..memchr::memchr(b'.', name)?]))
+            .collect();
+        let is_named = |name: &str| {
+            strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()))
+                || copied.contains(name.as_bytes())
+        };
         let inlined = (0..).zip(&self.described).filter(|(_, (name, _))| is_named(name));
         let inlined = inlined.map(|(position, (_, digest))| (position, *digest)).collect();
         Some(Bound { bindings: self.bindings.clone(), order, inlined })
     }
 
     pub fn bind(&self, object: &mut Vec<u8>, old: &Bound) -> Result<()> {
-        let names = old.order.iter().map(|&position| self.ordered_names.get(position as usize));
+        let names = old.order.iter().map(|&at| Some(&self.ordered_names.get(at as usize)?.name));
         ensure!(
             names.collect::<Option<Vec<_>>>().is_some_and(|names| names.is_sorted()),
             "names have changed places"

@@ -22,6 +22,7 @@ use crate::exec::{self, steps};
 use crate::job::portable::{Finished, Portable, Step, Tool};
 use crate::job::product::Product;
 use crate::job::{Job, Keys};
+use crate::lld::config::LlvmOption;
 use crate::lld::dtlto::{self, Common, Plan};
 use crate::lld::inputs::{Bitcode, Slice};
 use crate::lld::toolchain::{self, Toolchain};
@@ -127,8 +128,15 @@ fn serve(plan: &Plan, trust: Trust, resources: &Resources, timeline: &Timeline) 
     let modules = Modules::new(&files, &resources.cache);
     let facts = Facts::of([], &modules);
     let is_plain = trust == Trust::Plain;
+    let reads_module_name =
+        plan.common.args[1..].iter().any(|arg| LlvmOption(arg.clone()).reads_module_name());
     let (keyer, setting) = (
-        Keyer { modules: &modules, facts: &facts, allows_late_binding: is_plain },
+        Keyer {
+            modules: &modules,
+            facts: &facts,
+            allows_late_binding: is_plain,
+            reads_module_name,
+        },
         resources.setting("distribute"),
     );
 
@@ -218,7 +226,10 @@ struct Commands<'a> {
 impl Commands<'_> {
     /// Only a job of the usual shape has a key, so its last argument is its output.
     fn is_portable(&self, job: usize) -> bool {
-        self.is_plain && self.jobs[job].keys.exact.is_some()
+        let reads_name = |&file: &usize| self.modules.get(file).outline.reads_module_name;
+        self.is_plain
+            && self.jobs[job].keys.exact.is_some()
+            && !self.tasks[job].files.iter().any(reads_name)
     }
 }
 

@@ -15,12 +15,18 @@ pub struct Target {
     triple: String,
     /// Its PIC level and its code model, if it sets them; `None` if its IR was not understood.
     flags: Option<(Option<u64>, Option<u64>)>,
+    /// Whether each of its functions lists its own CPU features, as clang's do and rustc's do not.
+    lists_features: bool,
 }
 
 impl Target {
     pub fn of(triple: &[u8], module: Option<&Module>) -> Self {
         let flags = module.map(|module| (module.flag("PIC Level"), module.flag("Code Model")));
-        Self { triple: String::from_utf8_lossy(triple).into(), flags }
+        let lists_features = module.is_some_and(|module| {
+            let mut functions = module.globals.iter().filter(|global| global.has_body());
+            functions.all(|function| module.has_attribute(function, "target-features"))
+        });
+        Self { triple: String::from_utf8_lossy(triple).into(), flags, lists_features }
     }
 
     /// Of a file's first module.
@@ -28,6 +34,17 @@ impl Target {
         let file = File::parse(bitcode)?;
         let module = Module::parse(&file, file.modules[0])?;
         Ok(Self::of(&module.triple, Some(&module)))
+    }
+
+    /// Whether clang would give its functions the CPU features that lld does. For a function that
+    /// lists none, lld has those of the function's own CPU. clang adds its list for the link's CPU
+    /// (`TargetInfo::CreateTargetInfo`), which is harmless only if every CPU has them.
+    pub fn keeps_its_features(&self, config: &Config) -> bool {
+        let adds_features = |option: &LlvmOption| match option.name() {
+            "mcpu" => !matches!(option.value(), Some("x86-64" | "generic")),
+            name => name == "mattr",
+        };
+        self.lists_features || !config.llvm_options.iter().any(adds_features)
     }
 
     /// Whether its code is position-independent in a link with `config`; `None` if unknown.
@@ -64,6 +81,7 @@ impl Flags {
             || !is_usual_system
             || target.triple.contains("android")
             || target.triple.contains("ohos")
+            || !target.keeps_its_features(config)
         {
             return None;
         }
@@ -89,7 +107,7 @@ impl Flags {
             common.extend(llvm_option(option)?);
         }
         let file =
-            |option: &str| config.files.iter().rfind(|file| file.option == option).map(&name_of);
+            |option: &str| config.files.iter().find(|file| file.option == option).map(&name_of);
         let mut profiles = Vec::new();
         for arg in &config.options {
             let value = arg.text().to_str()?;

@@ -7,19 +7,20 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 
-use super::{options, response};
+use super::options::{self, Value};
+use super::response;
 use crate::sys::folders::joined;
 
 /// The name of an argument that is an input file.
 pub const INPUT: &str = "";
-/// The name of `--plugin-opt=-X`, which lld applies before any `-mllvm`.
-pub const PLUGIN_LLVM: &str = "plugin-opt=-";
+/// The name of an option that lld 22 does not have.
+pub const UNKNOWN: &str = "?";
 
 /// Options that only make lld print or write something besides its output.
 pub const REPORTING: &str = "Map color-diagnostics cref dependency-file error-handling-script \
     fatal-warnings lto-obj-path no-warnings out-implib print-archive-stats print-gc-sections \
     print-icf-sections print-map print-memory-usage print-symbol-order thinlto-emit-imports-files \
-    thinlto-emit-index-files time-trace trace trace-symbol v V verbose why-extract why-live";
+    thinlto-emit-index-files time-trace trace trace-symbol v verbose why-extract why-live";
 
 /// Options that name a file in which lld lists its inputs.
 pub const LISTINGS: &str = "Map dependency-file print-archive-stats print-gc-sections why-extract";
@@ -38,6 +39,29 @@ pub struct Arg {
 }
 
 impl Arg {
+    /// Takes its value from `rest`, if it has a separate one.
+    fn read(word: OsString, rest: &mut impl Iterator<Item = OsString>) -> Result<Self> {
+        const UNREAD: (&str, Value) = (UNKNOWN, Value::None);
+        let mut words = vec![word.clone()];
+        let (name, value) = match word.as_bytes() {
+            option @ [b'-', _, ..] => options::read(option).unwrap_or(UNREAD),
+            input => (INPUT, Value::Joined(input)),
+        };
+        if value == Value::NextWord {
+            words.push(rest.next().with_context(|| format!("{} lacks its value", word.display()))?);
+        }
+        let value = words.get(1).map_or(value, |next| Value::Joined(next.as_bytes()));
+        let (name, value) = match (name, value) {
+            ("plugin-opt", Value::Joined(text)) => options::of_plugin(text).unwrap_or(UNREAD),
+            read => read,
+        };
+        let value = match value {
+            Value::Joined(value) => Some(OsStr::from_bytes(value).into()),
+            _ => None,
+        };
+        Ok(Self { name: name.into(), value, words })
+    }
+
     pub fn is_any_of(&self, names: &str) -> bool {
         options::is_listed(names, &self.name)
     }
@@ -78,25 +102,9 @@ impl CommandLine {
 
     pub fn parse(words: Vec<OsString>) -> Result<Self> {
         let (mut words, mut args) = (words.into_iter(), Vec::new());
-        while let Some(word) = words.next() {
-            let (name, value, takes_next) = split_option(word.as_bytes());
-            let mut arg = Arg {
-                name,
-                value: value.map(|value| OsStr::from_bytes(value).into()),
-                words: vec![word],
-            };
-            if takes_next {
-                let value = words
-                    .next()
-                    .with_context(|| format!("{} lacks its value", arg.words[0].display()))?;
-                arg.words.push(value.clone());
-                arg.value = Some(value);
-            }
-            if arg.name == "plugin-opt" {
-                let (name, value) = split_plugin_option(arg.text().as_bytes());
-                (arg.name, arg.value) = (name, value.map(|value| OsStr::from_bytes(value).into()));
-            }
-            args.push(arg);
+        // lld passes over empty words.
+        while let Some(word) = words.find(|word| !word.is_empty()) {
+            args.push(Arg::read(word, &mut words)?);
         }
         let last_places = args.iter().map(|arg: &Arg| arg.name.clone()).zip(0..).collect();
         Ok(Self { args, last_places })
@@ -144,50 +152,6 @@ impl CommandLine {
     }
 }
 
-/// The name, the value, and whether the value is the next word.
-fn split_option(word: &[u8]) -> (String, Option<&[u8]>, bool) {
-    let (body, has_two_dashes) = match word {
-        [b'-', b'-', body @ ..] if !body.is_empty() => (body, true),
-        [b'-', body @ ..] if !body.is_empty() => (body, false),
-        _ => return (INPUT.into(), Some(word), false),
-    };
-    let (name, value) = split_at_equals(body);
-    let takes_value = options::takes_value(&name, has_two_dashes);
-    let is_long = takes_value && name.len() > 1;
-    if !has_two_dashes && !is_long && options::is_letter_with_value(body) {
-        let letter = char::from(body[0]).to_string();
-        return (options::canonical(&letter).into(), Some(&body[1..]), false);
-    }
-    if let Some(level) = ["lto-O", "lto-CGO"].into_iter().find(|level| name.starts_with(level)) {
-        return (level.into(), Some(&body[level.len()..]), false);
-    }
-    let name = if name.is_empty() { "=" } else { options::canonical(&name) };
-    (name.into(), value, takes_value && value.is_none())
-}
-
-fn split_plugin_option(text: &[u8]) -> (String, Option<&[u8]>) {
-    match text {
-        // GCC's own options, which lld ignores.
-        _ if text.starts_with(b"-fresolution=") || text.starts_with(b"-pass-through=") => {
-            ("plugin".into(), None)
-        }
-        [b'-', ..] => (PLUGIN_LLVM.into(), Some(text)),
-        [b'O', level @ ..] => ("lto-O".into(), Some(level)),
-        _ => {
-            let (name, value) = split_at_equals(text);
-            (options::of_plugin(&name).into(), value)
-        }
-    }
-}
-
-fn split_at_equals(text: &[u8]) -> (String, Option<&[u8]>) {
-    let at = memchr::memchr(b'=', text);
-    (
-        String::from_utf8_lossy(&text[..at.unwrap_or(text.len())]).into(),
-        at.map(|at| &text[at + 1..]),
-    )
-}
-
 #[cfg(test)]
 pub mod tests {
     use super::*;
@@ -217,7 +181,7 @@ pub mod tests {
     proptest! {
         #![proptest_config(crate::seeded_cases())]
         #[test]
-        fn no_word_is_lost_or_moved(words in vec("-{0,2}(l|o|z|plugin-opt|lto-O|Map|é|)=?[a-]?", 0..9)) {
+        fn no_word_is_lost_or_moved(words in vec("-{0,2}(l|o|z|plugin-opt|lto-O|Map|é|-)=?[a-]?", 0..9)) {
             let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
             if let Ok(command) = CommandLine::parse(words.clone()) {
                 prop_assert_eq!(command.words_without(&[]), words);

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::command::{Arg, CommandLine, LISTINGS, PLUGIN_LLVM};
+use super::command::{Arg, CommandLine, LISTINGS, UNKNOWN};
 use super::inputs::rereadable;
 pub use super::llvm_options::LlvmOption;
+use super::options::{PLUGIN_LLVM, is_listed};
 use crate::digest::Digest;
 use crate::sys::stamp::Stamped;
 
@@ -26,6 +27,12 @@ const BACK_END: &str = "disable-verify load-pass-plugin lto-aa-pipeline \
     lto lto-known-safe-vtables lto-validate-all-vtables-have-type-infos \
     lto-whole-program-visibility no-lto-validate-all-vtables-have-type-infos \
     no-lto-whole-program-visibility noinhibit-exec vs-diagnostics";
+
+/// Of those, the ones that add up. Of any other, lld takes the last.
+const REPEATABLE: &str = "load-pass-plugin lto-known-safe-vtables";
+
+/// Of those, the ones that can run any pass at all.
+const ANY_PASS: &str = "load-pass-plugin lto-newpm-passes";
 
 /// Under these, or any that reads a file, a symbol's name can change its code.
 const NAME_AWARE: &str = "dwo_dir lto-aa-pipeline lto-cs-profile-generate lto-newpm-passes lto-obj-path opt-remarks-filename";
@@ -62,6 +69,8 @@ pub struct Config {
     pub dwo_folder: Option<PathBuf>,
     /// Whether names that keys leave out can later be written into an object.
     pub allows_late_binding: bool,
+    /// Whether a pass may make code depend on the name of the module's file.
+    pub reads_module_name: bool,
     /// All of the above as text, for keys and for `relto explain`. Files stand by their content.
     pub description: Vec<String>,
 }
@@ -100,21 +109,19 @@ impl Config {
                 .chain(others)
                 .map(|option| option.map(LlvmOption))
                 .collect::<Result<_>>()?,
-            options: command
-                .args
-                .iter()
-                .filter(|arg| arg.name.len() > 2 && arg.is_any_of(BACK_END))
-                .cloned()
-                .collect(),
+            options: options_in_force(command),
             files: Vec::new(),
             dwo_folder: command.path("dwo_dir").map(PathBuf::from),
             allows_late_binding: false,
+            reads_module_name: false,
             description: Vec::new(),
         };
         config.describe(command)?;
         config.allows_late_binding = config.files.is_empty()
             && !command.has(NAME_AWARE)
             && config.llvm_options.iter().all(LlvmOption::is_name_blind);
+        config.reads_module_name = config.options.iter().any(|arg| arg.is_any_of(ANY_PASS))
+            || config.llvm_options.iter().any(LlvmOption::reads_module_name);
         Ok(config)
     }
 
@@ -172,7 +179,7 @@ impl Config {
                 arg.text().display()
             );
             words.push(match &arg.value {
-                Some(path) if reads_file && !path.is_empty() => format!(
+                Some(path) if reads_file => format!(
                     "--{}{}",
                     arg.name,
                     read_file(&mut self.files, &arg.name, path.as_ref())?
@@ -191,6 +198,18 @@ impl Config {
         self.description = words;
         Ok(())
     }
+}
+
+/// The back ends' options that nothing later overrides. An empty value turns an option off.
+fn options_in_force(command: &CommandLine) -> Vec<Arg> {
+    let is_in_force = |arg: &&Arg| {
+        let name = arg.name.trim_start_matches("no-");
+        let last = command.last(&format!("{name} no-{name}"));
+        is_listed(REPEATABLE, name)
+            || last.is_some_and(|last| std::ptr::eq(last, *arg))
+                && arg.value.as_ref().is_none_or(|value| !value.is_empty())
+    };
+    command.args.iter().filter(|arg| arg.is_any_of(BACK_END)).filter(is_in_force).cloned().collect()
 }
 
 /// Returns how the description names it.
@@ -212,13 +231,12 @@ fn check_supported(command: &CommandLine) -> Result<()> {
     }
     for arg in &command.args {
         let name = arg.name.trim_start_matches("no-");
-        let is_lto = ["lto", "thinlto", "opt-remarks"].iter().any(|start| name.starts_with(start))
-            || name == "plugin-opt";
+        let is_lto = ["lto", "thinlto", "opt-remarks"].iter().any(|start| name.starts_with(start));
         let is_known =
             || arg.is_taken_over() || arg.is_any_of(BACK_END) || arg.is_any_of(OTHERWISE_KNOWN);
         ensure!(
-            !is_lto || is_known(),
-            "the LTO option {} is unknown",
+            name != UNKNOWN && (!is_lto || is_known()),
+            "the option {} is unknown",
             arg.words.join(OsStr::new(" ")).display()
         );
     }
@@ -255,6 +273,27 @@ mod tests {
             described("--lto-O3 -mllvm -x -pie --gc-sections")
         );
         assert_ne!(described("-pie"), described("-pie -no-pie"));
+    }
+
+    #[test]
+    fn the_last_spelling_wins() {
+        for (line, in_force) in [
+            ("--lto-sample-profile=gone -plugin-opt=sample-profile=", "-no-pie"),
+            ("--lto-cs-profile-file=gone --lto-cs-profile-file=", "-no-pie"),
+            ("--lto-newpm-passes=dce --lto-newpm-passes=", "-no-pie"),
+            ("--opt-remarks-filename a --plugin-opt=opt-remarks-filename=", "-no-pie"),
+            (
+                "--lto-basic-block-sections=gone --lto-basic-block-sections=all",
+                "--lto-basic-block-sections=all",
+            ),
+            (
+                "--no-lto-basic-block-address-map --lto-basic-block-address-map",
+                "--lto-basic-block-address-map",
+            ),
+            ("--lto-O3 -plugin-opt=O1", "--lto-O1"),
+        ] {
+            assert_eq!(described(line), described(in_force), "{line}");
+        }
     }
 
     #[test]

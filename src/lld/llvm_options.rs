@@ -63,6 +63,11 @@ const NAME_BLIND: &[&str] = &[
     "x86-",
 ];
 
+/// Parts of the names of options that seed a generator with the module's file name
+/// (`Module::createRNG`), or write that name into the IR.
+const MODULE_NAME: &[&str] =
+    &["alloc-token", "debugify", "import-metadata", "openmp-opt", "random"];
+
 #[derive(Clone, Debug)]
 pub struct LlvmOption(pub String);
 
@@ -89,6 +94,10 @@ impl LlvmOption {
 
     pub fn reaches_clang_as_is(&self) -> bool {
         !is_listed(NOT_FOR_CLANG, self.name())
+    }
+
+    pub fn reads_module_name(&self) -> bool {
+        MODULE_NAME.iter().any(|part| self.name().contains(part))
     }
 
     pub fn is_name_blind(&self) -> bool {

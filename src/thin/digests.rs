@@ -8,30 +8,41 @@
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 
+use super::effects::Effect;
 use super::node_digests::{self, NodeDigests};
 use super::outline::{Definition, Details, Naming};
 use super::{lines, name_order};
-use crate::bitcode::codes::{linkage, metadata};
+use crate::bitcode::codes::{constant, linkage, metadata};
 use crate::digest::{Digest, Hasher};
-use crate::ir::{Global, Kind, Module, Operand, Record, Value};
+use crate::ir::{Global, Kind, Module, Operand, Record, Value, field};
 
 /// Constant expressions and chains of aliases are walked recursively; real ones are shallow.
 const DEEPEST: usize = 200;
 
 pub fn of(mut module: Module) -> Result<(Details, Vec<Naming>)> {
     ensure!(!module.has_use_lists, "the order of uses is preserved");
+    ensure!(!lists_local_imports(&module), "a unit lists a function's imported entities");
     let (mut details, namings) = digest_all(&module, true)?;
     if !module.named("llvm.dbg.cu").is_empty() {
         lines::forget(&mut module);
-        let unlined = digest_all(&module, false)?.0.definitions.into_iter().flatten();
-        details
-            .definitions
-            .iter_mut()
-            .flatten()
-            .zip(unlined)
-            .for_each(|(definition, unlined)| definition.unlined = unlined.digest);
+        let unlined = digest_all(&module, false)?.0.definitions;
+        for (definition, unlined) in details.definitions.iter_mut().zip(unlined) {
+            let both = definition.take().zip(unlined);
+            *definition =
+                both.map(|(lined, unlined)| Definition { unlined: unlined.digest, ..lined });
+        }
     }
     Ok((details, namings))
+}
+
+fn lists_local_imports(module: &Module) -> bool {
+    let get = |node| module.nodes.get(node);
+    let lists =
+        module.named("llvm.dbg.cu").iter().filter_map(|&unit| get(unit).node(field::UNIT_IMPORTS));
+    let mut scopes = lists
+        .flat_map(|list| get(list).nodes())
+        .filter_map(|entity| get(entity).node(field::IMPORT_SCOPE));
+    scopes.any(|scope| metadata::LOCAL_SCOPES.contains(&get(scope).code))
 }
 
 fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming>)> {
@@ -50,6 +61,7 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
     let NodeDigests { digests, main_file, files } = node_digests::of(module, |value| {
         let mut walk = Walk::new(&parts, "value");
         walk.record(value)?;
+        ensure!(walk.is_listed(), "metadata names what an import would bring along");
         metadata_mentions.extend(&walk.mentions);
         walk.mentions
             .iter()
@@ -67,14 +79,14 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
     let declarations =
         all.clone().map(|global| parts.declaration(global)).collect::<Result<Vec<_>>>()?;
     let finish = |mut walk: Walk| {
-        walk.mentions
-            .iter()
-            .for_each(|&global| _ = walk.hasher.digest(&declarations[global as usize]));
+        for &global in walk.mentions.iter().filter(|_| Effect::Declarations.is_covered()) {
+            walk.hasher.digest(&declarations[global as usize]);
+        }
         let digest = walk.hasher.finish();
         Definition {
             digest,
             unlined: digest,
-            debug_name: walk.debug_name,
+            debug_names: walk.debug_names,
             reads_varargs: walk
                 .mentions
                 .iter()
@@ -86,6 +98,15 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
     let definitions =
         all.map(|global| Ok(parts.definition(global)?.map(finish))).collect::<Result<_>>()?;
     let base = finish(parts.base(&metadata_mentions));
+    let is_variable = |global: &Global| global.kind == Kind::Variable;
+    let (variables, others) = module.globals.split_at(module.globals.partition_point(is_variable));
+    ensure!(
+        variables.iter().all(is_variable) && !others.iter().any(is_variable),
+        "variables are out of place"
+    );
+    let variables_where = |holds: fn(&Global) -> bool| {
+        (0..).zip(variables).filter(|(_, global)| holds(global)).map(|(index, _)| index).collect()
+    };
     let details = Details {
         base: base.digest,
         metadata_mentions: base.mentions,
@@ -93,13 +114,17 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
         main_file,
         files,
         hides_inlining: lines::hides_inlining(module),
+        variables: variables.len() as u32,
+        appending: variables_where(|global| global.linkage() == linkage::APPENDING),
+        laid_out_by_name: variables_where(|global| global.address_space() != 0),
     };
     Ok((details, parts.namings))
 }
 
 fn naming(global: &Global) -> Naming {
     let is_private_data = global.kind == Kind::Variable && global.linkage() == linkage::PRIVATE;
-    if is_private_data && global.comdat.is_none() && stem(&global.name) != &*global.name {
+    let is_plain = global.comdat.is_none() && global.address_space() == 0;
+    if is_private_data && is_plain && stem(&global.name) != &*global.name {
         Naming::Numbered
     } else if global.is_local() {
         Naming::Local
@@ -188,21 +213,34 @@ impl Parts<'_> {
         let mut walk = Walk::new(self, "definition");
         walk.mention(index);
         walk.definition(index)?;
-        Ok(Some(walk))
+        if !Effect::Definitions.is_covered() {
+            walk.hasher = Hasher::new("definition");
+        }
+        Ok(walk.is_listed().then_some(walk))
     }
 
     fn base(&self, metadata_mentions: &[u32]) -> Walk<'_> {
         let module = self.module;
         let mut walk = Walk::new(self, "base");
         metadata_mentions.iter().for_each(|&global| _ = walk.mention(global));
-        let hasher = &mut walk.hasher;
-        for text in [
-            &module.producer,
-            &module.triple,
-            &module.data_layout,
-            &module.source,
-            &module.assembly,
-        ] {
+        if Effect::ModuleMetadata.is_covered() {
+            self.module_metadata(&mut walk.hasher);
+        }
+        if Effect::Assembly.is_covered() {
+            walk.hasher.bytes(&module.assembly);
+        }
+        if Effect::OdrTypes.is_covered() {
+            let types = node_digests::eagerly_loaded_types(module);
+            let mut types: Vec<Digest> = types.map(|node| self.nodes[node as usize]).collect();
+            types.sort_unstable();
+            types.iter().fold(walk.hasher.number(types.len() as u64), Hasher::digest);
+        }
+        walk
+    }
+
+    fn module_metadata(&self, hasher: &mut Hasher) {
+        let module = self.module;
+        for text in [&module.producer, &module.triple, &module.data_layout, &module.source] {
             hasher.bytes(text);
         }
         for (code, operands) in module.tables.iter().flat_map(|table| &table.records) {
@@ -212,13 +250,6 @@ impl Parts<'_> {
             hasher.bytes(name).number(nodes.len() as u64);
             nodes.iter().for_each(|&node| _ = hasher.digest(&self.nodes[node as usize]));
         }
-        let mut types: Vec<Digest> = node_digests::eagerly_loaded_types(module)
-            .map(|node| self.nodes[node as usize])
-            .collect();
-        types.sort_unstable();
-        hasher.number(types.len() as u64);
-        types.iter().for_each(|digest| _ = hasher.digest(digest));
-        walk
     }
 }
 
@@ -241,7 +272,8 @@ struct Walk<'p> {
     hasher: Hasher,
     mentions: Vec<u32>,
     idle_arguments: Vec<(u32, u32)>,
-    debug_name: Option<String>,
+    debug_names: Vec<String>,
+    takes_block_address: bool,
     seen: HashMap<Value, u64>,
     depth: usize,
 }
@@ -253,10 +285,23 @@ impl<'p> Walk<'p> {
             hasher: Hasher::new(domain),
             mentions: Vec::new(),
             idle_arguments: Vec::new(),
-            debug_name: None,
+            debug_names: Vec::new(),
+            takes_block_address: false,
             seen: HashMap::default(),
             depth: 0,
         }
+    }
+
+    /// Whether importing what it has met does nothing that `effects` does not list.
+    fn is_listed(&self) -> bool {
+        let module = self.parts.module;
+        let brings_more = |&index: &u32| {
+            let global = &module.globals[index as usize];
+            let is_ifunc = |base: u32| module.globals[base as usize].kind == Kind::Ifunc;
+            global.linkage() == linkage::APPENDING
+                || global.is_local() && module.base_object(index).is_none_or(is_ifunc)
+        };
+        !self.takes_block_address && !self.mentions.iter().any(brings_more)
     }
 
     fn mention(&mut self, global: u32) -> u64 {
@@ -280,7 +325,7 @@ impl<'p> Walk<'p> {
             ensure!(!body.has_use_lists, "the order of uses is preserved");
             if self.parts.keeps_lines {
                 self.idle_arguments = name_order::idle_arguments(module, &body);
-                self.debug_name = lines::debug_name(module, &body);
+                self.debug_names = lines::debug_names(module, &body);
             } else {
                 lines::forget_in_body(&mut body);
             }
@@ -308,6 +353,7 @@ impl<'p> Walk<'p> {
     }
 
     fn constant(&mut self, constant: Record) -> Result<()> {
+        self.takes_block_address |= constant.code == constant::BLOCK_ADDRESS;
         let Some(data) = self.parts.module.data(constant) else { return self.record(constant) };
         self.hasher.digest(&Digest::of(data.as_bytes()));
         self.record(Record { operands: &constant.operands[..1], ..constant })

@@ -3,15 +3,17 @@
 //! lld keys a job on every whole module that it imports from, so an edit to one function recompiles
 //! all who import anything from that file. The loose key here holds only the definitions that are
 //! imported, as `digests` sees them, and leaves out what `job::rebind` can write into the object.
-//! The exact key is for jobs, or products, where that cannot be shown to be safe.
+//! `effects` lists all that it must cover. The exact key is for jobs, or products, that need more.
 
 use foldhash::{HashMap, HashSet};
 
+use super::effects::{self, Effect};
 use super::facts::Facts;
 use super::modules::{Module, Modules};
 use super::name_order::NameOrder;
 use super::outline::{Definition, Details as Imports, Naming, Outline};
 use super::plan::Task;
+use super::variable_order::VariableOrder;
 use crate::bitcode::index::{Details, Index, Summary, TypeField};
 use crate::digest::{Digest, Hasher};
 use crate::job::Keys;
@@ -21,6 +23,8 @@ pub struct Keyer<'a> {
     pub modules: &'a Modules<'a>,
     pub facts: &'a Facts<'a>,
     pub allows_late_binding: bool,
+    /// Whether the configuration lets any module's name change its code.
+    pub reads_module_name: bool,
 }
 
 impl Keyer<'_> {
@@ -32,12 +36,23 @@ impl Keyer<'_> {
         let mut own = Hasher::new("own module");
         hash_index(own.digest(setting), &task.index);
         self.hash_whole(&mut own, task, 0);
+        if self.depends_on_names(task) {
+            task.files
+                .iter()
+                .for_each(|&file| _ = own.bytes(self.modules.files[file].id.as_encoded_bytes()));
+        }
         let own = own.finish();
 
         let mut exact = Hasher::new("exact");
         exact.digest(&own);
         (1..task.files.len()).for_each(|position| self.hash_whole(&mut exact, task, position));
         Keys { exact: Some(exact.finish()), ..self.loose(task, &own).unwrap_or_default() }
+    }
+
+    /// An importer takes on its sources' flags, so any of the task's modules can ask for that.
+    fn depends_on_names(&self, task: &Task) -> bool {
+        self.reads_module_name
+            || task.files.iter().any(|&file| self.modules.get(file).outline.reads_module_name)
     }
 
     fn hash_whole(&self, hasher: &mut Hasher, task: &Task, position: usize) {
@@ -70,17 +85,21 @@ impl Keyer<'_> {
         let details: Vec<&Imports> =
             modules.iter().map(|module| module.outline.details.as_ref()).collect::<Option<_>>()?;
         let mut hasher = Hasher::new("loose");
-        hasher.digest(own);
+        hasher.digest(own).bytes(effects::left_out().unwrap_or_default());
+        let mut variables = VariableOrder::new(modules[0]);
         let (mut bindings, mut order) = (Vec::new(), NameOrder::new(task, &modules));
         let (mut with_lines, mut described) = (Hasher::new("lines"), Vec::new());
         for position in 1..modules.len() {
             let outline = &modules[position].outline;
             let (imported, mentioned) =
                 self.hash_import(&mut hasher, task, position, details[position])?;
-            for definition in &imported {
+            if Effect::VariableOrder.is_covered() {
+                variables.hash(&mut hasher, modules[position], details[position], &mentioned);
+            }
+            for definition in imported.iter().filter(|_| Effect::Lines.is_covered()) {
                 with_lines.digest(&definition.digest);
-                described
-                    .extend(definition.debug_name.clone().map(|name| (name, definition.digest)));
+                let names = definition.debug_names.iter().cloned();
+                described.extend(names.map(|name| (name, definition.digest)));
             }
             order.add(modules[position], mentioned.iter().copied(), imported.into_iter());
             let checksum = details[position].main_file.as_ref().and_then(|file| {
@@ -89,7 +108,7 @@ impl Keyer<'_> {
                     file.marks.iter().any(|mark| other.files.binary_search(mark).is_ok())
                 });
                 hasher.bytes(if is_shared { &file.checksum[..] } else { &[] });
-                (!is_shared).then_some(file.checksum)
+                (!is_shared && Effect::Checksum.is_covered()).then_some(file.checksum)
             });
             // Names that stay are listed too, so that none is mistaken for one that ends alike.
             let statics = mentioned
@@ -99,7 +118,11 @@ impl Keyer<'_> {
                 .map(|symbol| outline.name(symbol))
                 .filter(|name| name.ends_with(|c: char| c.is_ascii_digit()));
             bindings.push(Binding {
-                suffix: outline.suffix(),
+                suffix: if Effect::PromotedNames.is_covered() {
+                    outline.suffix()
+                } else {
+                    u64::MAX
+                },
                 checksum,
                 numbered_names: numbered.map(String::from).collect(),
             });
@@ -139,7 +162,10 @@ impl Keyer<'_> {
                     mentioned.push(symbol);
                     mentioned.len() as u64
                 });
-                hasher.number(*number).number(flags[symbol as usize].into());
+                hasher.number(*number);
+                if Effect::DsoLocal.is_covered() {
+                    hasher.number(flags[symbol as usize].into());
+                }
             }
         };
         mention(
@@ -149,7 +175,10 @@ impl Keyer<'_> {
         let mut definitions = Vec::new();
         for (symbol, summary) in imported {
             let definition = details.definitions[symbol as usize].as_ref()?;
-            hash_summary(hasher.digest(&definition.unlined), summary);
+            hasher.digest(&definition.unlined);
+            if Effect::SummaryFlags.is_covered() {
+                hash_summary(hasher, summary);
+            }
             mention(hasher, &definition.mentions);
             definitions.push(definition);
         }

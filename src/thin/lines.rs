@@ -4,13 +4,17 @@
 //! function is inlined there, and most imports are not. So a second digest leaves them out, and
 //! `job::rebind` demands the first only for the functions that the object names.
 
+use foldhash::HashSet;
+
 use crate::bitcode::codes::{function, metadata};
+use crate::graph;
 use crate::ir::{Body, Kind, Module, Operand, Value, field};
 
 /// Zeroes the lines of functions and of what they declare, and drops variables' descriptions.
 /// Those reach an object only through the compile unit's lists, which an importer empties.
 pub fn forget(module: &mut Module) {
-    for node in 0..module.nodes.len() {
+    let kept = scopes_of_types(module);
+    for node in (0..module.nodes.len()).filter(|node| !kept.contains(node)) {
         let lines: &[usize] = match module.nodes.get(node).code {
             metadata::SUBPROGRAM if module.is_distinct(node) => &[5, 7],
             metadata::LOCATION => &[1],
@@ -35,6 +39,18 @@ pub fn forget(module: &mut Module) {
     }
 }
 
+/// A type is shared with other imports, and shows the function that declares it wherever it goes.
+fn scopes_of_types(module: &Module) -> HashSet<u32> {
+    let is_local = |scope: &u32| metadata::LOCAL_SCOPES.contains(&module.nodes.get(*scope).code);
+    let types = module
+        .nodes
+        .iter()
+        .filter(|node| [metadata::COMPOSITE_TYPE, metadata::DERIVED_TYPE].contains(&node.code));
+    let scopes = types.filter_map(|node| node.node(field::TYPE_SCOPE)).filter(is_local);
+    let outer = |scope| module.nodes.get(scope).node(field::SCOPE).filter(is_local);
+    graph::reachable(scopes, outer).into_iter().collect()
+}
+
 pub fn forget_in_body(body: &mut Body) {
     for index in 0..body.instructions.len() {
         if body.instructions.get(index).code == function::LOCATION {
@@ -47,9 +63,15 @@ pub fn forget_in_body(body: &mut Body) {
     }
 }
 
-/// The name under which debug information shows the function, if its module has any. The name is
-/// empty, and so in every object, if the function's lines can be inlined without it.
-pub fn debug_name(module: &Module, body: &Body) -> Option<String> {
+/// The names under which debug information may show the function, if its module has any. One is
+/// empty, and so in every object, if the function's lines can be inlined without a name.
+///
+/// A method is shown by its declaration (`DwarfUnit::applySubprogramDefinitionAttributes`). That may
+/// be another module's, with another name, and only the linkage name is sure to be the same.
+pub fn debug_names(module: &Module, body: &Body) -> Vec<String> {
+    if module.named("llvm.dbg.cu").is_empty() {
+        return Vec::new();
+    }
     let own = body
         .attachments
         .iter()
@@ -59,15 +81,23 @@ pub fn debug_name(module: &Module, body: &Body) -> Option<String> {
     let mut globals = body.operands().filter_map(Operand::value).filter_map(Value::global);
     let is_coroutine =
         globals.any(|global| module.globals[global as usize].name.starts_with(b"llvm.coro."));
-    let name = || {
+    let names = || {
         let subprogram = own
             .map(|node| module.nodes.get(node))
             .find(|node| node.code == metadata::SUBPROGRAM)?;
         let is_shown =
             !is_coroutine && names_inlined(module, subprogram.node(field::SUBPROGRAM_UNIT)?);
-        str::from_utf8(module.string(subprogram.node(field::NAME).filter(|_| is_shown)?)?).ok()
+        let linkage_name = subprogram
+            .node(field::SUBPROGRAM_DECLARATION)
+            .and(subprogram.node(field::SUBPROGRAM_LINKAGE_NAME));
+        let names =
+            [subprogram.node(field::NAME).filter(|_| is_shown)?].into_iter().chain(linkage_name);
+        let text = |node| {
+            Some(str::from_utf8(module.string(node)?).ok()?.trim_start_matches('\x01').into())
+        };
+        names.map(text).collect::<Option<_>>()
     };
-    (!module.named("llvm.dbg.cu").is_empty()).then(|| name().unwrap_or_default().into())
+    names().unwrap_or_else(|| vec![String::new()])
 }
 
 /// Whether any of the module's functions could hold another's lines without naming it.

@@ -1,6 +1,7 @@
 //! Turns the thin link's decisions into jobs with keys.
 
 mod digests;
+pub mod effects;
 pub mod facts;
 pub mod key;
 mod lines;
@@ -10,3 +11,4 @@ mod node_digests;
 pub mod outline;
 pub mod plan;
 pub mod recipe;
+mod variable_order;

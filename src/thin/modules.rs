@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow};
 use foldhash::HashMap;
 
+use super::effects;
 use super::outline::Outline;
 use crate::bitcode::Guid;
 use crate::cache::Cache;
@@ -24,11 +25,17 @@ pub struct Module {
 impl Module {
     /// `None` also if two of its symbols share a GUID.
     pub fn symbol(&self, guid: Guid) -> Option<u32> {
-        let symbols = &self.outline.symbols;
-        let by_guid = self
-            .by_guid
-            .get_or_init(|| symbols.iter().map(|symbol| symbol.guid).zip(0..).collect());
-        by_guid.get(&guid).copied().filter(|_| by_guid.len() == symbols.len())
+        let by_guid = self.by_guid();
+        by_guid.get(&guid).copied().filter(|_| by_guid.len() == self.outline.symbols.len())
+    }
+
+    pub fn has(&self, guid: Guid) -> bool {
+        self.by_guid().contains_key(&guid)
+    }
+
+    fn by_guid(&self) -> &HashMap<Guid, u32> {
+        let guids = self.outline.symbols.iter().map(|symbol| symbol.guid);
+        self.by_guid.get_or_init(|| guids.zip(0..).collect())
     }
 }
 
@@ -126,7 +133,10 @@ impl<'a> Modules<'a> {
 }
 
 fn outline_key(content: &Digest) -> Digest {
-    Hasher::new(Outline::VERSION).digest(content).finish()
+    Hasher::new(Outline::VERSION)
+        .bytes(effects::left_out().unwrap_or_default())
+        .digest(content)
+        .finish()
 }
 
 pub fn cached_outline(cache: &Cache, content: &Digest) -> Option<Outline> {

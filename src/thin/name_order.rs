@@ -1,13 +1,17 @@
-//! The one place where a late-bound name can change code: its alphabetical order among others.
+//! How a late-bound name can change code: by its alphabetical order among others.
 //!
 //! Scalar evolution sorts the terms of a sum, and compares two globals by name. Every module has a
 //! `.str.1`, so a new suffix reorders many names, and demanding the whole order would undo most of
 //! late binding. But most are messages, passed to a function that cannot be inlined and whose result
 //! is unused. Such an address never becomes part of any sum, so it is left out here. `job::rebind`
 //! leaves out those that the object does not use, and a hit needs the rest in their old order.
+//!
+//! A variable that the target lays out by name counts whatever its uses, and whatever the object
+//! calls it: AMDGPU packs LDS variables into structs, and their names are gone.
 
 use foldhash::HashSet;
 
+use super::effects::Effect;
 use super::modules::Module;
 use super::outline::{Definition, Naming};
 use super::plan::Task;
@@ -16,6 +20,7 @@ use crate::bitcode::codes::function;
 use crate::bitcode::index::Details;
 use crate::graph;
 use crate::ir::{self, Body, Kind, Operand, Value};
+use crate::job::rebind::OrderedName;
 
 /// LLVM may replace a call to these by loads from its arguments.
 const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
@@ -71,7 +76,7 @@ pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
 pub struct NameOrder {
     /// The functions that the job may inline or specialise.
     transparent: HashSet<Guid>,
-    pub names: Vec<String>,
+    pub names: Vec<OrderedName>,
 }
 
 impl NameOrder {
@@ -131,13 +136,22 @@ impl NameOrder {
                 if is_idle { &mut idle } else { &mut exposed }.insert(symbol);
             }
         }
-        for symbol in symbols.filter(|symbol| !idle.contains(symbol) || exposed.contains(symbol)) {
+        let laid_out =
+            outline.details.as_ref().map_or(&[][..], |details| &details.laid_out_by_name);
+        for symbol in symbols {
+            let always_counts =
+                laid_out.binary_search(&symbol).is_ok() && Effect::LayoutByName.is_covered();
+            let may_be_added = (!idle.contains(&symbol) || exposed.contains(&symbol))
+                && Effect::NameOrder.is_covered();
             let name = outline.name(symbol);
-            match outline.symbols[symbol as usize].naming {
+            let name = match outline.symbols[symbol as usize].naming {
+                _ if !always_counts && !may_be_added => continue,
                 // A name without a dot differs from a late-bound one before the part that changes.
-                Naming::External => self.names.extend(name.contains('.').then(|| name.into())),
-                _ => self.names.push(format!("{name}.llvm.{}", outline.suffix())),
-            }
+                Naming::External if !name.contains('.') => continue,
+                Naming::External => name.into(),
+                _ => format!("{name}.llvm.{}", outline.suffix()),
+            };
+            self.names.push(OrderedName { name, always_counts });
         }
     }
 }

@@ -74,7 +74,8 @@ fn imported_operands<'m>(module: &'m Module, node: u32) -> impl Iterator<Item = 
 
 /// C++ types, and declarations of their members, that LLVM loads before any function is imported.
 /// The first loaded under a name serves the whole job, so even one that no import names can reach
-/// the object.
+/// the object. Only the outermost are listed: their digests cover the rest, while a list of all
+/// would not tell a member that is loaded from one that only its type names.
 pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32> + use<'m> {
     let named = module.named_nodes.iter().flat_map(|(_, nodes)| nodes.iter().copied());
     let attached = module
@@ -82,15 +83,12 @@ pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32>
         .iter()
         .flat_map(|global| global.attachments.iter().filter_map(Operand::node));
     let unindexed = 0..if module.has_node_index { 0 } else { module.shared_nodes };
-    let loaded = graph::reachable(named.chain(attached).chain(unindexed), |node| {
-        module.nodes.get(node).nodes()
-    });
     let has_identifier = |node: u32| {
         let record = module.nodes.get(node);
         record.code == metadata::COMPOSITE_TYPE
             && record.node(field::COMPOSITE_IDENTIFIER).is_some()
     };
-    loaded.into_iter().filter(move |&node| {
+    let is_shared = move |&node: &u32| {
         let record = module.nodes.get(node);
         match record.code {
             metadata::SUBPROGRAM if module.is_distinct(node) => false,
@@ -98,7 +96,11 @@ pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32>
             metadata::DERIVED_TYPE => record.node(field::TYPE_SCOPE).is_some_and(has_identifier),
             _ => has_identifier(node),
         }
-    })
+    };
+    let loaded = graph::reachable(named.chain(attached).chain(unindexed), |node| {
+        (!is_shared(&node)).then(|| module.nodes.get(node).nodes()).into_iter().flatten()
+    });
+    loaded.into_iter().filter(is_shared)
 }
 
 /// The source file's MD5, with the string node that spells it.

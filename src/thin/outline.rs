@@ -36,7 +36,8 @@ pub struct Definition {
     pub mentions: Vec<u32>,
     /// As `digest`, less line numbers. See `lines`.
     pub unlined: Digest,
-    pub debug_name: Option<String>,
+    /// An object that holds any of its lines holds one of these.
+    pub debug_names: Vec<String>,
     /// Sorted. See `name_order`.
     pub idle_arguments: Vec<(u32, u32)>,
     pub reads_varargs: bool,
@@ -56,12 +57,18 @@ pub struct Details {
     pub base: Digest,
     /// Symbols that metadata names, which any import may carry along.
     pub metadata_mentions: Vec<u32>,
-    /// By symbol; `None` for declarations.
+    /// By symbol; `None` for declarations, and for what needs more than `effects` lists.
     pub definitions: Vec<Option<Definition>>,
     pub main_file: Option<MainFile>,
     /// Sorted marks of the name and of the checksum of every file in the debug information.
     pub files: Vec<u64>,
     pub hides_inlining: bool,
+    /// How many of the symbols, which start with them, are variables.
+    pub variables: u32,
+    /// Those such as `llvm.used`.
+    pub appending: Vec<u32>,
+    /// Sorted: those outside the usual address space, which a target may lay out by name.
+    pub laid_out_by_name: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +79,8 @@ pub struct Outline {
     pub is_split: bool,
     pub target: Target,
     pub reads_files: bool,
+    /// Whether it asks for allocation tokens, which `Module::createRNG` may seed by the file's name.
+    pub reads_module_name: bool,
     pub symbols: Vec<Symbol>,
     /// `None` if the IR was not understood. Its importers are then keyed on all of it.
     pub details: Option<Details>,
@@ -80,7 +89,7 @@ pub struct Outline {
 
 impl Outline {
     /// Part of the key under which outlines are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 1";
+    pub const VERSION: &str = "outline 2";
 
     pub fn of(bitcode: &[u8]) -> Result<Self> {
         let file = File::parse(bitcode)?;
@@ -88,6 +97,10 @@ impl Outline {
         let survey = survey.context("it holds no ThinLTO module")?;
         let module = Module::parse(&file, survey.block).ok();
         let target = Target::of(&survey.triple, module.as_ref());
+        // Metadata strings are plain bytes, so this holds for IR that is not understood too.
+        let reads_module_name = ["alloc-token-mode", "random"]
+            .iter()
+            .all(|word| memchr::memmem::find(bitcode, word.as_bytes()).is_some());
         let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
         let mut names = String::new();
         let symbols = survey.symbols.iter().enumerate().map(|(index, symbol)| {
@@ -107,6 +120,7 @@ impl Outline {
             is_split: file.modules.len() > 1,
             target,
             reads_files: survey.reads_files()?,
+            reads_module_name,
             symbols,
             details: details.filter(|_| has_plain_names),
             names,

@@ -102,29 +102,6 @@ case_options_that_change_only_resolution() {
     done
 }
 
-# The object names the function by its declaration, which is the importer's own.
-case_lines_of_an_import_whose_declaration_has_another_name() {
-    echo 'int t(int); struct S { template <class T> int get(T); };' >s.h
-    echo '#include "s.h"
-          S s; int main(int c, char **) { return s.get(c); }' >m.cc; thin -fPIC -g -gsimple-template-names m.cc
-    for above in '' '\n'; do
-        printf '%b' "#include \"s.h\"\n${above}template <> int S::get(int x) { return t(x) * 3; }\n" >a.cc; thin -fPIC -g a.cc
-        alike "${BARE[@]}" -pie -z undefs m.o a.o; succeeded; expect '.mode == "thin"'
-    done
-}
-
-# The first declaration of a method that LLVM loads serves the whole job, whoever imports what.
-case_declaration_of_a_method_that_no_import_calls() {
-    echo 'class T { public: T(); int m(int), n(int); private: int x; };' >t.h
-    echo 'class T; int f(int), k(T *); int g(T *t, int x) { return f(x) + k(t); }' >m.cc
-    printf '%s\n' '#include "t.h"' 'int T::m(int y) { return x * y; } int k(T *t) { return t->m(3); }' >c.cc
-    for call in 1 't->m(2)'; do
-        printf '%s\n' '#include "t.h"' 'int f(int x) { return x * 5; }' "int other(T *t) { return t->n(1) + $call; }" >a.cc
-        thin -g -fPIC -fvisibility=protected m.cc a.cc c.cc
-        alike -shared m.o a.o c.o; succeeded; expect '.mode == "thin"'
-    done
-}
-
 # coroutine_edit IMPORTER_FLAGS FLAGS SED_SCRIPT: links before and after an edit beside a coroutine.
 coroutine_edit() {
     local flags=(-std=c++20 -fno-exceptions -fPIC -fvisibility=protected)

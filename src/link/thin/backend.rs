@@ -23,6 +23,7 @@ use crate::settings::Backend as Choice;
 use crate::sys::folders::joined;
 use crate::thin::facts::Facts;
 use crate::thin::modules::Modules;
+use crate::thin::outline::Outline;
 use crate::thin::plan::Task;
 use crate::thin::recipe::Recipe;
 
@@ -126,7 +127,7 @@ impl ThinBackend<'_> {
         let hashes: HashSet<_> =
             selected.iter().map(|&job| self.tasks[job].index.modules[0]).collect();
         let remarks =
-            self.link.command.has("opt-remarks-filename").then(|| turn.folder.join("remarks"));
+            self.link.command.value("opt-remarks-filename").map(|_| turn.folder.join("remarks"));
         let mut args = self.link.side_args("opt-remarks-filename");
         args.extend(self.selection(jobs));
         args.extend(
@@ -203,8 +204,14 @@ fn name_of(prefix: &str, file: &ReadFile) -> String {
 
 /// `None` if clang cannot be made to compile the task as lld would.
 pub fn flags(link: &Link, task: &Task, modules: &Modules, prefix: &str) -> Option<Flags> {
-    // Assembly finds its files from the folder that the link runs in.
-    let is_portable = task.files.iter().all(|&file| !modules.get(file).outline.reads_files)
+    // Assembly finds its files from the folder that the link runs in, and a job renames its module.
+    let is_alike = |outline: &Outline| {
+        !outline.reads_files
+            && !outline.reads_module_name
+            && outline.target.keeps_its_features(link.config)
+    };
+    let is_portable = task.files.iter().all(|&file| is_alike(&modules.get(file).outline))
+        && !link.config.reads_module_name
         && !link.keeps_temporaries();
     let has_clang = || link.resources.distributor.is_some() || link.toolchain.clang().is_some();
     let flags = Flags::of(link.config, &modules.get(task.files[0]).outline.target, |file| {
@@ -252,7 +259,7 @@ impl Backend for ThinBackend<'_> {
             prefix,
             (place != Place::Cluster).then(|| self.link.scratch()),
         )?;
-        for file in config.files.iter().rev() {
+        for file in &config.files {
             let (name, content) = (name_of(prefix, file), Content::File(file.file.path.clone()));
             if recipe.inputs.iter().all(|input| input.name != name) {
                 recipe.inputs.push(Input {

@@ -180,8 +180,9 @@ fn jobs(
 ) -> Vec<Job> {
     let resources = &link.resources;
     let allows_late_binding = link.config.allows_late_binding && resources.allows_late_binding();
-    let (keyer, setting) =
-        (Keyer { modules, facts, allows_late_binding }, resources.setting("thin"));
+    let reads_module_name = link.config.reads_module_name;
+    let keyer = Keyer { modules, facts, allows_late_binding, reads_module_name };
+    let setting = resources.setting("thin");
     threads::map(resources.local_jobs, tasks.len(), |job| {
         let task = &tasks[job];
         let keys = match link.config.dwo_folder {

@@ -1,0 +1,208 @@
+# shellcheck shell=bash
+# One case for each way in which a source module affects its importer. src/thin/effects.rs has the list.
+# shellcheck source=tests/support/thin.sh
+. "$ROOT/tests/support/thin.sh"
+
+LINK=(-shared -Bsymbolic m.o a.o)
+
+# compile FILE: IR text, or C or C++ under $FLAGS.
+compile() {
+    case $1 in
+    *.ll) { echo "$TARGET"; cat "$1"; } | opt -module-summary -module-hash -o "${1%.*}.o" ;;
+    *) thin -fPIC -fvisibility=protected "${FLAGS[@]}" "$1" ;;
+    esac
+}
+TARGET='target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+        target triple = "x86_64-pc-linux-gnu" source_filename = "ir"'
+FLAGS=()
+
+# needs EFFECT FILE TEXT...: links with each text as the file in turn. Every link must be lld's, and
+# one must differ when relto leaves the effect out.
+needs() {
+    local effect=$1 file=$2 text has_differed=false
+    for text in "${@:3}"; do
+        printf '%b\n' "$text" >"$file"
+        compile "$file"
+        alike "${LINK[@]}"
+        succeeded
+        expect '.mode == "thin"'
+        RELTO_TRIAL_WITHOUT=$effect RELTO_CACHE_DIR=../trial-cache RELTO_REPORT='' outcome trial "$RELTO" "${LINK[@]}"
+        cmp -s ../want/out ../trial/out || has_differed=true
+    done
+    $has_differed || fail "every link is right without $effect (only a debug build can leave it out)"
+}
+
+# importer FILE TEXT
+importer() {
+    echo "$2" >"$1"
+    compile "$1"
+}
+CALLER='int f(int); int g(int x) { return f(x) + 1; }'
+CALLS='int t(int); int f(int x) { return t(x) * 3; }'
+
+case_definitions() {
+    importer m.c "$CALLER"
+    needs Definitions a.c 'int f(int x) { return x * 3; }' 'int f(int x) { return x * 5; }'
+}
+
+case_an_alias_is_a_copy_of_its_function() {
+    importer m.c "$CALLER"
+    alias='int f(int) __attribute__((alias("h")));'
+    needs Definitions a.c "int h(int x) { return x * 3; } $alias" "int h(int x) { return x * 5; } $alias"
+}
+
+case_declarations() {
+    importer m.c "$CALLER"
+    f='int f(int x) { return v[0] + x; }'
+    needs Declarations a.c "extern int v[]; $f" "__attribute__((weak)) extern int v[]; $f"
+}
+
+case_summary_flags() {
+    importer m.c "$CALLER"
+    LINK=(-e g -u kept m.o a.o)
+    f='static int v = 7; int f(int x) { return x * v; } void set(void) { v++; }'
+    needs SummaryFlags a.c "$f void kept(void) { }" "$f void kept(void) { set(); }"
+}
+
+case_dso_local() {
+    FLAGS=(-fvisibility=default -fPIE)
+    importer m.c "$CALLER"
+    importer a.c 'extern int v; int f(int x) { return x + v++; }'
+    LINK=(-pie -z undefs -e g --export-dynamic m.o a.o b.o)
+    needs DsoLocal b.c 'int other;' '__attribute__((weak)) int v;'
+}
+
+case_promoted_names() {
+    importer m.c "$CALLER"
+    f='static int n; int f(int x) { return x + n++; }'
+    needs PromotedNames a.c "$f int kept = 1;" "$f int kept = 2;"
+}
+
+# The sum of two addresses, each of a static in another module.
+case_name_order() {
+    importer m.c 'long a(void), b(void); long g(int n) { long s = 0; for (int i = 0; i < n; i++) s += a() + b(); return s; }'
+    importer b.c 'static int v; long b(void) { return (long)&v; }'
+    LINK+=(b.o)
+    mapfile -t texts < <(repeat 10 'static int v; long a(void) { return (long)&v; } int kept = @;')
+    needs NameOrder a.c "${texts[@]}"
+}
+
+case_layout_by_name() {
+    FLAGS=(--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib)
+    LINK=(-shared -w -plugin-opt=mcpu=gfx90a m.o a.o b.o)
+    shared='static __attribute__((address_space(3), loader_uninitialized)) int buf[64];
+            int NAME(int i) { buf[i] = i; __builtin_amdgcn_s_barrier(); return buf[i ^ 1]; }'
+    importer m.c 'int a(int), b(int); __attribute__((amdgpu_kernel)) void k(int *p) { p[0] = a(p[1]) + 2 * b(p[2]); }'
+    importer b.c "${shared/NAME/b}"
+    mapfile -t texts < <(repeat 10 "${shared//$'\n'/} int kept = @;" | sed 's/NAME/a/')
+    needs LayoutByName a.c "${texts[@]}"
+}
+
+# A call is inlined only if its type is the callee's, and the importer has two that fit.
+case_an_unimported_struct_does_not_choose_the_types_of_imports() {
+    importer m.ll '%A = type { i32 } %B = type { i32 } %Outer = type { %B, i8 }
+        @first = global %A zeroinitializer @outer = global %Outer zeroinitializer
+        declare i32 @f() define i32 @g() { %r = call i32 @f() ret i32 %r }
+        define %B @make() { ret %B { i32 7 } }'
+    f='%B = type { i32 } %Outer = type { %B, i8 } declare %B @make()
+       define i32 @f() { %b = call %B @make() %r = extractvalue %B %b, 0 ret i32 %r }'
+    for kept in 'i8 0' '%Outer zeroinitializer'; do
+        importer a.ll "$f @kept = global $kept"
+        alike "${LINK[@]}"
+    done
+    expect '.modules[0].hit'
+}
+
+case_odr_types() {
+    FLAGS=(-g)
+    echo 'class T { public: T(); int m(int), n(int); private: int x; };' >t.h
+    importer m.cc 'class T; int f(int), k(T *); int g(T *t, int x) { return f(x) + k(t); }'
+    importer c.cc $'#include "t.h"\nint T::m(int y) { return x * y; } int k(T *t) { return t->m(3); }'
+    LINK+=(c.o)
+    f='#include "t.h"\nint f(int x) { return x * 5; }'
+    needs OdrTypes a.cc "$f int other(T *t) { return t->n(1) + 1; }" "$f int other(T *t) { return t->n(1) + t->m(2); }"
+}
+
+case_lines() {
+    FLAGS=(-g)
+    importer m.c "$CALLER"
+    needs Lines a.c "$CALLS" "${CALLS/;/;\\n}"
+}
+
+# The object calls the inlined function `get`, and its own module `get<int>`.
+case_lines_of_a_function_inlined_under_another_name() {
+    echo 'int t(int); struct S { template <class T> int get(T); }; template <> int S::get(int);' >s.h
+    f='template <> int S::get(int x) { return t(x) * 3; }'
+    for names in '-gsimple-template-names -gno-simple-template-names' '-gno-simple-template-names -gsimple-template-names'; do
+        FLAGS=(-g -include s.h "${names% *}")
+        importer m.cc 'S s; int g(int c) { return s.get(c); }'
+        FLAGS=(-g -include s.h "${names#* }")
+        needs Lines a.cc "$f" "\n$f"
+    done
+}
+
+case_checksum() {
+    FLAGS=(-g)
+    importer m.c "$CALLER"
+    needs Checksum a.c "$CALLS" "$CALLS // edited"
+}
+
+case_module_metadata() {
+    importer m.c "$CALLER"
+    f='define i32 @f(i32 %x) { ret i32 %x } !llvm.ident = !{!0}'
+    needs ModuleMetadata a.ll "$f !0 = !{!\"one\"}" "$f !0 = !{!\"two\"}"
+}
+
+case_assembly() {
+    importer m.c "$CALLER"
+    echo 'V1 { }; V2 { };' >versions
+    LINK+=(--version-script=versions)
+    f='int f(int x) { return x * 3; }'
+    needs Assembly a.c "$f" "$f __asm__(\".symver g, old@V1\");"
+}
+
+TABLE='__attribute__((used, section("table"))) int one = 1, two = 2;'
+
+case_variable_order() {
+    importer m.c "$TABLE $CALLER"
+    f='extern int one, two; int f(int x) { return x * 3; }'
+    needs VariableOrder a.c "$f" "$f int unused(void) { return one; }" \
+        "$f int unused(void) { return one + two; }" "$f int unused(void) { return two + one; }"
+}
+
+case_order_of_thread_locals() {
+    importer m.c "__thread int one = 1, two = 2; $CALLER"
+    f='extern __thread int one; int f(int x) { return x * 3; }'
+    needs VariableOrder a.c "$f" "$f int unused(void) { return one; }"
+}
+
+case_an_edit_with_no_effect_leaves_the_importer_cached() {
+    FLAGS=(-g)
+    importer m.c "$TABLE $CALLER"
+    for n in 1 2; do
+        importer a.c "extern int one, other$n; struct S$n { int a; }; int f(int x) { return x * 3; }
+                      int unused(struct S$n *s) { return one + other$n + s[one].a; }"
+        alike "${LINK[@]}"
+    done
+    expect '.modules[0].hit'
+}
+
+# falls_back TEXT: the importer is compiled again after an edit beside this source's `f`.
+falls_back() {
+    importer m.c "$CALLER"
+    for n in 1 2; do
+        importer a.ll "$1 @kept = global i32 $n"
+        alike "${LINK[@]}" -z undefs
+        succeeded
+    done
+    expect '.mode == "thin" and .compiled == 2'
+}
+
+case_a_mention_of_an_appending_variable_falls_back() {
+    falls_back '@list = appending global [1 x i32] [i32 1], section "llvm.metadata"
+        define i32 @f(i32 %x) { %r = load i32, ptr @list ret i32 %x }'
+}
+
+case_a_preserved_order_of_uses_falls_back() {
+    falls_back 'define i32 @f(i32 %x) { %a = mul i32 %x, 3 %b = add i32 %a, %x ret i32 %b uselistorder i32 %x, { 1, 0 } }'
+}
