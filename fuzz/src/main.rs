@@ -33,7 +33,6 @@ mod relto {
     }
     pub mod sys {
         pub mod folders;
-        pub mod range_lock;
         pub mod stamp;
         pub mod threads;
     }

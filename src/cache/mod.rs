@@ -9,7 +9,7 @@ pub mod upkeep;
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -20,7 +20,6 @@ use xxhash_rust::xxh3::Xxh3Default;
 use self::sharing::Sharing;
 use crate::digest::Digest;
 use crate::sys::folders::{folder_of, unique_name};
-use crate::sys::range_lock::RangeLocks;
 
 /// A release that changes the layout, or the envelope of entries, uses another folder.
 const LAYOUT: &str = "v1";
@@ -97,9 +96,9 @@ impl Cache {
         (!is_new || self.write(Some(path.clone()), &[content])).then_some((path, is_new))
     }
 
-    /// Locks by key, with which links tell each other what they are compiling.
-    pub fn claims(&self) -> Option<RangeLocks> {
-        self.shared_file("claims").map(RangeLocks)
+    /// The file by whose locks links tell each other what they are compiling.
+    pub fn claims(&self) -> Option<File> {
+        self.shared_file("claims")
     }
 
     fn place(&self, name: &str) -> Option<PathBuf> {
@@ -136,7 +135,7 @@ impl Cache {
         };
         let write = || {
             let mut builder = tempfile::Builder::new();
-            builder.prefix(&self.writer).permissions(Permissions::from_mode(0o666));
+            builder.prefix(&self.writer).permissions(Permissions::from_mode(sharing.file_mode()));
             let mut file = sharing.in_folder(&folder, &|| builder.tempfile_in(&folder))?;
             sharing.apply(file.as_file());
             pieces.iter().try_for_each(|piece| file.write_all(piece))?;
@@ -163,7 +162,7 @@ impl Cache {
     fn access(&self) -> Option<Sharing> {
         let prepare = || {
             let root = self.root.as_ref().ok_or_else(|| io::Error::from(ErrorKind::NotFound))?;
-            let sharing = Sharing::prepare(root)?;
+            let sharing = Sharing::prepare(root, &root.join(LAYOUT))?;
             let tag = root.join(LAYOUT).join("CACHEDIR.TAG");
             if !tag.exists() {
                 sharing.in_folder(folder_of(&tag), &|| fs::write(&tag, TAG))?;
@@ -183,6 +182,7 @@ impl Cache {
             .write(true)
             .create(true)
             .truncate(false)
+            .mode(sharing.file_mode())
             .open(self.place(name)?)
             .ok()?;
         sharing.apply(&file);

@@ -33,9 +33,9 @@ impl Policy {
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let scaled = |units: &[(&str, u64)], expected: &'static str| {
-            let number = units.iter().find_map(|(unit, scale)| {
-                integer(value.to_lowercase().strip_suffix(unit)?)?.checked_mul(*scale)
-            });
+            let number = units
+                .iter()
+                .find_map(|(unit, scale)| integer(value.strip_suffix(unit)?)?.checked_mul(*scale));
             number.context(expected)
         };
         let duration = || {
@@ -52,7 +52,15 @@ impl Policy {
             }
             "cache_size_bytes" => {
                 let bytes = scaled(
-                    &[("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30), ("", 1)],
+                    &[
+                        ("k", 1 << 10),
+                        ("K", 1 << 10),
+                        ("m", 1 << 20),
+                        ("M", 1 << 20),
+                        ("g", 1 << 30),
+                        ("G", 1 << 30),
+                        ("", 1),
+                    ],
                     "expected a size such as 500m or 10g",
                 )?;
                 self.bytes = Some(if bytes == 0 { u64::MAX } else { bytes });
@@ -92,11 +100,13 @@ impl Policy {
 
 /// As LLVM reads one: a prefix may give another base.
 fn integer(text: &str) -> Option<u64> {
-    let bases = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8), ("", 10)];
+    let bases = [("0x", 16), ("0X", 16), ("0b", 2), ("0B", 2), ("0o", 8), ("0", 8), ("", 10)];
     let split = |&(prefix, base): &(&str, u32)| {
         Some((text.strip_prefix(prefix).filter(|digits| !digits.is_empty())?, base))
     };
-    bases.iter().find_map(split).and_then(|(digits, base)| u64::from_str_radix(digits, base).ok())
+    let (digits, base) =
+        bases.iter().find_map(split).filter(|(digits, _)| !digits.starts_with('+'))?;
+    u64::from_str_radix(digits, base).ok()
 }
 
 #[cfg(test)]

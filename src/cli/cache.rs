@@ -21,7 +21,7 @@ pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Re
     let within =
         |dir: PathBuf| [dir.clone(), dir.join("relto")].into_iter().find(is_cache).unwrap_or(dir);
     let lld_policy = if let CacheAction::Prune { policy } = &action { policy.as_str() } else { "" };
-    let policy = Policy::new(settings.max_size, lld_policy)?;
+    let policy = Policy::new(settings.max_size, &lld_policy.to_lowercase())?;
     let folder = dir.map(within).or_else(|| settings.cache_folder(None));
     let folder = folder.context("there is no home folder: set RELTO_CACHE_DIR")?;
     let cache = Cache::at(Some(folder.clone()), settings.read_only);

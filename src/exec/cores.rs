@@ -1,4 +1,4 @@
-//! One budget of cores for the machine: the build's jobserver, or else a lock per core that all of
+//! One budget of cores for the machine: the build's jobserver, or else a lease per core that all of
 //! a user's links share.
 
 use std::fs::OpenOptions;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use jobserver::{Acquired, HelperThread};
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-use crate::sys::range_lock::RangeLocks;
+use crate::sys::leases::Leases;
 use crate::sys::threads::lock;
 use crate::sys::{folders, jobserver::inherited};
 
@@ -32,7 +32,7 @@ struct Tokens {
 
 enum Budget {
     Jobserver(HelperThread, Arc<Mutex<Tokens>>),
-    Machine(RangeLocks, Vec<u64>),
+    Machine(Leases, Vec<u64>),
     Unshared,
 }
 
@@ -40,7 +40,7 @@ pub struct Cores {
     budget: Budget,
     has_own: bool,
     slots: Vec<u64>,
-    /// The holder of a core may be suspended, or slow to end a job, so no link waits for ever.
+    /// The holder of a core may be slow to end a job, so no link waits for ever.
     deadline: Instant,
     /// Requests refused in a row.
     refusals: u32,
@@ -58,7 +58,14 @@ impl Cores {
         }
     }
 
-    /// Never blocks.
+    /// Shows other links that this one is still running.
+    pub fn renew(&self) {
+        if let Budget::Machine(leases, _) = &self.budget {
+            leases.renew();
+        }
+    }
+
+    /// Never bleases.
     pub fn try_take(&mut self) -> Option<Permit> {
         let permit = self.ask();
         self.refusals = if permit.is_some() { 0 } else { self.refusals.saturating_add(1) };
@@ -83,11 +90,11 @@ impl Cores {
                 }
                 Permit::Token(tokens.spare.take()?)
             }
-            Budget::Machine(locks, numbers) => {
+            Budget::Machine(leases, numbers) => {
                 let is_fed = self.held() > 0;
                 let may_take =
-                    |number: &&u64| !self.slots.contains(number) && locks.try_lock(**number);
-                let slot = if is_fed && locks.is_held_by_another(HUNGRY) {
+                    |number: &&u64| !self.slots.contains(number) && leases.try_take(**number);
+                let slot = if is_fed && leases.is_held_by_another(HUNGRY) {
                     None
                 } else {
                     numbers.iter().find(may_take)
@@ -95,9 +102,9 @@ impl Cores {
                 let overdue = (!is_fed && Instant::now() >= self.deadline).then_some(Permit::Own);
                 let permit = slot.map(|&number| Permit::Slot(number)).or(overdue);
                 if is_fed || permit.is_some() {
-                    locks.unlock(HUNGRY)
+                    leases.release(HUNGRY)
                 } else {
-                    locks.share(HUNGRY)
+                    leases.share(HUNGRY)
                 }
                 permit?
             }
@@ -113,8 +120,8 @@ impl Cores {
     pub fn give_back(&mut self, permit: Permit) {
         match (permit, &self.budget) {
             (Permit::Own, _) => self.has_own = false,
-            (Permit::Slot(number), Budget::Machine(locks, _)) => {
-                locks.unlock(number);
+            (Permit::Slot(number), Budget::Machine(leases, _)) => {
+                leases.release(number);
                 self.slots.retain(|&held| held != number);
             }
             _ => {}
@@ -128,14 +135,14 @@ impl Cores {
                 let mut tokens = lock(tokens);
                 (tokens.spare, tokens.is_wanted) = (None, false);
             }
-            Budget::Machine(locks, _) => locks.unlock(HUNGRY),
+            Budget::Machine(leases, _) => leases.release(HUNGRY),
             Budget::Unshared => {}
         }
     }
 
     /// Whether this link has several cores while another has none.
     pub fn should_yield(&self) -> bool {
-        matches!(&self.budget, Budget::Machine(locks, _) if self.held() > 1 && locks.is_held_by_another(HUNGRY))
+        matches!(&self.budget, Budget::Machine(leases, _) if self.held() > 1 && leases.is_held_by_another(HUNGRY))
     }
 
     fn held(&self) -> usize {
@@ -154,7 +161,7 @@ fn jobserver() -> Option<Budget> {
     Some(Budget::Jobserver(helper.ok()?, tokens))
 }
 
-/// Locks are numbered by CPU, so that links confined to different CPUs do not wait for each other.
+/// Leases are numbered by CPU, so that links confined to different CPUs do not wait for each other.
 fn machine(count: usize) -> Option<Budget> {
     let file = OpenOptions::new()
         .read(true)
@@ -169,5 +176,5 @@ fn machine(count: usize) -> Option<Budget> {
         .take(count.min(CpuSet::MAX_CPU).max(crate::sys::threads::cores()))
         .map(|cpu| cpu as u64)
         .collect();
-    Some(Budget::Machine(RangeLocks(file), numbers))
+    Some(Budget::Machine(Leases::new(file), numbers))
 }

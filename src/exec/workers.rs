@@ -16,7 +16,7 @@ use super::cores::{Cores, Permit};
 use super::queue::{self, Queue, Share, State};
 use super::{Ledger, Source};
 use crate::sys::child::Stop;
-use crate::sys::range_lock::RangeLocks;
+use crate::sys::leases::Leases;
 use crate::sys::threads::{lock, without_panic};
 use crate::sys::{memory, signals};
 
@@ -47,7 +47,7 @@ pub(super) struct Scheduler<'a> {
     changed: Condvar,
     /// Held by the one idle worker that looks for a turn, so that many idle ones cost nothing.
     seeker: Mutex<()>,
-    claims: Option<RangeLocks>,
+    claims: Option<Leases>,
     /// After this, a job that another link has claimed is compiled here too.
     claims_expire: Instant,
     pub news: mpsc::Sender<Option<super::cluster::Reply>>,
@@ -83,7 +83,7 @@ pub fn run(ledger: &Ledger) -> Result<()> {
         board: Mutex::new(board),
         changed: Condvar::new(),
         seeker: Mutex::new(()),
-        claims: means.cache.claims(),
+        claims: means.cache.claims().map(Leases::new),
         claims_expire,
         news,
     };
@@ -103,6 +103,8 @@ pub fn run(ledger: &Ledger) -> Result<()> {
                     cluster.receive(reply)?;
                 }
                 cluster.cancel_finished();
+                scheduler.board().cores.renew();
+                scheduler.claims.iter().for_each(Leases::renew);
                 if !wait.is_zero() {
                     scheduler.watch_claims()?;
                     means
@@ -146,13 +148,13 @@ impl Scheduler<'_> {
         self.changed.notify_all();
     }
 
-    fn claim_number(&self, job: usize) -> Option<(&RangeLocks, u64)> {
+    fn claim_number(&self, job: usize) -> Option<(&Leases, u64)> {
         Some((self.claims.as_ref()?, self.ledger.jobs[job].keys.all().next()?.prefix()))
     }
 
     /// Returns whether this link should compile the job. If not, it is done or claimed.
     pub fn claim(&self, job: usize) -> Result<bool> {
-        let is_ours = self.claim_number(job).is_none_or(|(claims, number)| claims.try_lock(number));
+        let is_ours = self.claim_number(job).is_none_or(|(claims, number)| claims.try_take(number));
         let state = if self.ledger.take_cached(job, Source::OtherLink)? {
             State::Done
         } else if is_ours || Instant::now() >= self.claims_expire {
@@ -165,7 +167,7 @@ impl Scheduler<'_> {
     }
 
     fn unclaim(&self, job: usize) {
-        self.claim_number(job).inspect(|(claims, number)| claims.unlock(*number));
+        self.claim_number(job).inspect(|(claims, number)| claims.release(*number));
     }
 
     fn watch_claims(&self) -> Result<()> {

@@ -106,7 +106,7 @@ fn sweep_where(output: &Path, start: SystemTime, is_lld_s: impl Fn(&OsStr) -> bo
 }
 
 fn is_for_distributor(name: &OsStr, lld_pid: u32) -> bool {
-    dtlto::is_temporary(&name.to_string_lossy(), lld_pid)
+    dtlto::maker_of(&name.to_string_lossy()) == Some(lld_pid)
 }
 
 /// lld writes its output as `OUTPUT.tmp` and seven hexadecimal digits, then renames it.

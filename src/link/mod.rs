@@ -47,6 +47,8 @@ pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Res
         let command = command.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let mut inputs = timeline.phase("inputs", || Inputs::find(command));
         ensure!(!inputs.bitcode.is_empty(), "the link has no bitcode");
+        plain.loses_partitions =
+            partitions_asked(command, settings).is_ok_and(|asked| asked != Partitions::Off);
         let first = inputs.bitcode[0].slice.read().unwrap_or_default();
         let lld = toolchain::find_lld(
             settings.llvm.as_deref(),
@@ -59,7 +61,6 @@ pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Res
         signals::watch()?;
         timeline.allow_progress();
         let mut link = Link::new(settings, command, &inputs, &config, &toolchain, &timeline)?;
-        plain.drops_partitions = link.partitions != Partitions::Off;
         let mut record = link.run()?;
         if settings.verify && record.exit_code == 0 {
             verify::check(&link, &mut record);
@@ -97,26 +98,13 @@ impl<'a> Link<'a> {
         toolchain: &'a Toolchain,
         timeline: &'a Timeline,
     ) -> Result<Self> {
-        let number = |name: &str, parse: fn(&str) -> Result<Option<usize>>| {
-            let parsed = command.last(name).map(|arg| {
-                parse(&arg.text().to_string_lossy())
-                    .with_context(|| format!("--{name}={}", arg.text().display()))
-            });
-            parsed.transpose().map_err(Fatal::of)
-        };
-        let partitions = number("lto-partitions", |text| {
-            text.parse()
-                .ok()
-                .filter(|&count| count > 0)
-                .map(Some)
-                .context("expected a number above 0")
-        })?;
+        let partitions = partitions_asked(command, settings)?;
         let threads = command
             .value("threads")
             .and_then(|threads| threads.to_str()?.parse().ok())
             .filter(|&threads| threads > 0);
-        let jobs =
-            number("thinlto-jobs", settings::job_count)?.unwrap_or(settings.jobs.or(threads));
+        let jobs = parsed(command, "thinlto-jobs", settings::job_count)?
+            .unwrap_or(settings.jobs.or(threads));
         let distributor = Distributor::of(command, toolchain)?;
         let mut description = vec![format!("toolchain {}", toolchain.lld.identity.digest())];
         description.extend(
@@ -139,7 +127,6 @@ impl<'a> Link<'a> {
             description,
         };
         let resources = Resources::new(settings, request)?;
-        let partitions = partitions.flatten().map_or(settings.partitions, Partitions::at_least);
         Ok(Self { settings, command, inputs, config, toolchain, timeline, partitions, resources })
     }
 
@@ -233,6 +220,22 @@ impl<'a> Link<'a> {
         self.config.check_unchanged()?;
         self.toolchain.lld.identity.check_unchanged()
     }
+}
+
+/// The last value of an option that relto obeys in lld's place.
+fn parsed<T>(command: &CommandLine, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let parsed = command.last(name).map(|arg| {
+        parse(&arg.text().to_string_lossy())
+            .with_context(|| format!("--{name}={}", arg.text().display()))
+    });
+    Ok(parsed.transpose().map_err(Fatal::of)?)
+}
+
+fn partitions_asked(command: &CommandLine, settings: &Settings) -> Result<Partitions> {
+    let count = |text: &str| {
+        text.parse().ok().filter(|&count| count > 0).context("expected a number above 0")
+    };
+    Ok(parsed(command, "lto-partitions", count)?.map_or(settings.partitions, Partitions::at_least))
 }
 
 fn write(path: &Path, content: &[u8]) -> Result<()> {

@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -20,12 +21,13 @@ use super::{Link, janitor};
 use crate::fatal::Fatal;
 use crate::job::Cost;
 use crate::lld::command::LISTINGS;
-use crate::lld::dtlto::Plan;
+use crate::lld::dtlto::{self, Plan};
 use crate::lld::names::Names;
-use crate::lld::toolchain;
-use crate::sys::child::{Child, Stop};
-use crate::sys::folders::{joined, path_of};
+use crate::lld::{diagnostics, toolchain};
+use crate::sys::child::{Child, Ids, Stop};
+use crate::sys::folders::{folder_of, joined, path_of};
 use crate::sys::log::Log;
+use crate::sys::range_lock::RangeLocks;
 use crate::sys::{process, signals};
 
 pub const FLAG: &str = "--relto-hand-off";
@@ -89,6 +91,16 @@ pub struct Paused<'a> {
     /// What lld had printed to standard error by the hand-off.
     pub preamble: Vec<u8>,
     sweeper: Sweeper,
+    _ids: Option<Arc<Ids>>,
+}
+
+/// lld names its files beside the output by its process id, and writes through whatever has such a
+/// name. So it must have an id that no other link is using there, and under which nothing is left.
+fn ids_beside(output: &Path) -> Option<Ids> {
+    let files = fs::read_dir(folder_of(output)).ok()?.flatten();
+    let in_use =
+        files.filter_map(|file| dtlto::maker_of(&file.file_name().to_string_lossy())).collect();
+    Some(Ids { locks: RangeLocks(fs::File::open(folder_of(output)).ok()?), in_use })
 }
 
 impl<'a> Paused<'a> {
@@ -109,7 +121,9 @@ impl<'a> Paused<'a> {
             toolchain::spare_memory(&mut command);
         }
         command.stdin(OwnedFd::from(theirs)).stdout(logs[0].writer()?).stderr(logs[1].writer()?);
-        let (started_at, child) = (SystemTime::now(), Child::spawn(command, &Stop::gentle())?);
+        let (started_at, ids) =
+            (SystemTime::now(), ids_beside(link.command.output()).map(Arc::new));
+        let child = Child::spawn_with_id(command, &Stop::gentle(), ids.clone())?;
         if sweeper != Sweeper::Nobody {
             link.resources.scratch.sweep_if_killed(link.command.output(), child.id());
         }
@@ -122,6 +136,7 @@ impl<'a> Paused<'a> {
             logs,
             preamble: Vec::new(),
             sweeper,
+            _ids: ids,
         })
     }
 
@@ -207,7 +222,9 @@ impl<'a> Paused<'a> {
         let [stdout, stderr] = self.logs.each_ref().map(Log::read);
         let (stdout, stderr) = (stdout?, stderr?);
         let (before, after) = stderr.split_at(self.preamble.len().min(stderr.len()));
-        let stderr = names.restore(&[before, back_ends, after].concat())?;
+        let mut stderr = before.to_vec();
+        [back_ends, after].iter().for_each(|more| diagnostics::append(&mut stderr, more));
+        let stderr = names.restore(&stderr)?;
         let _ =
             io::stdout().write_all(&names.restore(&stdout)?).and_then(|()| io::stdout().flush());
         self.link.timeline.relay(&stderr);

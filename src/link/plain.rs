@@ -8,7 +8,7 @@ use anyhow::Error;
 
 use super::record::Record;
 use crate::lld::command::{Arg, CommandLine, INPUT};
-use crate::lld::toolchain;
+use crate::lld::{splitter, toolchain};
 use crate::report::timeline::Timeline;
 use crate::settings::Settings;
 
@@ -20,8 +20,8 @@ pub struct Plain<'a> {
     timeline: &'a Timeline,
     /// If one has been found already.
     pub lld: Option<PathBuf>,
-    /// lld's own partitions miscompile, so a link that relto could not split is not split.
-    pub drops_partitions: bool,
+    /// Whether relto would have split the link's code, had it kept the link.
+    pub loses_partitions: bool,
 }
 
 impl<'a> Plain<'a> {
@@ -39,26 +39,26 @@ impl<'a> Plain<'a> {
             settings,
             timeline,
             lld: None,
-            drops_partitions: false,
+            loses_partitions: false,
         }
     }
 
     /// Returns only if lld cannot be run.
     pub fn exec(self, reason: &Error) -> Error {
-        let lld = match self
-            .lld
-            .clone()
-            .map_or_else(|| toolchain::find_lld(self.settings.llvm.as_deref(), None), Ok)
-        {
+        let find = || match toolchain::find_lld(self.settings.llvm.as_deref(), None) {
+            Err(_) if self.settings.disable => toolchain::find_lld(None, None),
+            found => found,
+        };
+        let lld = match self.lld.clone().map_or_else(find, Ok) {
             Ok(lld) => lld,
             Err(error) => return error,
         };
-        if self.drops_partitions && !reason.is::<super::paused::Refused>() {
+        if self.loses_partitions && !reason.is::<super::paused::Refused>() {
             self.timeline.warn(format!("linking without partitions: {reason:#}"));
         }
         let output = self.command.map_or(Path::new("a.out"), CommandLine::output);
         let is_question = self.command.is_some_and(|command| {
-            command.has("version help") || command.has("v V") && !command.has(INPUT)
+            command.has("version help") || command.has("v") && !command.has(INPUT)
         });
         if !is_question {
             Record::passthrough(output, format!("{reason:#}")).publish(
@@ -75,22 +75,17 @@ impl<'a> Plain<'a> {
             .context(format!("cannot run {}", lld.display()))
     }
 
-    /// As they came, unless lld would not know one of them.
+    /// As they came, unless lld would not know one of them, or would split the link's code itself.
     fn words(&self) -> Vec<OsString> {
-        let is_dropped = |arg: &Arg| self.drops_partitions && arg.name == "lto-partitions";
-        match self.command {
-            Some(command) if command.args.iter().any(Arg::is_respelt) => command
-                .args
-                .iter()
-                .filter(|arg| !is_dropped(arg))
-                .flat_map(Arg::lld_words)
-                .collect(),
-            _ => self
-                .args
-                .iter()
-                .cloned()
-                .chain(self.drops_partitions.then(|| "--lto-partitions=1".into()))
-                .collect(),
+        let mut words = match self.command {
+            Some(command) if command.args.iter().any(Arg::is_respelt) => {
+                command.args.iter().flat_map(Arg::lld_words).collect()
+            }
+            _ => self.args.to_vec(),
+        };
+        if !self.settings.disable {
+            words.extend(splitter::switch_off(self.args, self.flavour).map(OsString::from));
         }
+        words
     }
 }

@@ -8,6 +8,7 @@ use crate::cache::policy::Policy;
 use crate::digest::Digest;
 use crate::exec::Outcome;
 use crate::job::Job;
+use crate::lld::diagnostics;
 use crate::report::history::{History, Mark};
 use crate::report::line::{JobLine, Mode, Report};
 use crate::report::reason::Reason;
@@ -70,7 +71,7 @@ impl Record {
             seconds: outcome.cost.seconds,
         });
         self.marks.push(mark);
-        self.printed.extend(outcome.printed);
+        diagnostics::append(&mut self.printed, &outcome.printed);
         self.has_failed_job |= outcome.has_failed;
     }
 

@@ -38,6 +38,19 @@ impl Style {
     }
 }
 
+/// Joins what two runs printed as one lld would have: `ErrorHandler::reportDiagnostic` puts an empty
+/// line between a message of several lines and the next message.
+pub fn append(printed: &mut Vec<u8>, more: &[u8]) {
+    let is_message = |text: &[u8]| text.starts_with(b"ld.lld: ");
+    let more = more.strip_prefix(b"\n").filter(|rest| is_message(rest)).unwrap_or(more);
+    let mut lines = printed.split_inclusive(|&byte| byte == b'\n').rev();
+    if is_message(more) && lines.position(is_message).is_some_and(|further_lines| further_lines > 0)
+    {
+        printed.push(b'\n');
+    }
+    printed.extend(more);
+}
+
 /// `printed` without the lines of `known`, each taken out once.
 pub fn without(printed: &[u8], known: &[u8]) -> Vec<u8> {
     let known = without_colour(known);

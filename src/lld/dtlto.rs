@@ -81,9 +81,13 @@ pub fn extracted_name(file_name: &str, lld_pid: u32) -> Option<&str> {
     serial.parse::<u32>().is_ok().then_some(name)
 }
 
-/// Whether lld made this file, in the output's folder, only for its distributor.
-pub fn is_temporary(file_name: &str, lld_pid: u32) -> bool {
-    let ends = ["native.o", "native.o.thinlto.bc", "dist-file.json"];
-    ends.iter().any(|end| file_name.ends_with(&format!(".{lld_pid}.{end}")))
-        || extracted_name(file_name, lld_pid).is_some()
+/// If an lld would make such a file in the output's folder, only for its distributor, its process id.
+pub fn maker_of(file_name: &str) -> Option<u32> {
+    let number_before = |end: &str, base: u32| {
+        u32::from_str_radix(file_name.strip_suffix(end)?.rsplit_once('.')?.1, base).ok()
+    };
+    let ends = [".native.o", ".native.o.thinlto.bc", ".dist-file.json"];
+    let of_extracted =
+        || number_before(".o", 16).filter(|&pid| extracted_name(file_name, pid).is_some());
+    ends.iter().find_map(|end| number_before(end, 10)).or_else(of_extracted)
 }

@@ -14,4 +14,5 @@ mod options;
 pub mod response;
 pub mod script;
 mod search;
+pub mod splitter;
 pub mod toolchain;

@@ -1,11 +1,12 @@
 //! The user's settings, checked and typed.
 
+mod paths;
 pub mod remote;
 pub mod sources;
 pub mod table;
 pub mod units;
 
-use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -59,7 +60,10 @@ impl Settings {
         // The way out must work whatever else is wrong.
         let mut needed = Sources { values: sources.values.clone(), warnings: Vec::new() };
         needed.values.retain(|key, _| ["disable", "llvm", "report"].contains(key));
-        Self::parse(sources).or_else(|_| Self::parse(&needed))
+        Self::parse(sources).or_else(|_| Self::parse(&needed)).or_else(|_| {
+            needed.values.retain(|key, _| *key == "disable");
+            Self::parse(&needed)
+        })
     }
 
     fn parse(sources: &Sources) -> Result<Self> {
@@ -80,16 +84,16 @@ impl Settings {
                     .context("expected off, auto or a number"),
             })?;
         Ok(Self {
-            cache_dir: sources.path("cache_dir"),
+            cache_dir: sources.path("cache_dir")?,
             max_size: sources.parse("max_size", units::size)?,
             read_only: sources.switch("read_only")?,
-            llvm: sources.path("llvm"),
+            llvm: sources.path("llvm")?,
             jobs: sources.parse("jobs", job_count)?.flatten(),
             memory: sources.parse("memory", units::size)?,
             backend: backend.unwrap_or(Backend::Auto),
             partitions: partitions.unwrap_or(Partitions::Off),
-            report: sources.path("report"),
-            trace: sources.path("trace"),
+            report: sources.path("report")?,
+            trace: sources.path("trace")?,
             verify: sources.switch("verify")?,
             disable: sources.switch("disable")?,
             remote: RemoteSettings::from_sources(sources)?,
@@ -122,6 +126,13 @@ pub fn job_count(text: &str) -> Result<Option<usize>> {
     Ok((count > 0).then_some(count as usize))
 }
 
+fn bad_value(key: &str, origin: &Origin) -> String {
+    match origin {
+        Origin::Variable(name) => format!("bad value of {name}"),
+        Origin::File(path) => format!("bad value of `{key}` in {}", path.display()),
+    }
+}
+
 impl Sources {
     /// Errors name the setting and its origin but not the value, which may be a secret.
     fn parse<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
@@ -129,33 +140,31 @@ impl Sources {
             return Ok(None);
         };
         let parsed = value.to_str().context("not UTF-8").and_then(|text| parse(text.trim()));
-        parsed.map(Some).with_context(|| match origin {
-            Origin::Variable(name) => format!("bad value of {name}"),
-            Origin::File(path) => format!("bad value of `{key}` in {}", path.display()),
-        })
+        parsed.map(Some).with_context(|| bad_value(key, origin))
     }
 
     fn switch(&self, key: &str) -> Result<bool> {
         Ok(self.parse(key, units::switch)?.unwrap_or(false))
     }
 
-    /// In the file, a path may start with `~/`, and a relative one starts at the file's folder.
-    fn path(&self, key: &str) -> Option<PathBuf> {
-        let (value, origin) = self.values.get(key)?;
-        let path = Path::new(value);
-        if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), env::home_dir()) {
-            return Some(home.join(rest));
-        }
-        Some(match origin {
-            Origin::File(file) => file.with_file_name("").join(path),
-            Origin::Variable(_) => path.into(),
-        })
+    /// In the file, a relative path starts at the file's folder.
+    fn path(&self, key: &str) -> Result<Option<PathBuf>> {
+        let path = |(value, origin): &(OsString, Origin)| {
+            let base = match origin {
+                Origin::File(file) => file.with_file_name(""),
+                Origin::Variable(_) => PathBuf::new(),
+            };
+            paths::expand(value.as_ref(), &base).with_context(|| bad_value(key, origin))
+        };
+        self.values.get(key).map(path).transpose()
     }
 
     /// As `path`, but a bare name is left for a search of `PATH`.
-    fn program(&self, key: &str) -> Option<PathBuf> {
-        let (value, _) = self.values.get(key)?;
-        if value.as_encoded_bytes().contains(&b'/') { self.path(key) } else { Some(value.into()) }
+    fn program(&self, key: &str) -> Result<Option<PathBuf>> {
+        match self.values.get(key) {
+            Some((name, _)) if !name.as_encoded_bytes().contains(&b'/') => Ok(Some(name.into())),
+            _ => self.path(key),
+        }
     }
 }
 

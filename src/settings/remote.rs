@@ -73,10 +73,10 @@ impl RemoteSettings {
             headers: sources
                 .parse("remote_headers", |text| pairs(text, &['\n']))?
                 .unwrap_or_default(),
-            credential_helper: sources.program("remote_credential_helper"),
-            ca: sources.path("remote_ca"),
-            client_certificate: sources.path("remote_client_certificate"),
-            client_key: sources.path("remote_client_key"),
+            credential_helper: sources.program("remote_credential_helper")?,
+            ca: sources.path("remote_ca")?,
+            client_certificate: sources.path("remote_client_certificate")?,
+            client_key: sources.path("remote_client_key")?,
             platform: sources
                 .parse("remote_platform", |text| pairs(text, &['\n', ',']))?
                 .unwrap_or_default(),

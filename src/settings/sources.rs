@@ -41,10 +41,14 @@ pub fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-/// An XDG base folder. The specification says to ignore relative paths.
+/// The XDG specification says to ignore relative paths.
+pub fn xdg_variable(name: &str) -> Option<PathBuf> {
+    variable(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
 pub fn xdg_folder(name: &str, under_home: &str) -> Option<PathBuf> {
-    let named = variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    named.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home)))
+    let default = || Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home));
+    xdg_variable(name).or_else(default)
 }
 
 pub fn settings_file() -> Option<PathBuf> {
@@ -55,30 +59,38 @@ pub fn settings_file() -> Option<PathBuf> {
 impl Sources {
     pub fn load() -> Result<Self> {
         let mut sources = Self::default();
-        if let Some(path) = settings_file() {
-            let mut bytes = Vec::new();
-            let read = fs::File::open(&path)
-                .and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes));
-            let absent =
-                [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
-            match read {
-                Err(error)
-                    if absent.contains(&error.kind())
-                        && variable("RELTO_CONFIG").is_none()
-                        && !path.exists() => {}
-                read => read
-                    .map_err(anyhow::Error::from)
-                    .and_then(|_| sources.add_file(&bytes, &path))
-                    .with_context(|| format!("settings file {}", path.display()))?,
-            }
-        }
+        let read = settings_file().map_or(Ok(()), |path| {
+            sources.read_file(&path).with_context(|| format!("settings file {}", path.display()))
+        });
         for setting in SETTINGS {
             let name = setting.variable();
             if let Some(value) = variable(&name) {
                 sources.values.insert(setting.key, (value, Origin::Variable(name)));
             }
         }
+        // The way out must work whatever else is wrong.
+        read.or_else(
+            |error| if sources.switch("disable").unwrap_or(false) { Ok(()) } else { Err(error) },
+        )?;
         Ok(sources)
+    }
+
+    fn read_file(&mut self, path: &Path) -> Result<()> {
+        let mut bytes = Vec::new();
+        let read =
+            fs::File::open(path).and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes));
+        let absent = [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
+        match read {
+            Ok(_) => self.add_file(&bytes, path),
+            Err(error)
+                if absent.contains(&error.kind())
+                    && variable("RELTO_CONFIG").is_none()
+                    && !path.exists() =>
+            {
+                Ok(())
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub fn add_file(&mut self, bytes: &[u8], path: &Path) -> Result<()> {

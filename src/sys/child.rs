@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
+use super::range_lock::RangeLocks;
 use super::signals;
 use super::threads::lock;
 
@@ -75,6 +76,22 @@ fn send(pid: Pid, signal: Signal) {
         process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));
 }
 
+/// The process ids under which files are named in one folder. Containers repeat ids.
+pub struct Ids {
+    /// On the folder itself. A reservation lasts as long as this does.
+    pub locks: RangeLocks,
+    /// Those for which files are there already.
+    pub in_use: Vec<u32>,
+}
+
+impl Ids {
+    fn reserve(&self, id: u32) -> bool {
+        let byte = u64::from(id);
+        self.locks.share(byte);
+        !self.in_use.contains(&id) && self.locks.held_by_another(byte..byte + 1).is_none()
+    }
+}
+
 pub struct Exit {
     pub status: ExitStatus,
     pub peak_bytes: u64,
@@ -87,18 +104,30 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(mut command: Command, stop: &Stop) -> Result<Self> {
+    pub fn spawn(command: Command, stop: &Stop) -> Result<Self> {
+        Self::spawn_with_id(command, stop, None)
+    }
+
+    /// Starts processes until one has an id that it can reserve, and runs the command in that one.
+    pub fn spawn_with_id(mut command: Command, stop: &Stop, ids: Option<Arc<Ids>>) -> Result<Self> {
+        const MOST_TRIES: usize = 1000;
         let (parent, signal) = (process::getpid(), stop.signal());
         let die_with_parent = move || {
             // SAFETY: the default disposition runs no code. Any other would swallow a gentle stop.
             unsafe { libc::signal(libc::SIGTERM, libc::SIG_DFL) };
             process::set_parent_process_death_signal(Some(signal))?;
+            if ids.as_ref().is_some_and(|ids| !ids.reserve(std::process::id())) {
+                return Err(io::Error::from_raw_os_error(libc::EADDRINUSE));
+            }
             let is_orphan = process::getppid() != Some(parent);
             if is_orphan { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
         };
-        // SAFETY: the closure makes three system calls, and neither allocates nor locks.
+        // SAFETY: the closure makes system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(die_with_parent) };
-        let spawned = match command.spawn() {
+        let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AddrInUse;
+        let mut tries = (0..MOST_TRIES).map(|_| command.spawn());
+        let spawned = tries.find(|spawned| !spawned.as_ref().is_err_and(is_taken));
+        let spawned = match spawned.unwrap_or(Err(io::ErrorKind::AddrInUse.into())) {
             Ok(spawned) => spawned,
             Err(error) => {
                 let program = command.get_program().display();

@@ -7,13 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
-use crate::settings::sources::variable;
+use crate::settings::sources::{variable, xdg_variable};
 
 /// Where one user's links meet. `None` if someone else could write there.
 pub fn meeting_place() -> Option<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
-    let parents =
-        variable("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain([std::env::temp_dir()]);
+    let parents = xdg_variable("XDG_RUNTIME_DIR").into_iter().chain([std::env::temp_dir()]);
     parents.map(|parent| parent.join(format!("relto-{user}"))).find(|folder| {
         let _ = DirBuilder::new().mode(0o700).create(folder);
         fs::symlink_metadata(folder)
@@ -21,9 +20,13 @@ pub fn meeting_place() -> Option<PathBuf> {
     })
 }
 
-/// Sixteen hexadecimal digits that no other process will pick, or can guess.
+/// One that no other process will pick, or can guess.
+pub fn unique_number() -> u64 {
+    RandomState::new().hash_one(std::process::id())
+}
+
 pub fn unique_name() -> String {
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+    format!("{:016x}", unique_number())
 }
 
 /// Without `.` and `..`, by the text alone, as LLVM tidies paths.

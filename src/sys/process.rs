@@ -10,8 +10,19 @@ pub fn cpu_seconds(pid: u32) -> Option<f64> {
     Some((user + system) as f64 / TICKS_PER_SECOND)
 }
 
+/// Higher for a process that gets less of a contested core: its niceness from 0, or the idle class.
+pub fn own_rank() -> u8 {
+    const IDLE: u8 = 40;
+    match numbers("self", [18, 41]) {
+        Some([_, policy]) if policy == libc::SCHED_IDLE as u64 => IDLE,
+        Some([priority, _]) => priority.min(IDLE.into()) as u8,
+        // The priorities of real-time processes are negative.
+        None => 0,
+    }
+}
+
 /// Fields of `/proc/PID/stat`, numbered as its manual does. The second, a name, may hold spaces.
-fn numbers<const N: usize>(pid: u32, fields: [usize; N]) -> Option<[u64; N]> {
+fn numbers<const N: usize>(pid: impl std::fmt::Display, fields: [usize; N]) -> Option<[u64; N]> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let after_name = status.rsplit_once(')')?.1;
     let number = |field: &usize| after_name.split(' ').nth(field - 2)?.parse().ok();

@@ -1,46 +1,38 @@
-//! Numbered locks between processes, as bytes of one file. The kernel frees a dead process's.
+//! Locks on single bytes of a file, between processes. The kernel frees a dead process's.
 
 #![allow(unsafe_code)] // Neither std nor rustix wraps locks on a range of an open file.
 
 use std::fs::File;
-use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 
-/// Threads that share one of these share its locks.
+/// Threads that share one of these share its locks. Where locks do not work, none is ever seen.
 pub struct RangeLocks(pub File);
 
 impl RangeLocks {
-    /// `false` only if another process holds it. Where locks do not work, all are granted.
-    pub fn try_lock(&self, number: u64) -> bool {
-        let refusals = [Some(libc::EAGAIN), Some(libc::EACCES)];
-        let result = self.request(libc::F_OFD_SETLK, libc::F_WRLCK, number);
-        !result.is_err_and(|error| refusals.contains(&error.raw_os_error()))
-    }
-
     /// Holds it beside any others that do the same.
-    pub fn share(&self, number: u64) {
-        let _ = self.request(libc::F_OFD_SETLK, libc::F_RDLCK, number);
+    pub fn share(&self, byte: u64) {
+        self.request(libc::F_OFD_SETLK, libc::F_RDLCK, byte..byte + 1);
     }
 
-    pub fn unlock(&self, number: u64) {
-        let _ = self.request(libc::F_OFD_SETLK, libc::F_UNLCK, number);
+    pub fn unlock(&self, byte: u64) {
+        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, byte..byte + 1);
     }
 
-    pub fn is_held_by_another(&self, number: u64) -> bool {
-        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, number)
-            .is_ok_and(|kind| kind != libc::F_UNLCK)
+    /// Any one of these bytes that another holds.
+    pub fn held_by_another(&self, bytes: Range<u64>) -> Option<u64> {
+        // To the kernel, a length of zero means all the rest.
+        let bytes = Some(bytes).filter(|bytes| !bytes.is_empty())?;
+        let found = self.request(libc::F_OFD_GETLK, libc::F_WRLCK, bytes.clone())?;
+        (i32::from(found.l_type) != libc::F_UNLCK).then(|| bytes.start.max(found.l_start as u64))
     }
 
-    fn request(&self, command: i32, kind: i32, number: u64) -> io::Result<i32> {
+    fn request(&self, command: i32, kind: i32, bytes: Range<u64>) -> Option<libc::flock> {
         // SAFETY: `flock` is plain numbers.
         let mut range: libc::flock = unsafe { std::mem::zeroed() };
-        // Neighbouring locks would merge, so each leaves a gap.
-        let start = (number % (1 << 61) * 2) as libc::off_t;
-        (range.l_type, range.l_start, range.l_len) = (kind as _, start, 1);
+        (range.l_type, range.l_start) = (kind as _, bytes.start as _);
+        range.l_len = (bytes.end - bytes.start) as _;
         // SAFETY: the file is open, and `range` outlives the call.
-        match unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut range) } {
-            -1 => Err(io::Error::last_os_error()),
-            _ => Ok(range.l_type.into()),
-        }
+        (unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut range) } != -1).then_some(range)
     }
 }
