@@ -129,6 +129,14 @@ impl<'a> Global<'a> {
             || self.kind == Kind::Variable && self.fields[variable::ATTRIBUTES] != Operand::NONE
     }
 
+    pub fn is_thread_local(&self) -> bool {
+        match self.kind {
+            Kind::Variable => self.record().literal(variable::THREAD_LOCAL) != 0,
+            Kind::Alias => self.record().literal(alias::THREAD_LOCAL) != 0,
+            Kind::Function | Kind::Ifunc => false,
+        }
+    }
+
     /// A constant whose address means nothing to the program.
     pub fn is_plain_constant(&self) -> bool {
         let record = self.record();

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Excerpt, Numbering};
 use crate::bitcode::codes::{constant, metadata};
-use crate::ir::{Operand, Value, is_distinct};
+use crate::ir::{Coding, Operand, Value, is_distinct};
 
 impl Excerpt<'_> {
     /// Adds a node and all that it reaches.
@@ -31,6 +31,12 @@ impl Excerpt<'_> {
             self.nodes.followed += 1;
             path.push((waiting, 0));
         }
+    }
+
+    /// Declares a global that nothing here may name, and returns its place in `globals`.
+    pub fn declare(&mut self, global: u32) -> Result<usize> {
+        self.follow(Operand::Value(Value::Global(global), Coding::Absolute))?;
+        Ok(self.origins.get(global).context("a global is not declared")? as usize)
     }
 
     fn enter(&mut self, node: u32, path: &mut Vec<(u32, usize)>) -> Result<()> {
