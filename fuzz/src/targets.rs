@@ -46,6 +46,7 @@ fn split(bytes: &[u8]) {
         at_least: 3,
         at_most: 8,
         relocatable: false,
+        merges_strings: true,
         is_pic: true,
         tag: "",
         suffixes: &[],

@@ -134,9 +134,14 @@ impl<'a> Link<'a> {
         let pipeline = if self.mode()? == Mode::Full { full::link } else { thin::link };
         let mut record = match pipeline(self) {
             Err(error) if error.is::<partitions::CannotSplit>() => {
-                self.timeline.warn(format!("linking without partitions: {error:#}"));
+                let rule = error.downcast_ref::<crate::split::NeedsWhole>();
+                if rule.is_none() {
+                    self.timeline.warn(format!("linking without partitions: {error:#}"));
+                }
                 self.partitions = Partitions::Off;
-                pipeline(self)
+                let mut record = pipeline(self)?;
+                record.report.kept_together.extend(rule.map(|rule| format!("everything: {rule}")));
+                Ok(record)
             }
             result => result,
         }?;

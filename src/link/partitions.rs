@@ -23,10 +23,11 @@ use crate::job::product::Product;
 use crate::job::{Cost, Job, Keys};
 use crate::lld::clang::{self, Flags, Target};
 use crate::lld::config::Relocation;
+use crate::lld::names::Names;
 use crate::report::reason::demangled;
 use crate::settings::Partitions;
-use crate::split::{self, Checksums, Options};
-use crate::sys::folders::joined;
+use crate::split::{self, Checksums, NeedsWhole, Options, Seams};
+use crate::sys::folders::{joined, path_of};
 use crate::sys::threads;
 
 /// What an lld process costs beyond the partitions in it.
@@ -56,6 +57,8 @@ impl std::fmt::Display for CannotSplit {
 pub struct Whole<'a> {
     pub bitcode: &'a [u8],
     pub at_most: usize,
+    /// What lld's messages call it.
+    pub id: &'a [u8],
     /// For a ThinLTO module: its name, a tag unique in the link, and the suffixes to respell.
     pub name: &'a str,
     pub tag: &'a str,
@@ -69,7 +72,14 @@ pub struct Piece {
     reads_files: bool,
     /// Under split DWARF, the folder of its `.dwo` file.
     dwo_folder: Option<PathBuf>,
-    checksums: Arc<Checksums>,
+    source: Arc<Source>,
+}
+
+/// What the pieces of one module share.
+struct Source {
+    id: Vec<u8>,
+    checksums: Checksums,
+    seams: Seams,
 }
 
 impl Piece {
@@ -79,7 +89,12 @@ impl Piece {
     }
 }
 
-pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piece>> {
+pub fn split(
+    link: &Link,
+    whole: &Whole,
+    names: &mut Names,
+    record: &mut Record,
+) -> Result<Vec<Piece>> {
     let threads = link.resources.local_jobs;
     let attempt = || {
         let model =
@@ -101,6 +116,7 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
                 at_least,
                 at_most,
                 relocatable,
+                merges_strings: merges_strings(link),
                 is_pic,
                 tag,
                 suffixes,
@@ -109,7 +125,12 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
             },
         )?;
         record.report.kept_together.extend(split.kept_together);
-        let checksums = Arc::new(split.checksums);
+        split.seams.places().for_each(|(seen, real)| names.add(path_of(&seen), path_of(&real)));
+        let source = Arc::new(Source {
+            id: whole.id.into(),
+            checksums: split.checksums,
+            seams: split.seams,
+        });
         let piece = |number: usize| {
             let partition = &split.partitions[number];
             let label = format!("{tag}{}", partition.label);
@@ -124,7 +145,7 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
                 is_pic,
                 reads_files: Survey::all(&File::parse(&partition.bitcode)?)?[0].reads_files()?,
                 dwo_folder: link.config.dwo_folder.as_ref().map(|folder| folder.join(label)),
-                checksums: checksums.clone(),
+                source: source.clone(),
             })
         };
         threads::map(threads, split.partitions.len(), piece)
@@ -135,7 +156,16 @@ pub fn split(link: &Link, whole: &Whole, record: &mut Record) -> Result<Vec<Piec
     caught.unwrap_or_else(|_| Err(anyhow!("the splitter crashed"))).context(CannotSplit)
 }
 
-/// The object of each piece; empty where its job failed.
+/// See `ObjFile::shouldMerge` in lld's `ELF/InputFiles.cpp`. `--unique` keeps input sections apart.
+fn merges_strings(link: &Link) -> bool {
+    let level = link.command.value("O").map(|level| level.to_string_lossy().parse::<u32>());
+    (level.is_none_or(|level| level.is_ok_and(|level| level > 0))
+        || link.command.has("relocatable"))
+        && !link.command.has("unique")
+        && !link.config.llvm_options.iter().any(|option| split::option_moves_strings(option.name()))
+}
+
+/// The object of each piece.
 pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Vec<Vec<u8>>> {
     let (resources, generator) = (&link.resources, Generator { link, pieces });
     let job = |piece: &Piece| {
@@ -156,19 +186,35 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
     let objects = Mutex::new(vec![Vec::new(); pieces.len()]);
     let deliver = |job: usize, mut product: Product| {
         for file in product.side_files.iter_mut().flatten().chain([&mut product.object]) {
-            pieces[job].checksums.restore(file);
+            pieces[job].source.checksums.restore(file);
         }
         super::deliver_side_files(&product, &pieces[job].side_files())?;
         threads::lock(&objects)[job] = product.object;
         Ok(())
     };
-    let outcomes =
+    let mut outcomes =
         exec::run(&resources.means(link.timeline), "back ends", &jobs, &generator, &deliver)?;
     // The cut may be to blame, and the whole module may well compile.
     if let Some(crashed) = outcomes.iter().find(|outcome| outcome.has_crashed) {
         let printed = String::from_utf8_lossy(&crashed.printed);
         let report = printed.rsplit("relto: error: ").next().unwrap_or_default();
         return Err(anyhow!("{}", report.trim_end()).context(CannotSplit));
+    }
+    if outcomes.iter().any(|outcome| outcome.has_failed) {
+        return Err(anyhow!(NeedsWhole("a partition does not compile".into())).context(CannotSplit));
+    }
+    let mut objects = std::mem::take(&mut *threads::lock(&objects));
+    let printed: Vec<_> =
+        outcomes.iter_mut().map(|outcome| std::mem::take(&mut outcome.printed)).collect();
+    let mut start = 0;
+    for module in pieces.chunk_by(|one, other| Arc::ptr_eq(&one.source, &other.source)) {
+        let (source, own) = (&module[0].source, start..start + module.len());
+        start = own.end;
+        source
+            .seams
+            .reword(&printed[own.clone()], &source.id, &mut record.printed)
+            .context(CannotSplit)?;
+        source.seams.mend(&mut objects[own]).context(CannotSplit)?;
     }
     for ((job, piece), outcome) in jobs.iter().zip(pieces).zip(outcomes) {
         record.add(resources, job, &piece.input.digest, outcome, || None);
@@ -182,7 +228,7 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
         };
         pieces.iter().zip(0..).try_for_each(keep)?;
     }
-    Ok(std::mem::take(&mut threads::lock(&objects)))
+    Ok(objects)
 }
 
 struct Generator<'a> {

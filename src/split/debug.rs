@@ -12,13 +12,19 @@ use foldhash::{HashMap, HashSet};
 
 use super::cuts::Item;
 use super::debug_types::Types;
-use super::uses::attached;
+use super::namesakes::{self, Contents, Echo};
+use super::ties::Ties;
+use super::uses::{Uses, attached};
+use super::{Options, gpu};
 use crate::bitcode::codes::metadata;
 use crate::ir::{Excerpt, Kind, Module, Operand, field};
 
 const USING_DIRECTIVE_TAG: u64 = 0x3a;
 /// Describing a node costs far less than compiling an instruction.
 const NODES_PER_INSTRUCTION: u64 = 8;
+const IMPORT_SCOPE: usize = 2;
+const UNIT_EMISSION_KIND: usize = 8;
+const FULL_EMISSION: u64 = 1;
 
 /// A member of one of a unit's lists.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,8 +39,9 @@ struct Unit {
     node: u32,
     name: Vec<u8>,
     leftovers: Vec<Entry>,
-    /// Macros and `using namespace`, which a debugger looks for in the unit of the current line.
+    /// Macros and `using`, which a debugger looks for in the unit of the current line.
     context: Vec<Entry>,
+    echoes: Vec<Echo>,
     weight: u64,
 }
 
@@ -52,16 +59,21 @@ pub struct DebugInfo {
 
 impl DebugInfo {
     /// Empties the units' lists.
-    pub fn take(module: &mut Module) -> Self {
+    pub fn take(module: &mut Module, uses: &[Uses], options: &Options) -> Self {
         let nodes = module.named("llvm.dbg.cu").to_vec();
         let Some(kind) = module.kind("dbg").filter(|_| !nodes.is_empty()) else {
             return Self::default();
         };
         forget_places_of_prototypes(module, kind);
         let mut info = Self { kind, types: Types::unify(module), ..Self::default() };
-        let on_variables: HashSet<u32> =
-            module.globals.iter().flat_map(|global| attached(&global.attachments, kind)).collect();
-        let mut roots = Vec::new();
+        // The optimiser gives a variable that it cuts up or shrinks new expressions, in no list.
+        let mut on_globals: HashMap<u32, Vec<u32>> = HashMap::default();
+        for node in module.globals.iter().flat_map(|global| attached(&global.attachments, kind)) {
+            variable(module, node)
+                .into_iter()
+                .for_each(|own| on_globals.entry(own).or_default().push(node));
+        }
+        let mut contents = vec![Contents::default(); nodes.len()];
         let mut listed_types = HashSet::default();
         for node in nodes {
             let (unit, record) = (info.units.len(), module.nodes.get(node));
@@ -73,16 +85,19 @@ impl DebugInfo {
                 ..Unit::default()
             });
             info.unit_numbers.insert(node, unit);
-            roots.push(Vec::new());
             for list in field::UNIT_LISTS {
-                for node in
-                    record.node(list).into_iter().flat_map(|tuple| module.nodes.get(tuple).nodes())
-                {
-                    let node = info.types.stand_in(node);
-                    let is_type = [field::UNIT_ENUMS, field::UNIT_RETAINED_TYPES].contains(&list);
-                    if !is_type || listed_types.insert(node) {
-                        roots[unit].push(node);
-                        info.sort(module, Entry { unit, list, node }, on_variables.contains(&node));
+                let members = record.node(list).map(|tuple| module.nodes.get(tuple).nodes());
+                for member in members.into_iter().flatten() {
+                    let stored = variable(module, member).and_then(|own| on_globals.get_mut(&own));
+                    let is_stored = stored.is_some();
+                    for node in stored.map_or_else(|| vec![member], std::mem::take) {
+                        contents[unit].listed.push(node);
+                        let node = info.types.stand_in(node);
+                        let is_type =
+                            [field::UNIT_ENUMS, field::UNIT_RETAINED_TYPES].contains(&list);
+                        if !is_type || listed_types.insert(node) {
+                            info.sort(module, Entry { unit, list, node }, is_stored);
+                        }
                     }
                 }
             }
@@ -92,7 +107,12 @@ impl DebugInfo {
                 }
             }
         }
-        info.find_type_homes(module, roots);
+        info.find_code(module, &mut contents);
+        info.find_type_homes(module, &contents);
+        // A GPU's statics may be copies, or offsets in LDS, with no address to share.
+        if !gpu::is_target(module) {
+            info.find_echoes(module, uses, &contents, options);
+        }
         info
     }
 
@@ -108,17 +128,14 @@ impl DebugInfo {
         } else if let Some(subprogram) = enclosing_subprogram(module, entry.node) {
             self.of_subprograms.entry(subprogram).or_default().push(entry);
         } else {
-            let is_directive = record.code == metadata::IMPORTED_ENTITY
-                && record.literal(field::IMPORT_TAG) == USING_DIRECTIVE_TAG;
-            if is_directive || entry.list == field::UNIT_MACROS {
+            if is_import_for_lookups(module, entry.node) || entry.list == field::UNIT_MACROS {
                 unit.context.push(entry);
             }
             unit.leftovers.push(entry);
         }
     }
 
-    /// A struct is described for the first unit that reaches it.
-    fn find_type_homes(&mut self, module: &Module, mut roots: Vec<Vec<u32>>) {
+    fn find_code(&self, module: &Module, contents: &mut [Contents]) {
         for (node, record) in (0..).zip(module.nodes.iter()) {
             let subprogram = match record.code {
                 metadata::SUBPROGRAM => Some(node),
@@ -126,15 +143,52 @@ impl DebugInfo {
                 _ => None,
             };
             if let Some(unit) = subprogram.and_then(|subprogram| self.unit_of(module, subprogram)) {
-                roots[unit].push(node);
+                contents[unit].code.push(node);
             }
         }
+    }
+
+    fn find_echoes(
+        &mut self,
+        module: &mut Module,
+        uses: &[Uses],
+        contents: &[Contents],
+        options: &Options,
+    ) {
+        let echoes = namesakes::echoes(module, uses, &self.types, contents, self.kind, options);
+        self.units.iter_mut().zip(echoes).for_each(|(unit, echoes)| unit.echoes = echoes);
+    }
+
+    /// The statics whose addresses every piece of a unit needs, each after the unit's name.
+    pub fn echoed_globals(&self) -> impl Iterator<Item = (&[u8], u32)> {
+        self.units.iter().flat_map(|unit| {
+            unit.echoes.iter().filter_map(|echo| Some((&unit.name[..], echo.global?)))
+        })
+    }
+
+    /// For links in which no other object can have a static's address.
+    pub fn tie_echoes(&self, module: &Module, uses: &[Uses], ties: &mut Ties) {
+        const REASON: &str = "with -r, a file's code stays with the statics whose names clash";
+        let globals = |unit: usize| self.units[unit].echoes.iter().filter_map(|echo| echo.global);
+        let anchors: Vec<_> = (0..self.units.len()).map(|unit| globals(unit).next()).collect();
+        let statics = (0..anchors.len()).flat_map(|unit| globals(unit).map(move |at| (unit, at)));
+        let functions = (0..)
+            .zip(uses)
+            .filter_map(|(index, uses)| Some((self.unit_of(module, uses.subprogram?)?, index)));
+        for (unit, member) in statics.chain(functions) {
+            anchors[unit].into_iter().for_each(|anchor| ties.tie(member, anchor, REASON));
+        }
+    }
+
+    /// A struct is described for the first unit that reaches it.
+    fn find_type_homes(&mut self, module: &Module, contents: &[Contents]) {
+        let roots = contents.iter().map(|unit| [&unit.listed[..], &unit.code].concat());
         // Declarations of functions belong to no unit, and can name structs too.
         let mut strays: Vec<u32> = self.types.definitions.keys().copied().collect();
         strays.sort_unstable();
-        let last = roots.len() - 1;
+        let last = contents.len() - 1;
         let mut is_seen = vec![false; module.nodes.len() as usize];
-        for (number, mut waiting) in roots.into_iter().enumerate().chain([(last, strays)]) {
+        for (number, mut waiting) in roots.enumerate().chain([(last, strays)]) {
             let mut type_nodes = 0;
             waiting.reverse();
             while let Some(node) = waiting.pop().map(|node| self.types.stand_in(node)) {
@@ -189,12 +243,13 @@ impl DebugInfo {
     }
 
     /// Fills in the lists of the units that the excerpt reaches, and names those units.
-    /// `subprograms` are those of the functions that it defines.
+    /// `subprograms` are those of the functions that it defines, and `symbols` reach echoed statics.
     pub fn complete(
         &self,
         excerpt: &mut Excerpt,
         units: &Range<usize>,
         subprograms: impl Iterator<Item = u32>,
+        symbols: &HashMap<u32, u32>,
     ) -> Result<()> {
         let module = excerpt.module;
         let mut entries: Vec<Entry> = Vec::new();
@@ -208,7 +263,7 @@ impl DebugInfo {
 
         // Entries reach more subprograms and variables, which have entries of their own.
         let (mut included, mut globals_seen, mut distinct_seen) = (0, 0, 0);
-        let mut reached = Vec::new();
+        let (mut reached, mut echoed) = (Vec::new(), 0);
         loop {
             for global in &excerpt.globals[globals_seen..] {
                 entries.extend(
@@ -222,7 +277,11 @@ impl DebugInfo {
             }
             (globals_seen, distinct_seen) = (excerpt.globals.len(), excerpt.distinct_nodes().len());
             if included == entries.len() {
-                break;
+                if echoed == reached.len() {
+                    break;
+                }
+                let units = &reached[std::mem::replace(&mut echoed, reached.len())..];
+                entries.extend(self.echo(excerpt, units, symbols)?);
             }
             for entry in &entries[std::mem::replace(&mut included, entries.len())..] {
                 excerpt.include(self.units[entry.unit].node)?;
@@ -242,6 +301,47 @@ impl DebugInfo {
         reached.sort_unstable();
         let nodes = reached.into_iter().map(|unit: usize| self.units[unit].node).collect();
         excerpt.add_named(b"llvm.dbg.cu", nodes)
+    }
+
+    /// The echoes of `units` that the excerpt does not describe already.
+    fn echo(
+        &self,
+        excerpt: &mut Excerpt,
+        units: &[usize],
+        symbols: &HashMap<u32, u32>,
+    ) -> Result<Vec<Entry>> {
+        let module = excerpt.module;
+        let globals = excerpt.globals.iter().zip(excerpt.origins());
+        let described = globals.filter(|(global, _)| {
+            global.kind == Kind::Variable && !global.attachments.is_empty() || global.has_body()
+        });
+        let described: HashSet<u32> = described.map(|(_, &index)| index).collect();
+        let variables: HashSet<u32> = excerpt.distinct_nodes().iter().copied().collect();
+        let is_begun =
+            |&node: &u32| variable(module, node).is_some_and(|own| variables.contains(&own));
+        let mut entries = Vec::new();
+        for &unit in units {
+            for echo in &self.units[unit].echoes {
+                // The optimiser may have cut a variable into several, of which some are here.
+                let node = echo.original.filter(is_begun).unwrap_or(echo.node);
+                match echo.global.map(|global| (global, symbols.get(&global))) {
+                    Some((global, _)) if described.contains(&global) && !echo.is_declaration => {
+                        continue;
+                    }
+                    Some((global, Some(&symbol))) => {
+                        let place = excerpt.declare(symbol)?;
+                        // A static's own declaration brings its description.
+                        if symbol == global {
+                            continue;
+                        }
+                        excerpt.attach(place, self.kind, node)?;
+                    }
+                    _ => {}
+                }
+                entries.push(Entry { unit, list: echo.list, node });
+            }
+        }
+        Ok(entries)
     }
 }
 
@@ -263,18 +363,35 @@ fn forget_places_of_prototypes(module: &mut Module, kind: u64) {
     }
 }
 
+/// Whether it is `using namespace`, or any `using` or namespace alias at file scope.
+fn is_import_for_lookups(module: &Module, node: u32) -> bool {
+    let record = module.nodes.get(node);
+    let is_unit = |scope: u32| module.nodes.get(scope).code == metadata::UNIT;
+    record.code == metadata::IMPORTED_ENTITY
+        && (record.literal(field::IMPORT_TAG) == USING_DIRECTIVE_TAG
+            || record.node(IMPORT_SCOPE).is_some_and(is_unit))
+}
+
+/// The variable that a global's expression describes.
+pub fn variable(module: &Module, expression: u32) -> Option<u32> {
+    let record = module.nodes.get(expression);
+    record.node(field::EXPRESSION_VARIABLE).filter(|_| record.code == metadata::GLOBAL_EXPRESSION)
+}
+
 /// String literals are described as variables without a name.
 pub fn variable_name(module: &Module, expression: u32) -> Option<u32> {
-    module
-        .nodes
-        .get(module.nodes.get(expression).node(field::EXPRESSION_VARIABLE)?)
-        .node(field::NAME)
+    module.nodes.get(variable(module, expression)?).node(field::NAME)
+}
+
+/// Whether the subprogram's unit has more than line tables.
+pub fn describes_variables(module: &Module, subprogram: u32) -> bool {
+    let unit = module.nodes.get(subprogram).node(field::SUBPROGRAM_UNIT);
+    unit.is_some_and(|unit| module.nodes.get(unit).literal(UNIT_EMISSION_KIND) == FULL_EMISSION)
 }
 
 /// Whether the source declared the variable `static`.
 pub fn is_static_variable(module: &Module, expression: u32) -> bool {
-    let variable = module.nodes.get(expression).node(field::EXPRESSION_VARIABLE);
-    variable
+    variable(module, expression)
         .is_some_and(|variable| module.nodes.get(variable).literal(field::GLOBAL_IS_STATIC) == 1)
         && variable_name(module, expression).is_some()
 }

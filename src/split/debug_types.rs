@@ -66,7 +66,7 @@ impl Types {
     }
 }
 
-fn is_declaration(composite: Record) -> bool {
+pub fn is_declaration(composite: Record) -> bool {
     composite.literal(field::TYPE_FLAGS) & DECLARATION_FLAG != 0
 }
 

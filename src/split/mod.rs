@@ -7,11 +7,14 @@ mod cuts;
 mod debug;
 mod debug_types;
 mod gpu;
-mod library_calls;
 mod names;
+mod namesakes;
+mod objects;
 mod partition;
 mod plan;
 mod sequence;
+mod strings;
+mod tables;
 mod ties;
 mod uses;
 
@@ -22,7 +25,9 @@ use crate::ir::Module;
 use crate::sys::threads;
 pub use checksums::Checksums;
 use debug::DebugInfo;
+pub use objects::Seams;
 use plan::Plan;
+pub use strings::option_moves_strings;
 use ties::Ties;
 use uses::Uses;
 
@@ -33,6 +38,8 @@ pub struct Options<'a> {
     pub at_most: usize,
     /// The link is `-r`: statics must stay local, so their users stay with them.
     pub relocatable: bool,
+    /// Whether the link gives equal strings of different objects one address.
+    pub merges_strings: bool,
     /// The link's relocation model.
     pub is_pic: bool,
     /// Tells this module's statics from those of the link's other modules. Empty for Full LTO.
@@ -60,7 +67,21 @@ pub struct Split {
     pub kept_together: Vec<String>,
     /// To be restored in what is made of the partitions.
     pub checksums: Checksums,
+    /// To be mended in the partitions' objects.
+    pub seams: Seams,
 }
+
+/// The error that says why only the module as it is, in lld's hands, is sure to give lld's result.
+#[derive(Debug)]
+pub struct NeedsWhole(pub String);
+
+impl std::fmt::Display for NeedsWhole {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NeedsWhole {}
 
 pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let file = File::parse(optimised)?;
@@ -72,15 +93,27 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     module.canonicalise();
     names::respell_suffixes(&mut module, options.suffixes);
     let uses = Uses::of_all(&module, options.threads)?;
-    let ties = Ties::find(&module, &uses, options);
-    let debug = DebugInfo::take(&mut module);
+    let mut ties = Ties::find(&module, &uses, options)?;
+    let assigned = std::mem::take(&mut ties.assigned);
+    let debug = DebugInfo::take(&mut module, &uses, options);
+    if options.relocatable {
+        debug.tie_echoes(&module, &uses, &mut ties);
+    }
     let plan = Plan::make(&mut module, &uses, ties, &debug, options);
     let whole =
         partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
-    let partitions = threads::map::<_, Result<_>>(options.threads, plan.parts.len(), |index| {
+    let made = threads::map::<_, Result<Vec<_>>>(options.threads, plan.parts.len(), |index| {
         whole.partition(index)
     })?;
-    Ok(Split { partitions, kept_together: plan.kept_together, checksums })
+    let (partitions, seams) = made.into_iter().unzip();
+    let seams = Seams {
+        partitions: seams,
+        assigned,
+        relocatable: options.relocatable,
+        tag: options.tag.into(),
+        real_suffixes: options.suffixes.iter().map(|&(real, spelt)| (spelt, real)).collect(),
+    };
+    Ok(Split { partitions, kept_together: plan.kept_together, checksums, seams })
 }
 
 #[cfg(test)]

@@ -47,6 +47,22 @@ pub fn respelt(text: &[u8], suffixes: &HashMap<u64, u64>) -> Option<Vec<u8>> {
     (copied > 0).then(|| [&result, &text[copied..]].concat())
 }
 
+/// A leading `\x01` tells LLVM to leave the name as it is.
+pub fn symbol_name(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"\x01").unwrap_or(name)
+}
+
+/// Whether the text holds a name that `SharedNames` could have made.
+pub fn is_shared(text: &[u8]) -> bool {
+    memchr::memmem::find(text, b".relto").is_some()
+}
+
+/// The hidden symbol by which the code generator's references reach the local symbol `name`.
+pub fn for_generator(name: &[u8], tag: &str) -> Vec<u8> {
+    let number = Hasher::new("generator").bytes(tag).finish().prefix();
+    [name, format!(".relto.{number}").as_bytes()].concat()
+}
+
 /// The name without serial numbers: `init.cold` for `init.45.cold.1`.
 pub fn stem(global: &Global) -> Vec<u8> {
     if !global.is_local() {
@@ -83,14 +99,23 @@ impl<'a> SharedNames<'a> {
     /// `init.relto`, with a number if that could be ambiguous. The number comes from `neighbour`,
     /// the name of something that the static belongs to.
     pub fn next(&mut self, global: &Global, neighbour: &[u8]) -> Vec<u8> {
-        let mut stem = stem(global);
+        let stem = stem(global);
         let is_plain = !stem.is_empty() && stem == *global.name;
+        self.make(stem, (!is_plain).then_some(neighbour))
+    }
+
+    /// For an alias that only debug information uses. `unit` is the name of the static's file.
+    pub fn for_debugger(&mut self, global: &Global, unit: &[u8]) -> Vec<u8> {
+        self.make(stem(global), Some(&[b"unit ", unit].concat()))
+    }
+
+    fn make(&mut self, mut stem: Vec<u8>, neighbour: Option<&[u8]>) -> Vec<u8> {
         // `@` would start a version, and these prefixes mean something to LLVM.
         stem.iter_mut().filter(|byte| b"@\x01".contains(byte)).for_each(|byte| *byte = b'_');
         if stem.is_empty() || stem.starts_with(b".L") || stem.starts_with(b"llvm.") {
             stem.insert(0, b'_');
         }
-        let neighbour = if is_plain { &[] } else { neighbour };
+        let (is_plain, neighbour) = (neighbour.is_none(), neighbour.unwrap_or_default());
         let ordinal = self.ordinals.entry((stem.clone(), neighbour.to_vec())).or_default();
         loop {
             let number = Hasher::new("static")

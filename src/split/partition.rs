@@ -4,10 +4,11 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::debug::{self, DebugInfo};
+use super::objects::Seam;
 use super::plan::{CALL_PROFILE, Part, Plan};
 use super::uses::{Uses, attached};
 use super::{Options, Partition, gpu, names};
-use crate::bitcode::codes::{constant, metadata, types};
+use crate::bitcode::codes::{constant, linkage, metadata, types};
 use crate::ir::write;
 use crate::ir::{Coding, Excerpt, Global, Kind, Module, Operand, Surroundings};
 
@@ -43,7 +44,7 @@ struct View<'m> {
 }
 
 impl<'m> Whole<'m> {
-    pub fn partition(&'m self, number: usize) -> Result<Partition> {
+    pub fn partition(&'m self, number: usize) -> Result<(Partition, Seam)> {
         let part = &self.plan.parts[number];
         let global = |&index: &u32| &self.module.globals[index as usize];
         let variables =
@@ -51,7 +52,8 @@ impl<'m> Whole<'m> {
         let in_data =
             variables.flat_map(|&index| &self.uses[index as usize].globals).copied().collect();
         let view = View { whole: self, number, part, in_data };
-        let bitcode = write::thin_module(&view.excerpt()?)?;
+        let excerpt = view.excerpt()?;
+        let bitcode = write::thin_module(&excerpt)?;
         let mut definitions = part.definitions.iter().map(global);
         let title =
             match definitions.clone().find(|global| global.has_body()).or(definitions.next()) {
@@ -59,7 +61,7 @@ impl<'m> Whole<'m> {
                 None if self.debug.is_present() => "debug information".into(),
                 None => "no code".into(),
             };
-        Ok(Partition { label: part.label.clone(), title, bitcode })
+        Ok((Partition { label: part.label.clone(), title, bitcode }, view.seam(&excerpt)))
     }
 }
 
@@ -106,7 +108,10 @@ impl<'m> View<'m> {
             &plan.shared_assembly
         });
         let own = &self.part.definitions;
+        let is_home = |&&index: &&u32| plan.homes[index as usize] as usize == self.number;
+        let for_debugger = |index| plan.debug_symbols.get(index).filter(|&symbol| symbol != index);
         let aliases = own.iter().filter_map(|index| plan.direct_aliases.get(index));
+        let aliases = aliases.chain(own.iter().filter(is_home).filter_map(for_debugger));
         let mut definitions: Vec<_> =
             own.iter().chain(aliases).map(|&index| (index, self.definition(index))).collect();
         definitions.extend(self.used_lists(&mut excerpt));
@@ -115,10 +120,31 @@ impl<'m> View<'m> {
         if debug.is_present() {
             self.declare_callees(&mut excerpt)?;
             let subprograms = own.iter().filter_map(|&index| uses[index as usize].subprogram);
-            debug.complete(&mut excerpt, &self.part.units, subprograms)?;
+            debug.complete(&mut excerpt, &self.part.units, subprograms, &plan.debug_symbols)?;
         }
         self.rename(&mut excerpt);
         Ok(excerpt)
+    }
+
+    fn seam(&self, excerpt: &Excerpt) -> Seam {
+        let Whole { module, plan, .. } = *self.whole;
+        let definitions = excerpt.globals.iter().zip(excerpt.origins());
+        let definitions = definitions.filter(|(global, _)| global.is_definition());
+        let old_names = definitions.clone().filter_map(|(global, index)| {
+            let old =
+                plan.old_names.get(index).map_or(&*module.globals[*index as usize].name, |old| old);
+            let is_symbol = global.linkage() != linkage::PRIVATE;
+            (is_symbol && *old != *global.name)
+                .then(|| (names::symbol_name(&global.name).into(), names::symbol_name(old).into()))
+        });
+        let functions =
+            definitions.filter(|(global, _)| global.has_body()).map(|(_, &index)| index);
+        // Module-level assembly comes before any function.
+        let first = functions.clone().min().filter(|_| self.number > 0).unwrap_or(0);
+        Seam {
+            old_names: old_names.collect(),
+            functions: first..functions.max().map_or(first, |last| last + 1),
+        }
     }
 
     fn definition(&self, index: u32) -> Global<'m> {

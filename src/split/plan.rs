@@ -1,5 +1,6 @@
 //! Decides what each partition defines, and renames the statics that cross between them.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -10,7 +11,8 @@ use super::names::SharedNames;
 use super::sequence::{NOWHERE, Sequence};
 use super::ties::Ties;
 use super::uses::{self, Uses};
-use crate::ir::{Kind, Module, Value};
+use crate::bitcode::codes::{linkage, types};
+use crate::ir::{Kind, Module, Operand, Value};
 
 pub const CALL_PROFILE: &str = "CG Profile";
 
@@ -36,6 +38,10 @@ pub struct Plan {
     pub keeps_name: Vec<bool>,
     /// The hidden alias by which other partitions reach an exported definition directly.
     pub direct_aliases: HashMap<u32, u32>,
+    /// The symbol by which other partitions' debug information gives a static's address.
+    pub debug_symbols: HashMap<u32, u32>,
+    /// The names that shared statics had.
+    pub old_names: HashMap<u32, Vec<u8>>,
     pub shared_assembly: Vec<u8>,
     pub kept_together: Vec<String>,
 }
@@ -69,6 +75,8 @@ impl Plan {
             parts,
             homes,
             direct_aliases: HashMap::default(),
+            debug_symbols: HashMap::default(),
+            old_names: HashMap::default(),
             kept_together: ties.report(),
             is_copied: ties.is_copied,
             keeps_name: ties.keeps_name,
@@ -77,7 +85,11 @@ impl Plan {
         plan.share_used_lists(module);
         plan.keep_calling_conventions(module, uses);
         plan.share_call_profile(module);
-        plan.expose_crossing(module, uses, &sequence, options);
+        let mut names = SharedNames::new(module, options.tag);
+        if plan.parts.len() > 1 && !options.relocatable {
+            plan.expose_echoed(module, debug, &mut names);
+        }
+        plan.expose_crossing(module, uses, &sequence, options, &mut names);
         plan
     }
 
@@ -138,14 +150,35 @@ impl Plan {
         }
     }
 
+    /// An alias leaves the static, its section and its users as they are without `-g`.
+    fn expose_echoed(&mut self, module: &mut Module, debug: &DebugInfo, names: &mut SharedNames) {
+        let byte = module.types.push(types::INTEGER, [Operand::Literal(8)]);
+        for (unit, index) in debug.echoed_globals() {
+            let global = &module.globals[index as usize];
+            if global.is_thread_local() {
+                // It can have no alias, so it crosses itself.
+                self.debug_symbols
+                    .extend((!self.keeps_name[index as usize]).then_some((index, index)));
+            } else if let Entry::Vacant(symbol) = self.debug_symbols.entry(index) {
+                let mut alias = global.hidden_alias(index, names.for_debugger(global, unit));
+                // Even for a function, others must declare it as a variable.
+                alias.fields[0] = Operand::Type(byte);
+                symbol.insert(module.globals.len() as u32);
+                module.globals.push(alias);
+            }
+        }
+    }
+
     fn expose_crossing(
         &mut self,
         module: &mut Module,
         uses: &[Uses],
         sequence: &Sequence,
         options: &Options,
+        names: &mut SharedNames,
     ) {
-        let mut crosses = vec![false; uses.len()];
+        let is_own_symbol = |index: u32| self.debug_symbols.get(&index) == Some(&index);
+        let mut crosses: Vec<bool> = (0..uses.len() as u32).map(is_own_symbol).collect();
         for (number, part) in (0..).zip(&self.parts) {
             for &used in part.definitions.iter().flat_map(|&user| &uses[user as usize].globals) {
                 let used = used as usize;
@@ -153,12 +186,14 @@ impl Plan {
                     !self.is_copied[used] && ![number, NOWHERE].contains(&self.homes[used]);
             }
         }
-        let mut names = SharedNames::new(module, options.tag);
         for index in (0..uses.len()).filter(|&index| crosses[index]) {
             let global = &module.globals[index];
             let neighbour = sequence.neighbour(index);
             if global.is_local() {
                 let name = names.next(global, neighbour);
+                if global.linkage() != linkage::PRIVATE {
+                    self.old_names.insert(index as u32, global.name.to_vec());
+                }
                 module.globals[index].name = name.into();
                 module.globals[index].make_hidden();
             } else if needs_alias(module, index as u32, options) {
@@ -172,7 +207,7 @@ impl Plan {
 
 /// In a shared library, LLVM reaches a `dso_local` export through a local label. A plain reference
 /// from another object would be open to interposition, and the linker would refuse it.
-fn needs_alias(module: &Module, index: u32, options: &Options) -> bool {
+pub fn needs_alias(module: &Module, index: u32, options: &Options) -> bool {
     let global = &module.globals[index as usize];
     options.is_pic
         && global.is_exported_and_bound_locally()

@@ -53,8 +53,8 @@ impl Sequence {
         sequence.first_unit = sequence.items.len();
         sequence.items.extend(debug.items());
 
-        // A GPU object takes its target features from its first function, so each needs one.
-        if gpu::is_target(module) {
+        // These objects take their target features from their first function, so each needs one.
+        if gpu::is_target(module) || module.triple.starts_with(b"mips") {
             sequence.items[code..].iter_mut().for_each(|item| item.weight = 0);
             let is_in_first = |(index, _): &(u32, _)| sequence.item_of[*index as usize] == 0;
             if !emitted().filter(is_in_first).any(|(_, global)| global.has_body()) {

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::assembly::{self, Assembly};
-use super::library_calls::is_library_call;
 use super::uses::{self, Uses, is_emitted};
-use super::{Options, gpu};
-use crate::bitcode::codes::{constant, linkage, types};
-use crate::ir::{Global, Kind, Module, Operand, Value};
+use super::{Options, assembly, gpu, plan, strings, tables};
+use crate::bitcode::codes::linkage;
+use crate::ir::{Kind, Module};
 
 /// Compares an address with several others, which must all lie in one variable.
 const BRANCH_FUNNEL: &[u8] = b"llvm.icall.branch.funnel";
+/// On ARM, `DwarfEHPrepare` ends a cleanup differently under the personality with this name.
+const CXX_PERSONALITY: &[u8] = b"__gxx_personality_v0";
 
 pub struct Ties {
     /// A union-find forest over the globals, and then one member that stands for the first partition.
@@ -24,11 +25,14 @@ pub struct Ties {
     pub keeps_name: Vec<bool>,
     /// The module-level assembly that partitions after the first need too.
     pub shared_assembly: Vec<u8>,
+    /// The names that assembly gives a value.
+    pub assigned: HashSet<Vec<u8>>,
     pub forbids_splitting: Option<&'static str>,
 }
 
 impl Ties {
-    pub fn find(module: &Module, uses: &[Uses], options: &Options) -> Self {
+    pub fn find(module: &Module, uses: &[Uses], options: &Options) -> Result<Self> {
+        let copies_strings = options.merges_strings && strings::target_allows_copies(module);
         let count = module.globals.len();
         let mut ties = Self {
             parents: (0..=count as u32).collect(),
@@ -36,10 +40,11 @@ impl Ties {
             is_copied: module
                 .globals
                 .iter()
-                .map(|global| is_mergeable_string(module, global))
+                .map(|global| copies_strings && strings::is_mergeable(module, global))
                 .collect(),
             keeps_name: vec![false; count],
             shared_assembly: Vec::new(),
+            assigned: HashSet::default(),
             forbids_splitting: None,
         };
         let is_gpu = gpu::is_target(module);
@@ -53,17 +58,16 @@ impl Ties {
             }
         }
         ties.tie_structure(module, uses);
-        ties.tie_assembly(module, uses);
+        ties.tie_unreachable(module, uses, options);
+        assembly::tie(module, uses, &mut ties);
+        tables::tie(module, uses, &mut ties)?;
         if is_gpu {
             gpu::tie(module, uses, &mut ties);
         }
         if is_gpu || options.relocatable {
             ties.tie_users(module, uses, options.relocatable);
         }
-        if !module.named("llvm.pseudo_probe_desc").is_empty() {
-            ties.forbids_splitting = Some("pseudo-probes describe the module as a whole");
-        }
-        ties
+        Ok(ties)
     }
 
     /// Tie a definition to this to put it in the first partition.
@@ -90,7 +94,7 @@ impl Ties {
         }
     }
 
-    fn forbid_copies(&mut self, member: u32) {
+    pub fn forbid_copies(&mut self, member: u32) {
         if let Some(is_copied) = self.is_copied.get_mut(member as usize) {
             *is_copied = false;
         }
@@ -152,80 +156,31 @@ impl Ties {
                     "a branch funnel stays with its tables",
                 );
             }
-            // In one object, such a static would answer the code generator's calls.
-            if global.is_local() && global.kind != Kind::Variable && is_library_call(&global.name) {
-                self.forbids_splitting = Some("a static has the name of a library call");
-            }
         }
     }
 
-    fn tie_assembly(&mut self, module: &Module, uses: &[Uses]) {
-        const REASON: &str = "assembly stays with the names it defines and uses";
-        let first = self.first_partition();
-        let inline = (0..)
-            .zip(uses)
-            .flat_map(|(user, uses)| uses.assembly.iter().map(move |text| (user, text)));
-        let texts = [(first, &module.assembly)]
-            .into_iter()
-            .chain(inline)
-            .filter(|(_, text)| !text.is_empty());
-        let pieces: Vec<(u32, Assembly)> =
-            texts.map(|(owner, text)| (owner, Assembly::scan(text))).collect();
-        if pieces.is_empty() {
-            return;
-        }
-        let globals: HashMap<&[u8], u32> =
-            module.globals.iter().map(symbol_name).zip(0..).collect();
-        let emitted = |name: &[u8]| {
-            globals.get(name).copied().filter(|&index| is_emitted(&module.globals[index as usize]))
+    /// Ties users to definitions that would not work under the name that another object needs.
+    fn tie_unreachable(&mut self, module: &Module, uses: &[Uses], options: &Options) {
+        let is_arm = module.triple.starts_with(b"arm") || module.triple.starts_with(b"thumb");
+        let reason = |index: u32| {
+            let global = &module.globals[index as usize];
+            // `LowerEmuTLS` makes symbols for variables, and none for their aliases.
+            if global.is_thread_local()
+                && (global.kind == Kind::Alias || plan::needs_alias(module, index, options))
+            {
+                Some("an alias of a thread-local stays with its users")
+            } else if is_arm && global.is_local() && *global.name == *CXX_PERSONALITY {
+                Some("a personality that is known by name stays with its users")
+            } else {
+                None
+            }
         };
-        let mut definers: HashMap<&[u8], u32> = HashMap::default();
-        // Globals that code outside the given owner's object cannot refer to.
-        let mut confined: HashMap<u32, u32> = HashMap::default();
-        for (owner, piece) in &pieces {
-            for &name in &piece.defines {
-                self.tie(*owner, *definers.entry(name).or_insert(*owner), REASON);
-                if !piece.exports.contains(name) && emitted(name).is_none() {
-                    confined.extend(globals.get(name).map(|&global| (global, *owner)));
-                }
-            }
-        }
-        let mut shared_versions = HashSet::default();
-        for (owner, piece) in &pieces {
-            for &name in &piece.mentions {
-                definers
-                    .get(name)
-                    .into_iter()
-                    .for_each(|&definer| self.tie(*owner, definer, REASON));
-                if let Some(global) = emitted(name) {
-                    self.tie(*owner, global, REASON);
-                    self.forbid_copies(global);
-                    self.keeps_name[global as usize] = true;
-                    if module.globals[global as usize].is_local() {
-                        confined.insert(global, *owner);
-                    }
-                }
-            }
-            for &(name, statement) in &piece.versions {
-                if emitted(name).is_none() && !definers.contains_key(name) {
-                    if shared_versions.insert(statement) {
-                        self.shared_assembly.extend([statement, b"\n"].concat());
-                    }
-                } else if assembly::removes_name(statement) {
-                    confined.extend(globals.get(name).map(|&global| (global, *owner)));
-                }
-            }
-            if piece.switches_section {
-                self.tie(*owner, first, "named sections keep their order");
-            }
-            if piece.is_pervasive {
-                self.forbids_splitting =
-                    Some("assembly includes a file, computes labels or sets a mode");
-            }
-        }
         for (user, uses) in (0..).zip(uses) {
-            let owners = uses.globals.iter().filter_map(|global| confined.get(global));
-            owners.for_each(|&owner| self.tie(user, owner, REASON));
+            for &used in
+                uses.globals.iter().filter(|&&used| is_emitted(&module.globals[used as usize]))
+            {
+                reason(used).into_iter().for_each(|reason| self.tie(user, used, reason));
+            }
         }
     }
 
@@ -252,27 +207,4 @@ impl Ties {
             }
         }
     }
-}
-
-/// A leading `\x01` tells LLVM to leave the name as it is.
-fn symbol_name<'g>(global: &'g Global) -> &'g [u8] {
-    global.name.strip_prefix(b"\x01").unwrap_or(&global.name)
-}
-
-/// The linker merges copies of these, so all still have one address and cost no space.
-fn is_mergeable_string(module: &Module, global: &Global) -> bool {
-    let Some(Value::Constant(content)) = global.content() else { return false };
-    let is_one_element = || match global.fields[0] {
-        Operand::Type(array) => {
-            let array = module.types.get(array);
-            let element = array.operands.get(1).and_then(|element| module.type_code(element));
-            array.code == types::ARRAY && array.literal(0) == 1 && element == Some(types::INTEGER)
-        }
-        _ => false,
-    };
-    let code = module.constants.get(content).code;
-    global.is_local()
-        && global.is_plain_constant()
-        && global.comdat.is_none()
-        && (code == constant::C_STRING || code == constant::NULL && is_one_element())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::gpu;
+use super::{gpu, tables};
 use crate::bitcode::codes::{constant, function, linkage};
 use crate::bitcode::text;
 use crate::ir::{Body, Global, Module, Operand, Record, Value};
@@ -20,6 +20,8 @@ pub struct Uses {
     pub assembly: Vec<Vec<u8>>,
     pub subprogram: Option<u32>,
     pub weight: u64,
+    /// Whether it has a record in a table for the whole object, though no intrinsic says so.
+    pub adds_to_table: bool,
     /// Gathered for GPUs only.
     pub calls: Calls,
 }
@@ -45,6 +47,7 @@ pub fn is_emitted(global: &Global) -> bool {
 impl Uses {
     pub fn of_all(module: &Module, threads: usize) -> Result<Vec<Self>> {
         let (debug_kind, is_gpu) = (module.kind("dbg"), gpu::is_target(module));
+        let adds_to_table = tables::finder(module);
         crate::sys::threads::map(threads, module.globals.len(), |index| {
             let global = &module.globals[index];
             if !is_emitted(global) {
@@ -53,6 +56,7 @@ impl Uses {
             let body = if global.has_body() { module.body(index as u32)? } else { Body::default() };
             let mut uses = Self::of(module, global, &body);
             uses.subprogram = debug_kind.and_then(|kind| own_attachment(&body, kind));
+            uses.adds_to_table = adds_to_table(&body);
             if is_gpu {
                 uses.calls = Calls::of(module, global, &body);
             }

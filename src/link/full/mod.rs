@@ -43,11 +43,12 @@ pub fn link(link: &Link) -> Result<Record> {
             let whole = Whole {
                 bitcode: &optimised,
                 at_most: usize::MAX,
+                id: b"ld-temp.o",
                 name: "",
                 tag: "",
                 suffixes: &[],
             };
-            let pieces = partitions::split(link, &whole, &mut record)?;
+            let pieces = partitions::split(link, &whole, &mut stubs.names, &mut record)?;
             drop(optimised);
             partitions::generate(link, &pieces, &mut record)?
         }

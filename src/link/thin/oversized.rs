@@ -111,11 +111,12 @@ impl<'a> Oversized<'a> {
             let whole = Whole {
                 bitcode: &bitcode,
                 at_most: self.limits[&task.files[0]],
+                id: file.id.as_encoded_bytes(),
                 name: &name,
                 tag: &tag,
                 suffixes: &suffixes,
             };
-            let own = partitions::split(link, &whole, record)?;
+            let own = partitions::split(link, &whole, names, record)?;
             groups.push((task, pieces.len()..pieces.len() + own.len(), suffixes));
             pieces.extend(own);
             sources.push(source);

@@ -24,6 +24,7 @@ const FINEST: Options = Options {
     at_least: usize::MAX,
     at_most: usize::MAX,
     relocatable: false,
+    merges_strings: true,
     is_pic: true,
     tag: "",
     suffixes: &[],
@@ -75,7 +76,14 @@ impl Folder {
             fs::write(self.path(name), &partition.bitcode).unwrap();
         }
         self.run(&format!("{GENERATE} {flags} --lto-obj-path=object {}", modules.join(" ")));
-        numbered("object", "").join(" ")
+        let mut objects: Vec<_> =
+            numbered("object", "").iter().map(|name| self.read(name)).collect();
+        split.seams.mend(&mut objects).unwrap();
+        let names = numbered("mended", "");
+        for (name, object) in names.iter().zip(objects) {
+            fs::write(self.path(name), object).unwrap();
+        }
+        names.join(" ")
     }
 
     /// Links `./out` from the partitions of what `sources` make.
