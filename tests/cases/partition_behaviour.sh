@@ -557,6 +557,14 @@ END
     says out.log "in function 'big'"
 }
 
+case_notice_for_each_object_is_printed_once() {
+    string_users
+    full --target=riscv64-linux-gnu -g -fPIC a.c
+    both -shared a.o
+    was_split
+    says out.log "Hard-float 'd' ABI"
+}
+
 case_warning_of_an_oversized_module_names_it() {
     source_file a.c <<END
 void f(void) { __asm__(".warning \"old\""); }

@@ -10,17 +10,22 @@ use crate::split::names;
 
 /// See `ErrorHandler::reportDiagnostic` and `diagnosticHandler` in lld's `Common/ErrorHandler.cpp`.
 const WARNING: &[u8] = b"ld.lld: warning: ";
-/// RISC-V's assembler prints such a line, with no label, as it starts on module-level assembly.
+/// RISC-V's code generator starts an object with such a line, unlabelled, for module-level assembly or `-g`.
 const ABI_NOTICE: &[u8] = b"Hard-float '";
 
 /// Adds to `all` what each partition printed. `None` if lld's words are not certain.
 pub fn reword(seams: &Seams, printed: &[Vec<u8>], module: &[u8], all: &mut Vec<u8>) -> Option<()> {
-    let mut next_function = 0;
+    let (mut next_function, mut notices) = (0, 0);
     for (number, (seam, printed)) in seams.partitions.iter().zip(printed).enumerate() {
         let mut printed = &printed[..];
-        if printed.starts_with(ABI_NOTICE) {
+        let mut own_notices = 0;
+        while printed.starts_with(ABI_NOTICE) {
             let notice = printed.split_off(..=memchr::memchr(b'\n', printed)?)?;
-            all.extend(if number == 0 { notice } else { &[] });
+            own_notices += 1;
+            if own_notices > notices {
+                notices = own_notices;
+                all.extend(notice);
+            }
         }
         let messages = messages(printed)?;
         if messages.is_empty() {
