@@ -38,7 +38,7 @@ importer() {
     compile "$1"
 }
 CALLER='int f(int); int g(int x) { return f(x) + 1; }'
-CALLS='int t(int); int f(int x) { return t(x) * 3; }'
+CALLS='int t(int);\nint f(int x) { return t(x) * 3; }'
 
 case_definitions() {
     importer m.c "$CALLER"
@@ -126,7 +126,7 @@ case_odr_types() {
 case_lines() {
     FLAGS=(-g)
     importer m.c "$CALLER"
-    needs Lines a.c "$CALLS" "${CALLS/;/;\\n}"
+    needs Lines a.c "$CALLS" "${CALLS/\\n/\\n\\n}"
 }
 
 # The object calls the inlined function `get`, and its own module `get<int>`.
