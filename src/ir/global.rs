@@ -245,16 +245,24 @@ impl<'a> Global<'a> {
 }
 
 impl Module<'_> {
-    /// Whether a function has the attribute `"name"="…"`.
-    pub fn has_attribute(&self, function: &Global, name: &str) -> bool {
-        const WITH_VALUE: u8 = 4;
-        let Operand::Attributes(list) = function.fields[function::ATTRIBUTES] else { return false };
-        let spelling = [WITH_VALUE].into_iter().chain(name.bytes()).chain([0]);
-        let spelling: Vec<_> = spelling.map(|byte| Operand::Literal(byte.into())).collect();
-        self.attribute_lists[list as usize].iter().any(|&group| {
-            let operands = self.attribute_groups.get(group).operands;
-            operands.windows(spelling.len()).any(|window| window == spelling)
-        })
+    /// For each group of attributes, whether it has `"name"`, with a value or without.
+    pub fn groups_with(&self, name: &str) -> Vec<bool> {
+        const TEXT_FORMS: [Operand; 2] = [Operand::Literal(3), Operand::Literal(4)];
+        let spelling: Vec<_> =
+            name.bytes().chain([0]).map(|byte| Operand::Literal(byte.into())).collect();
+        let is_it = |at: &[Operand]| TEXT_FORMS.contains(&at[0]) && at[1..] == spelling;
+        self.attribute_groups
+            .iter()
+            .map(|group| group.operands.windows(spelling.len() + 1).any(is_it))
+            .collect()
+    }
+
+    /// The groups of a function's attributes.
+    pub fn groups_of(&self, function: &Global) -> &[u32] {
+        match function.fields[function::ATTRIBUTES] {
+            Operand::Attributes(list) => &self.attribute_lists[list as usize],
+            _ => &[],
+        }
     }
 
     /// The number of `llvm.compiler.used`, which is added without members if it is missing.

@@ -24,7 +24,10 @@ impl Target {
         let flags = module.map(|module| (module.flag("PIC Level"), module.flag("Code Model")));
         let lists_features = module.is_some_and(|module| {
             let mut functions = module.globals.iter().filter(|global| global.has_body());
-            functions.all(|function| module.has_attribute(function, "target-features"))
+            let has_list = module.groups_with("target-features");
+            functions.all(|function| {
+                module.groups_of(function).iter().any(|&group| has_list[group as usize])
+            })
         });
         Self { triple: String::from_utf8_lossy(triple).into(), flags, lists_features }
     }

@@ -70,13 +70,8 @@ pub fn tie(module: &Module, uses: &[Uses], ties: &mut Ties) -> Result<()> {
         ties.forbids_splitting = Some("pseudo-probes describe the module as a whole");
     }
     // lld rewrites a function's prologue by the notes of its own object and of its callees'.
-    if has_attribute(module, "split-stack") {
+    if module.groups_with("split-stack").contains(&true) {
         ties.forbids_splitting = Some("split stacks are described for a whole object");
     }
     Ok(())
-}
-
-fn has_attribute(module: &Module, name: &str) -> bool {
-    let spelt: Vec<_> = name.bytes().chain([0]).map(|byte| Operand::Literal(byte.into())).collect();
-    module.attribute_groups.all_operands().windows(spelt.len()).any(|text| text == spelt)
 }

@@ -35,6 +35,7 @@ case_kernels() {
 
 # through_driver FLAG: a whole -fgpu-rdc build. The drivers give the device link's files random names.
 through_driver() {
+    command -v clang-offload-bundler >/dev/null || need /usr/lib/llvm-22/bin/clang-offload-bundler:clang-tools-22
     local driver=("${HIP[@]}" "$1" -fPIC)
     link() { : >"$RELTO_REPORT"; clang "${driver[@]}" --hip-link -no-hip-rt -shared k.o helper.o "$@"; }
     device() { jq -se "map(select(.mode == \"full\")) | length == 1 and (.[0] | $1)" "$RELTO_REPORT" || fail "expected $1: $(cat "$RELTO_REPORT")"; }
