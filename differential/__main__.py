@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -76,6 +77,8 @@ def scratch_folder() -> Path | None:
 
 def main() -> int:
     options = parse()
+    # So that `timeout` also gets a summary, and leaves no scratch folder.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     relto = (options.relto or build_relto()).absolute()
     variables = {"RELTO_EAGER": "1", **dict(each.split("=", 1) for each in options.env)}
     with tempfile.TemporaryDirectory(prefix="relto-differential-", dir=scratch_folder()) as root:
