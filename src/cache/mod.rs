@@ -7,9 +7,9 @@ pub mod policy;
 mod sharing;
 pub mod upkeep;
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -165,7 +165,9 @@ impl Cache {
             let sharing = Sharing::prepare(root, &root.join(LAYOUT))?;
             let tag = root.join(LAYOUT).join("CACHEDIR.TAG");
             if !tag.exists() {
-                sharing.in_folder(folder_of(&tag), &|| fs::write(&tag, TAG))?;
+                sharing.in_folder(folder_of(&tag), &|| {
+                    sharing.open(&tag)?.write_all(TAG.as_bytes())
+                })?;
             }
             Ok(sharing)
         };
@@ -176,17 +178,7 @@ impl Cache {
     }
 
     fn shared_file(&self, name: &str) -> Option<File> {
-        let sharing = self.access()?;
-        let file = OpenOptions::new()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .mode(sharing.file_mode())
-            .open(self.place(name)?)
-            .ok()?;
-        sharing.apply(&file);
-        Some(file)
+        self.access()?.open(&self.place(name)?).ok()
     }
 }
 

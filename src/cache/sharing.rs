@@ -3,9 +3,9 @@
 //! Entries hold the user's code. So a new cache is private, unless its folder is a group's to write
 //! in. Later files are open to whoever its folder of entries is open to.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use crate::sys::folders::folder_of;
@@ -40,6 +40,13 @@ impl Sharing {
 
     pub fn file_mode(self) -> u32 {
         self.mode & 0o666
+    }
+
+    /// For reading and writing. It is made if it is missing.
+    pub fn open(self, path: &Path) -> io::Result<File> {
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(true).truncate(false).mode(self.file_mode());
+        options.open(path).inspect(|file| self.apply(file))
     }
 
     /// Whatever this user's umask and primary group are.

@@ -13,6 +13,10 @@ use crate::bitcode::text;
 /// Older bitcode is upgraded as LLVM reads it, in ways that look across definitions.
 const OLDEST_PRODUCER: u32 = 18;
 
+/// Inline assembly and attributes take an operand for each character. More than this is an embedded
+/// asset, which would cost many times its size.
+const LONGEST_TEXT: usize = 1 << 20;
+
 #[derive(Default)]
 struct Parser<'a> {
     module: Module<'a>,
@@ -190,6 +194,7 @@ impl<'a> Parser<'a> {
     fn attribute_groups(&mut self, block: Block) -> Result<()> {
         for (code, raw) in self.raw_records(block)? {
             let (&id, raw) = raw.split_first().context("an attribute group is empty")?;
+            ensure!(raw.len() <= LONGEST_TEXT, "an attribute is too long");
             let operands = attribute_group(raw).context("an attribute is of an unknown kind")?;
             self.group_by_id.insert(id, self.module.attribute_groups.push(code, operands));
         }
@@ -210,6 +215,10 @@ impl<'a> Parser<'a> {
                 operands.push(Operand::Literal(self.module.data.len() as u64));
                 self.module.data.push(std::mem::take(&mut reader.data));
             } else {
+                ensure!(
+                    code != constant::ASSEMBLY || raw.len() <= LONGEST_TEXT,
+                    "inline assembly is too long"
+                );
                 let layout = layout::of_constant(code, raw)
                     .with_context(|| format!("unknown constant {code}"))?;
                 scope.decode(layout, raw, &mut operands)?;

@@ -34,7 +34,7 @@ pub struct Late {
     pub bindings: Vec<Binding>,
     /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
     pub ordered_names: Vec<OrderedName>,
-    /// Each name that debug information may give an imported function, with its digest with lines.
+    /// Each name under which an object may show an imported function, with its digest with lines.
     pub described: Vec<(String, Digest)>,
 }
 
@@ -61,12 +61,7 @@ impl Late {
         let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
         let strings: Option<HashSet<&[u8]>> =
             strings.map(|section| object[section.range.clone()].split(|&byte| byte == 0).collect());
-        // A copy such as `f.specialized.1` may have its linkage name in the symbol table alone.
-        let copied: HashSet<&[u8]> = used
-            .iter()
-            .filter(|name| memmem::find(name, b".llvm.").is_none())
-            .filter_map(|name| Some(&name[..memchr::memchr(b'.', name)?]))
-            .collect();
+        let copied: HashSet<&[u8]> = used.iter().copied().filter_map(original_of).collect();
         let is_named = |name: &str| {
             strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()))
                 || copied.contains(name.as_bytes())
@@ -88,6 +83,13 @@ impl Late {
         ensure!(old.inlined.iter().all(has_stayed), "an inlined function has moved");
         rebind(object, &old.bindings, &self.bindings)
     }
+}
+
+/// For the symbol of a function's copy, such as `f.specialized.1` or `f.llvm.7.cold`, its `f`.
+fn original_of(symbol: &[u8]) -> Option<&[u8]> {
+    let digits = symbol.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let unpromoted = symbol[..symbol.len() - digits].strip_suffix(b".llvm.").unwrap_or(symbol);
+    Some(&unpromoted[..memchr::memchr(b'.', unpromoted)?])
 }
 
 const LINE_TABLE: &[u8] = b".debug_line";

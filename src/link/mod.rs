@@ -24,6 +24,7 @@ pub use self::resources::journal;
 use crate::bitcode::file::File;
 use crate::exec::distributor::Distributor;
 use crate::fatal::Fatal;
+use crate::job::KEY_FORMAT;
 use crate::job::product::Product;
 use crate::lld::command::{CommandLine, REPORTING};
 use crate::lld::config::Config;
@@ -106,7 +107,8 @@ impl<'a> Link<'a> {
         let jobs = parsed(command, "thinlto-jobs", settings::job_count)?
             .unwrap_or(settings.jobs.or(threads));
         let distributor = Distributor::of(command, toolchain)?;
-        let mut description = vec![format!("toolchain {}", toolchain.lld.identity.digest())];
+        let mut description =
+            vec![format!("toolchain {} ({KEY_FORMAT})", toolchain.lld.identity.digest())];
         description.extend(
             config
                 .description

@@ -49,11 +49,13 @@ impl Names {
         if text.is_empty() || self.is_empty() {
             return Ok(text.into());
         }
-        // As `--trace` lists an input, and as a dependency file does, twice.
+        // As `--trace` and `--verbose` list an input, and as a dependency file does, twice.
         let listings = self.hidden.iter().map(|input| spell(input)).flat_map(|input| {
-            [("", "\n"), (" \\\n ", ""), ("\n", ":\n")].map(|(before, after)| {
-                ([before.as_bytes(), &input, after.as_bytes()].concat(), Vec::new())
-            })
+            [("", "\n"), ("ld.lld: ", "\n"), (" \\\n ", ""), ("\n", ":\n")].map(
+                |(before, after)| {
+                    ([before.as_bytes(), &input, after.as_bytes()].concat(), Vec::new())
+                },
+            )
         });
         let (seen, real): (Vec<_>, Vec<_>) = self
             .pairs

@@ -325,7 +325,9 @@ impl<'p> Walk<'p> {
             ensure!(!body.has_use_lists, "the order of uses is preserved");
             if self.parts.keeps_lines {
                 self.idle_arguments = name_order::idle_arguments(module, &body);
-                self.debug_names = lines::debug_names(module, &body);
+                // An alias is imported under its own name.
+                let symbol = &module.globals[self.mentions[0] as usize].name;
+                self.debug_names = lines::debug_names(module, &body, symbol);
             } else {
                 lines::forget_in_body(&mut body);
             }

@@ -63,12 +63,14 @@ pub fn forget_in_body(body: &mut Body) {
     }
 }
 
-/// The names under which debug information may show the function, if its module has any. One is
-/// empty, and so in every object, if the function's lines can be inlined without a name.
+/// The names under which an object may show the function's lines, if it has any. One is empty, and
+/// so in every object, if they can be inlined without a name.
 ///
 /// A method is shown by its declaration (`DwarfUnit::applySubprogramDefinitionAttributes`). That may
-/// be another module's, with another name, and only the linkage name is sure to be the same.
-pub fn debug_names(module: &Module, body: &Body) -> Vec<String> {
+/// be another module's, with another name, and only the linkage name is sure to be the same. A copy
+/// may have lines and no description at all (`DwarfDebug::endFunctionImpl`), but its symbol starts
+/// as `symbol` does.
+pub fn debug_names(module: &Module, body: &Body, symbol: &[u8]) -> Vec<String> {
     if module.named("llvm.dbg.cu").is_empty() {
         return Vec::new();
     }
@@ -92,10 +94,11 @@ pub fn debug_names(module: &Module, body: &Body) -> Vec<String> {
             .and(subprogram.node(field::SUBPROGRAM_LINKAGE_NAME));
         let names =
             [subprogram.node(field::NAME).filter(|_| is_shown)?].into_iter().chain(linkage_name);
-        let text = |node| {
-            Some(str::from_utf8(module.string(node)?).ok()?.trim_start_matches('\x01').into())
+        let text = |name: Option<&[u8]>| {
+            Some(str::from_utf8(name?).ok()?.trim_start_matches('\x01').into())
         };
-        names.map(text).collect::<Option<_>>()
+        let stem = symbol.split(|&byte| byte == b'.').next();
+        names.map(|node| module.string(node)).chain([stem]).map(text).collect::<Option<_>>()
     };
     names().unwrap_or_else(|| vec![String::new()])
 }

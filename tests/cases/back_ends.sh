@@ -100,3 +100,21 @@ case_messages_of_several_lines_are_parted_as_lld_parts_them() {
     row -shared f*.o -e missing --threads=1
     says ../got/stderr old
 }
+
+case_a_verbose_link_lists_only_the_user_s_inputs() {
+    echo 'void old(void) __attribute__((warning("old"))); void f(void) { old(); }' >a.c
+    full -fPIC a.c
+    alike -shared a.o --verbose
+    expect '.mode == "full"'
+}
+
+case_a_distributed_job_that_writes_other_files_is_not_cached() {
+    echo 'int f(int x) { return x + 1; }' >a.c
+    thin -fPIC a.c
+    for option in -save-stats -fproc-stat-report=a.stats -save-stats -fproc-stat-report=a.stats; do
+        ld.lld -shared a.o --thinlto-distributor="$RELTO" --thinlto-distributor-arg=distribute \
+            --thinlto-remote-compiler-arg=$option -o out
+        rm a.stats
+        expect '.compiled == 1'
+    done
+}

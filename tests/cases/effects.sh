@@ -141,6 +141,23 @@ case_lines_of_a_function_inlined_under_another_name() {
     done
 }
 
+# With only line tables, a copy into which nothing is inlined has lines, and no name but its symbol.
+case_lines_of_a_function_that_the_importer_specialises() {
+    FLAGS=(-gline-tables-only)
+    LINK+=(-mllvm -import-instr-limit=3000)
+    work="int work(int k, int x) { int s = k; $(repeat 150 's = (s * k + @) / (k + @) ^ k;') $(repeat 40 'x = t(x + s);') return x; }"
+    calls='(int x) { return work(2, x) + work(2, x + 1); }'
+
+    importer m.cc "int work(int, int); int g$calls"
+    needs Lines a.cc "int t(int);\n$work" "int t(int);\n\n$work"
+    llvm-nm ../want/out >symbols
+    says symbols _Z4workii.specialized
+
+    importer m.c "$CALLER"
+    users="static int work(int, int); int t(int); int f$calls int v(int k) { return work(k, k) + work(k, 1); }"
+    needs Lines a.c "$users\nstatic $work" "$users\n\nstatic $work"
+}
+
 case_checksum() {
     FLAGS=(-g)
     importer m.c "$CALLER"

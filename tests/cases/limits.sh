@@ -34,6 +34,14 @@ case_an_embedded_asset_under_partitions() {
     cmp -n 17000000 data asset
 }
 
+case_an_asset_in_inline_assembly() {
+    { echo 'void f(void) { __asm__(".pushsection .rodata\n"'; repeat 17000 "\".ascii \\\"$(printf %01000d 0)\\\"\\n\""; echo '".popsection"); }'; } >a.c
+    thin -fPIC a.c
+    ld.lld -shared a.o -o want
+    fits
+    cmp out want
+}
+
 case_variables_in_paths_are_expanded() {
     modules 1
     mkdir home
@@ -69,7 +77,7 @@ case_a_relative_runtime_folder_is_ignored() {
 }
 
 # open_to MODE_BITS FOLDER: lists the entries, and their folders, that have any of the bits.
-open_to() { find "$2/v1" ! -name CACHEDIR.TAG -perm "/$1"; }
+open_to() { find "$2/v1" -perm "/$1"; }
 
 case_a_new_cache_is_private() {
     modules 1
@@ -87,7 +95,7 @@ case_a_group_s_cache_is_closed_to_the_rest() {
     mkdir -m 2775 ../group
     RELTO_CACHE_DIR=../group/cache links
     [ -z "$(open_to 007 ../group/cache)" ]
-    [ -z "$(find ../group/cache ! -name CACHEDIR.TAG ! -perm -060)" ]
+    [ -z "$(find ../group/cache ! -perm -060)" ]
 }
 
 case_a_cache_that_was_opened_to_others_stays_so() {

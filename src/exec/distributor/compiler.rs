@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use crate::digest::{Digest, Hasher};
 use crate::job::portable::Tool;
+use crate::lld::config::LlvmOption;
 use crate::lld::identity::Identity;
 use crate::lld::response;
 use crate::sys::folders::on_path;
@@ -18,6 +19,8 @@ const OUTPUT_STEM: &str = "relto-probe";
 const PLACES: [&str; 2] = ["-fdebug-compilation-dir=", "-fcoverage-compilation-dir="];
 /// Parts of options that write files of their own, or that the back end resolves by its machine.
 const OPAQUE: [&str; 5] = ["save-", "split-dwarf", "=native", "-ftime-trace", "-record-"];
+/// Starts of the options for which the driver itself writes a file.
+const DRIVER_WRITES: [&str; 3] = ["-fproc-stat-report", "-MJ", "-gen-"];
 
 /// What a driver would run for a ThinLTO job.
 pub struct Expansion {
@@ -54,14 +57,20 @@ impl Expansion {
         let mut hasher = Hasher::new("expansion");
         hasher.bytes(describe_compiler(program));
         kept.iter().for_each(|arg| _ = hasher.bytes(describe_argument(arg)));
-        let is_opaque =
-            |arg: &&String| OPAQUE.iter().chain([&OUTPUT_STEM]).any(|part| arg.contains(part));
+        let is_opaque = |arg: &&String| {
+            // Such as `-stats-file=` and `-serialize-diagnostic-file`.
+            let names_a_file = arg.split('=').next().is_some_and(|name| name.ends_with("-file"));
+            names_a_file || OPAQUE.iter().chain([&OUTPUT_STEM]).any(|part| arg.contains(part))
+        };
+        let mut llvm_options = kept.windows(2).filter(|pair| pair[0] == "-mllvm");
+        let writes_more = llvm_options.any(|pair| LlvmOption(pair[1].clone()).needs_whole_link())
+            || command.iter().any(|arg| DRIVER_WRITES.iter().any(|start| arg.starts_with(start)));
         Some(Self {
             description: format!("what the compiler runs (content {})", hasher.finish()),
             is_direct: real_path(program).is_some_and(|real| Some(real) == real_path(&command[0]))
                 && !printed.contains("Configuration file:")
                 && std::env::var_os("CCC_OVERRIDE_OPTIONS").is_none(),
-            is_cacheable: commands.len() == 1 && !kept.iter().any(is_opaque),
+            is_cacheable: commands.len() == 1 && !writes_more && !kept.iter().any(is_opaque),
         })
     }
 }
