@@ -41,7 +41,7 @@ class Editor:
             self.change_flags: 5,
             self.change_header: 1.5,
             self.change_profile: 10 if "sample-profile" in self.generator.config else 0,
-            self.change_theme: 8 if self.generator.theme else 0,
+            self.change_theme: 20 if self.generator.theme else 0,
             self.swap_modules: 1,
             self.undo: 3,
         }

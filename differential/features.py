@@ -48,7 +48,13 @@ LANGUAGES = (
 
 # Kinds whose faults need several definitions to meet, which chance alone seldom arranges.
 FAVOURED = {"address": 6, "literal-address": 4, "specialisation": 25, "opaque": 5, "section": 3}
-FAVOURED |= {"undefined": 3, "thread-local": 2}
+FAVOURED |= {
+    "undefined": 3,
+    "thread-local": 2,
+    "method": 10,
+    "seldom-written": 2,
+    "seldom-defined": 2,
+}
 FAVOURED |= {"lds": 150, "symver": 150, "coroutine": 150, "hook": 150}
 
 
@@ -235,7 +241,7 @@ MODULE_FLAGS = (
     ("-fno-ident", ""),
     ("-frecord-command-line", "!amdgpu"),
     ("-fno-plt", "x86-64"),
-    ("-fcf-protection=none", "cf-protection"),
+    *[("-fcf-protection=none", "cf-protection")] * 10,
     ("-fcf-protection", "x86-64"),
     ("-mbranch-protection=bti", "aarch64"),
     ("-fno-omit-frame-pointer", ""),

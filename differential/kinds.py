@@ -15,6 +15,10 @@ ADDRESS_SUMS = (
     "({ uptr s = x; for (u32 i = 0; i < x; i++) s += at$id() + at$other();"
     " escape((void *)s); 1; })",
 )
+METHOD_CLASS = (
+    "#ifndef GAUGE$id\n#define GAUGE$id\n"
+    "class Gauge$id { public: Gauge$id(); u32 read(u32); private: u32 v; };\n#endif"
+)
 
 FUNCTION = Kind(
     "function",
@@ -128,6 +132,30 @@ DATA = (
         ),
         needs="!amdgpu",
         symbol="outer1",
+    ),
+    # Whether `set` is live decides if the variable is read-only, and so copied into importers.
+    Kind(
+        "seldom-written",
+        1,
+        Spelling(
+            "static u32 $name = 7; u32 peek$id(u32 x) { return $name * x; }\n"
+            "__attribute__((noinline)) void set$id(u32 x) { $name = x; }\n"
+            "__attribute__((noinline)) u32 poke$id(u32 x) { if ($n & 1) set$id(x); return x; }",
+            ("poke$id(x) + peek$id(x)",),
+            "u32 peek$id(u32), poke$id(u32);",
+        ),
+    ),
+    # Only where it is defined is it known to be in the same binary as its users.
+    Kind(
+        "seldom-defined",
+        1,
+        Spelling(
+            "extern u32 spare$other; u32 fetch$id(u32 x) { return spare$other++ + x; }\n"
+            "#if $n & 1\n__attribute__((weak)) u32 spare$id;\n#endif\n",
+            ("fetch$id(x)",),
+            "u32 fetch$id(u32);",
+        ),
+        needs="!amdgpu !runs",
     ),
     Kind(
         "thread-local",
@@ -397,6 +425,18 @@ CXX = (
             ("$name()->act(x)", "$name()->size()"),
             "Base *$name();",
             ("noinline",),
+        ),
+        needs="cc",
+    ),
+    # A caller's module declares the method otherwise than its own, and the first declaration wins.
+    Kind(
+        "method",
+        2,
+        Spelling(
+            METHOD_CLASS + '\nu32 Gauge$id::read(u32 x) { return text("gauge", x) + $n; }\n'
+            "u32 $name(u32 x) { return ((Gauge$id *)&x)->read(x); }",
+            ("$name(x)", "$name(x + $k)", "((Gauge$id *)&x)->read(x)"),
+            METHOD_CLASS + "\nu32 $name(u32);",
         ),
         needs="cc",
     ),

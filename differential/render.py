@@ -68,7 +68,7 @@ class Sources:
 
     def next_of_kind(self, definition: Definition) -> Definition:
         alike = (each for _, each in self.by_id.values() if each.kind is definition.kind)
-        return min(alike, key=lambda each: (each.id <= definition.id, each.id))
+        return min(alike, key=lambda each: (each.id <= definition.id, each.id), default=definition)
 
     def in_header(self, definition: Definition) -> str:
         text = self.fill(definition.kind.c.definition, definition, "c") + "\n"
@@ -86,6 +86,7 @@ class Sources:
             .substitute(
                 name=self.names[of.id],
                 id=of.id,
+                other=self.next_of_kind(of).id,
                 n=of.n,
                 type=of.type,
                 linkage=linkage,
@@ -183,9 +184,7 @@ class Writer:
         uses = self.spelling(target).uses
         text = uses[use % len(uses)]
         if "$other" in text:
-            other = self.sources.next_of_kind(target)
-            self.declare(other)
-            text = text.replace("$other", str(other.id))
+            self.declare(self.sources.next_of_kind(target))
         return self.sources.fill(text, target, self.language, k=k)
 
     def write_report(self) -> None:

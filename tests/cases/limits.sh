@@ -35,7 +35,8 @@ case_an_embedded_asset_under_partitions() {
 }
 
 case_an_asset_in_inline_assembly() {
-    { echo 'void f(void) { __asm__(".pushsection .rodata\n"'; repeat 17000 "\".ascii \\\"$(printf %01000d 0)\\\"\\n\""; echo '".popsection"); }'; } >a.c
+    repeat 17000 "\".ascii \\\"$(printf %01000d 0)\\\";\"" >asset.h
+    printf '%s\n' 'void f(void) { __asm__(".pushsection .rodata;"' '#include "asset.h"' '".popsection"); }' >a.c
     thin -fPIC a.c
     ld.lld -shared a.o -o want
     fits

@@ -7,6 +7,7 @@ use std::process::Command;
 use super::*;
 use crate::lld::command::UNKNOWN;
 use crate::lld::command::tests::parsed;
+use crate::lld::config::Config;
 use crate::lld::toolchain::{self, Toolchain};
 
 /// An option that lld ignores. It follows each word, to be taken by those that take the next.
@@ -85,5 +86,14 @@ fn lld_reads_every_other_spelling_as_relto_does() {
         let theirs = name_of(line.split(' ').next().unwrap());
         let [ours, theirs] = [&ours[0].name, &theirs].map(|name| name.trim_start_matches("no-"));
         assert_eq!(ours, theirs, "{word} is {line}");
+    }
+}
+
+/// An LTO option that nobody has looked at would send every link that has it to plain lld.
+#[test]
+fn every_lto_option_is_keyed_or_left_to_lld_on_purpose() {
+    for word in spellings().iter().filter(|word| name_of(word) != UNKNOWN) {
+        let refusal = Config::of(&parsed(&format!("{word} {FILLER}"))).err();
+        assert!(refusal.is_none_or(|error| !error.to_string().contains("is unknown")), "{word}");
     }
 }
