@@ -45,7 +45,10 @@ mod function {
     pub const ATTRIBUTES: usize = 4;
     pub const UNNAMED_ADDRESS: usize = 9;
     /// The prologue, the prefix and the personality.
-    pub const OF_BODY: [usize; 3] = [10, 13, 14];
+    pub const OF_BODY: [usize; 3] = [10, 13, PERSONALITY];
+    pub const PERSONALITY: usize = 14;
+    /// What a group of attributes describes, in place of a parameter.
+    pub const ITSELF: u64 = u32::MAX as u64;
     pub const ADDRESS_SPACE: usize = 16;
 }
 
@@ -121,6 +124,10 @@ impl<'a> Global<'a> {
 
     pub fn calling_convention(&self) -> Option<u64> {
         (self.kind == Kind::Function).then(|| self.record().literal(function::CONVENTION))
+    }
+
+    pub fn has_personality(&self) -> bool {
+        self.kind == Kind::Function && self.fields[function::PERSONALITY] != Operand::NONE
     }
 
     /// `#pragma clang section` gives a variable its section through attributes.
@@ -262,6 +269,38 @@ impl Module<'_> {
         match function.fields[function::ATTRIBUTES] {
             Operand::Attributes(list) => &self.attribute_lists[list as usize],
             _ => &[],
+        }
+    }
+
+    /// Whether the function itself has the built-in attribute with this number.
+    pub fn has_attribute(&self, function: &Global, key: u64) -> bool {
+        let groups = self.groups_of(function).iter().map(|&group| self.attribute_groups.get(group));
+        groups.filter(|group| group.literal(0) == function::ITSELF).any(|group| {
+            // Flags and numbers come before texts.
+            let mut at = 1;
+            while at < group.operands.len() && group.literal(at) <= 1 {
+                if group.literal(at + 1) == key {
+                    return true;
+                }
+                at += 2 + group.literal(at) as usize;
+            }
+            false
+        })
+    }
+
+    /// Gives the functions a built-in attribute with a value.
+    pub fn add_attribute(&mut self, functions: &[usize], key: u64, value: u64) {
+        const GROUP: u32 = 3;
+        let operands = [function::ITSELF, 1, key, value].map(Operand::Literal);
+        let group = self.attribute_groups.push(GROUP, operands);
+        let mut lists = foldhash::HashMap::default();
+        for &index in functions {
+            let groups = [self.groups_of(&self.globals[index]), &[group]].concat();
+            let list = *lists.entry(groups).or_insert_with_key(|groups| {
+                self.attribute_lists.push(groups.clone());
+                self.attribute_lists.len() as u32 - 1
+            });
+            self.globals[index].fields[function::ATTRIBUTES] = Operand::Attributes(list);
         }
     }
 
