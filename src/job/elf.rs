@@ -7,6 +7,59 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind};
 
+/// Writes the fields of section headers and symbols, each given from its first byte.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    is_64: bool,
+    is_big_endian: bool,
+}
+
+impl Layout {
+    pub fn of(header: &impl FileHeader) -> Self {
+        Self { is_64: header.is_type_64(), is_big_endian: header.is_big_endian() }
+    }
+
+    /// Adds `name` to a string table. Section headers and symbols alike start with its offset.
+    pub fn name(self, entry: &mut [u8], name: &[u8], table: &mut Vec<u8>) {
+        self.put(&mut entry[..4], if name.is_empty() { 0 } else { table.len() });
+        if !name.is_empty() {
+            table.extend(name.iter().chain(&[0]));
+        }
+    }
+
+    /// Says where a section's content is.
+    pub fn place(self, header: &mut [u8], start: usize, size: usize) {
+        let (field, width) = if self.is_64 { (24, 8) } else { (16, 4) };
+        self.put(&mut header[field..][..width], start);
+        self.put(&mut header[field + width..][..width], size);
+    }
+
+    pub fn set_local_count(self, header: &mut [u8], count: usize) {
+        self.put(&mut header[if self.is_64 { 44 } else { 28 }..][..4], count);
+    }
+
+    pub fn symbol_size(self) -> usize {
+        if self.is_64 { 24 } else { 16 }
+    }
+
+    pub fn set_binding(self, symbol: &mut [u8], binding: u8) {
+        let field = &mut symbol[if self.is_64 { 4 } else { 12 }];
+        *field = binding << 4 | *field & 0xf;
+    }
+
+    pub fn set_visibility(self, symbol: &mut [u8], visibility: u8) {
+        let field = &mut symbol[if self.is_64 { 5 } else { 13 }];
+        *field = *field & !3 | visibility;
+    }
+
+    fn put(self, field: &mut [u8], value: usize) {
+        field.copy_from_slice(&(value as u64).to_le_bytes()[..field.len()]);
+        if self.is_big_endian {
+            field.reverse();
+        }
+    }
+}
+
 pub struct Section<'a> {
     pub name: &'a [u8],
     pub range: Range<usize>,
@@ -21,8 +74,7 @@ pub struct Elf<'a> {
     bytes: &'a [u8],
     pub sections: Vec<Section<'a>>,
     section_names: usize,
-    is_64: bool,
-    is_big_endian: bool,
+    layout: Layout,
 }
 
 impl<'a> Elf<'a> {
@@ -58,13 +110,7 @@ impl<'a> Elf<'a> {
         let sections = sections.collect::<Result<Vec<_>>>()?;
         ensure!(!sections.is_empty(), "the object has no sections");
         let section_names = header.shstrndx(endian, bytes)? as usize;
-        Ok(Self {
-            bytes,
-            sections,
-            section_names,
-            is_64: header.is_type_64(),
-            is_big_endian: header.is_big_endian(),
-        })
+        Ok(Self { bytes, sections, section_names, layout: Layout::of(header) })
     }
 
     /// The one string table in which LLVM keeps the names of both symbols and sections.
@@ -90,7 +136,7 @@ impl<'a> Elf<'a> {
         });
         let named = |field: usize| {
             let word = *self.bytes[field..].first_chunk().context("the object is cut short")?;
-            let offset = if self.is_big_endian {
+            let offset = if self.layout.is_big_endian {
                 u32::from_be_bytes(word)
             } else {
                 u32::from_le_bytes(word)
@@ -115,22 +161,12 @@ impl<'a> Elf<'a> {
         let (mut copy, mut names) = (self.bytes.to_vec(), self.bytes[self.names()?].to_vec());
         for (field, name) in self.named_fields()? {
             if let Some(name) = rename(name) {
-                self.put(&mut copy[field..][..4], names.len());
-                names.extend(name.into_iter().chain([0]));
+                self.layout.name(&mut copy[field..], &name, &mut names);
             }
         }
-        let (offset_field, width) = if self.is_64 { (24, 8) } else { (16, 4) };
-        let fields = self.sections[self.section_names].header + offset_field;
-        self.put(&mut copy[fields..][..width], self.bytes.len());
-        self.put(&mut copy[fields + width..][..width], names.len());
+        let header = self.sections[self.section_names].header;
+        self.layout.place(&mut copy[header..], self.bytes.len(), names.len());
         copy.extend(names);
         Ok(copy)
-    }
-
-    fn put(&self, field: &mut [u8], value: usize) {
-        field.copy_from_slice(&(value as u64).to_le_bytes()[..field.len()]);
-        if self.is_big_endian {
-            field.reverse();
-        }
     }
 }

@@ -7,6 +7,8 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, FileKind};
 
+use crate::job::elf::Layout;
+
 const GLOBAL: u8 = 1;
 const WEAK: u8 = 2;
 const HIDDEN: u8 = 2;
@@ -51,8 +53,7 @@ pub struct Object<'a> {
     table: Place,
     names: Place,
     has_long_indices: bool,
-    is_64: bool,
-    is_big_endian: bool,
+    layout: Layout,
 }
 
 impl<'a> Object<'a> {
@@ -112,15 +113,13 @@ impl<'a> Object<'a> {
             table: place(table.section())?,
             names: place(table.string_section())?,
             has_long_indices: table.shndx_section().0 != 0,
-            is_64: header.is_type_64(),
-            is_big_endian: header.is_big_endian(),
+            layout: Layout::of(header),
         })
     }
 
     /// A copy with new tables at its end. No symbol moves, so relocations stay right.
     pub fn edited(&self, edits: &[(usize, Edit)]) -> Result<Vec<u8>> {
-        // A symbol starts with its name. Its binding and type are one byte, before its visibility.
-        let (size, kind) = if self.is_64 { (24, 4) } else { (16, 12) };
+        let (layout, size) = (self.layout, self.layout.symbol_size());
         let [mut table, mut names] =
             [&self.table, &self.names].map(|place| self.bytes[place.content.clone()].to_vec());
         let mut copy = self.bytes.to_vec();
@@ -129,37 +128,27 @@ impl<'a> Object<'a> {
             let (name_field, name) = match edit {
                 Edit::Rename(name) => (&mut table[symbol..], name),
                 Edit::Weaken => {
-                    table[symbol + kind] = WEAK << 4 | table[symbol + kind] & 0xf;
+                    layout.set_binding(&mut table[symbol..], WEAK);
                     continue;
                 }
                 Edit::Export(name) => {
                     ensure!(!self.has_long_indices, "an object has too many sections");
                     let added = table.len();
                     table.extend_from_within(symbol..symbol + size);
-                    table[added + kind] = GLOBAL << 4 | table[added + kind] & 0xf;
-                    table[added + kind + 1] = table[added + kind + 1] & !3 | HIDDEN;
+                    layout.set_binding(&mut table[added..], GLOBAL);
+                    layout.set_visibility(&mut table[added..], HIDDEN);
                     (&mut table[added..], name)
                 }
                 Edit::RenameSection(name) => (&mut copy[self.section_headers[*index]..], name),
             };
-            self.put(&mut name_field[..4], names.len());
-            names.extend(name.iter().chain(&[0]));
+            layout.name(name_field, name, &mut names);
         }
-        let (offset_field, width) = if self.is_64 { (24, 8) } else { (16, 4) };
         for (place, content) in [(&self.table, table), (&self.names, names)] {
-            let start = copy.len().next_multiple_of(width);
-            self.put(&mut copy[place.header + offset_field..][..width], start);
-            self.put(&mut copy[place.header + offset_field + width..][..width], content.len());
+            let start = copy.len().next_multiple_of(size_of::<u64>());
+            layout.place(&mut copy[place.header..], start, content.len());
             copy.resize(start, 0);
             copy.extend(content);
         }
         Ok(copy)
-    }
-
-    fn put(&self, field: &mut [u8], value: usize) {
-        field.copy_from_slice(&(value as u64).to_le_bytes()[..field.len()]);
-        if self.is_big_endian {
-            field.reverse();
-        }
     }
 }
