@@ -3,8 +3,11 @@
 //! lld is the generator wherever a partition runs, since every toolchain has it. An outside
 //! distributor gets the clang command that does the same.
 
+mod surroundings;
+
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -18,6 +21,7 @@ use crate::digest::Hasher;
 use crate::exec::backend::{Backend, Overheads, Place, Turn};
 use crate::exec::batch::Batch;
 use crate::exec::{self};
+use crate::fatal::Fatal;
 use crate::job::portable::{Input, Portable, Step, Tool};
 use crate::job::product::Product;
 use crate::job::{Cost, Job, Keys};
@@ -26,7 +30,7 @@ use crate::lld::config::Relocation;
 use crate::lld::names::Names;
 use crate::report::reason::demangled;
 use crate::settings::Partitions;
-use crate::split::{self, Checksums, NeedsWhole, Options, Seams};
+use crate::split::{self, Checksums, NeedsWhole, OldNames, Options, Seams};
 use crate::sys::folders::{joined, path_of};
 use crate::sys::threads;
 
@@ -59,7 +63,8 @@ pub struct Whole<'a> {
     pub at_most: usize,
     /// What lld's messages call it.
     pub id: &'a [u8],
-    /// For a ThinLTO module: its name, a tag unique in the link, and the suffixes to respell.
+    /// For a ThinLTO module: its file and name, a tag unique in the link, and the suffixes to respell.
+    pub file: Option<usize>,
     pub name: &'a str,
     pub tag: &'a str,
     pub suffixes: &'a [(u64, u64)],
@@ -121,11 +126,21 @@ pub fn split(
                 tag,
                 suffixes,
                 hides_checksums,
+                describes_frames: link.config.llvm_options.iter().any(|option| {
+                    option.name() == "force-dwarf-frame-section"
+                        && !matches!(option.value(), Some("0" | "false" | "False" | "FALSE"))
+                }),
+                listed_names: &surroundings::listed_names(link),
+                tags_elsewhere: &|tags| surroundings::tags_elsewhere(link, whole.file, tags),
                 threads,
             },
         )?;
         record.report.kept_together.extend(split.kept_together);
-        split.seams.places().for_each(|(seen, real)| names.add(path_of(&seen), path_of(&real)));
+        split
+            .seams
+            .old_names
+            .spellings()
+            .for_each(|(seen, real)| names.add(path_of(&seen), path_of(&real)));
         let source = Arc::new(Source {
             id: whole.id.into(),
             checksums: split.checksums,
@@ -165,8 +180,13 @@ fn merges_strings(link: &Link) -> bool {
         && !link.config.llvm_options.iter().any(|option| split::option_moves_strings(option.name()))
 }
 
-/// The object of each piece.
-pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Vec<Vec<u8>>> {
+/// The object of each piece. Adds the statics that they rename to `old_names`.
+pub fn generate(
+    link: &Link,
+    pieces: &[Piece],
+    old_names: &mut OldNames,
+    record: &mut Record,
+) -> Result<Vec<Vec<u8>>> {
     let (resources, generator) = (&link.resources, Generator { link, pieces });
     let job = |piece: &Piece| {
         let mut key = Hasher::new("partition");
@@ -187,6 +207,7 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
     let deliver = |job: usize, mut product: Product| {
         for file in product.side_files.iter_mut().flatten().chain([&mut product.object]) {
             pieces[job].source.checksums.restore(file);
+            pieces[job].source.seams.old_names.restore_callees(file).context(CannotSplit)?;
         }
         super::deliver_side_files(&product, &pieces[job].side_files())?;
         threads::lock(&objects)[job] = product.object;
@@ -214,7 +235,7 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
             .seams
             .reword(&printed[own.clone()], &source.id, &mut record.printed)
             .context(CannotSplit)?;
-        source.seams.mend(&mut objects[own]).context(CannotSplit)?;
+        source.seams.mend(&mut objects[own], old_names).context(CannotSplit)?;
     }
     for ((job, piece), outcome) in jobs.iter().zip(pieces).zip(outcomes) {
         record.add(resources, job, &piece.input.digest, outcome, || None);
@@ -229,6 +250,23 @@ pub fn generate(link: &Link, pieces: &[Piece], record: &mut Record) -> Result<Ve
         pieces.iter().zip(0..).try_for_each(keep)?;
     }
     Ok(objects)
+}
+
+/// Puts the statics' names back into the symbol table of the output that lld has written.
+pub fn restore_names(link: &Link, old_names: &OldNames, record: &Record) -> Result<()> {
+    let path = link.command.output();
+    if old_names.is_empty() || record.exit_code != 0 || path == "-" || !path.is_file() {
+        return Ok(());
+    }
+    let restore = || {
+        let file = fs::File::options().read(true).write(true).open(path)?;
+        for (start, bytes) in old_names.patches(&object::ReadCache::new(&file))? {
+            file.write_all_at(&bytes, start)?;
+        }
+        anyhow::Ok(())
+    };
+    let restored = link.timeline.phase("names", restore).inspect_err(|_| _ = fs::remove_file(path));
+    Ok(restored.with_context(|| format!("cannot write {}", path.display())).map_err(Fatal::of)?)
 }
 
 struct Generator<'a> {

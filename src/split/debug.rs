@@ -24,6 +24,7 @@ const USING_DIRECTIVE_TAG: u64 = 0x3a;
 const NODES_PER_INSTRUCTION: u64 = 8;
 const IMPORT_SCOPE: usize = 2;
 const UNIT_EMISSION_KIND: usize = 8;
+const NO_EMISSION: u64 = 0;
 const FULL_EMISSION: u64 = 1;
 
 /// A member of one of a unit's lists.
@@ -38,6 +39,7 @@ struct Entry {
 struct Unit {
     node: u32,
     name: Vec<u8>,
+    is_emitted: bool,
     leftovers: Vec<Entry>,
     /// Macros and `using`, which a debugger looks for in the unit of the current line.
     context: Vec<Entry>,
@@ -65,7 +67,7 @@ impl DebugInfo {
             return Self::default();
         };
         forget_places_of_prototypes(module, kind);
-        let mut info = Self { kind, types: Types::unify(module), ..Self::default() };
+        let mut info = Self { kind, types: Types::unify(module, options), ..Self::default() };
         // The optimiser gives a variable that it cuts up or shrinks new expressions, in no list.
         let mut on_globals: HashMap<u32, Vec<u32>> = HashMap::default();
         for node in module.globals.iter().flat_map(|global| attached(&global.attachments, kind)) {
@@ -82,6 +84,7 @@ impl DebugInfo {
             info.units.push(Unit {
                 node,
                 name: name.unwrap_or_default().to_vec(),
+                is_emitted: record.literal(UNIT_EMISSION_KIND) != NO_EMISSION,
                 ..Unit::default()
             });
             info.unit_numbers.insert(node, unit);
@@ -232,6 +235,11 @@ impl DebugInfo {
         !self.units.is_empty()
     }
 
+    /// Units may be there only to give remarks their places.
+    pub fn is_emitted(&self) -> bool {
+        self.units.iter().any(|unit| unit.is_emitted)
+    }
+
     /// The node to write for `node` in the partition that has the leftovers of `units`.
     pub fn stand_in(&self, node: u32, units: &Range<usize>) -> u32 {
         let node = self.types.stand_in(node);
@@ -297,6 +305,10 @@ impl DebugInfo {
         for ((unit, list), members) in lists {
             let tuple = excerpt.add_tuple(members);
             excerpt.fill(self.units[unit].node, list, tuple)?;
+        }
+        // Any unit, even an empty one, makes the code generator describe every function's frame.
+        if !reached.iter().any(|&unit: &usize| self.units[unit].is_emitted) {
+            reached.extend(self.units.iter().position(|unit| unit.is_emitted));
         }
         reached.sort_unstable();
         let nodes = reached.into_iter().map(|unit: usize| self.units[unit].node).collect();
@@ -394,6 +406,13 @@ pub fn is_static_variable(module: &Module, expression: u32) -> bool {
     variable(module, expression)
         .is_some_and(|variable| module.nodes.get(variable).literal(field::GLOBAL_IS_STATIC) == 1)
         && variable_name(module, expression).is_some()
+}
+
+/// Whether a debugger looks for the variable in a scope that each partition has its own copy of.
+pub fn is_scoped_variable(module: &Module, expression: u32) -> bool {
+    is_static_variable(module, expression)
+        || variable_name(module, expression).is_some()
+            && enclosing_subprogram(module, expression).is_some()
 }
 
 /// Declares a function of another partition under its symbol's name. Without this LLVM describes

@@ -1,15 +1,19 @@
 //! Keeps partitions from each describing the same types again.
 //!
 //! A function's debug information reaches most of the program's structs through pointers. So a
-//! struct whose name means one thing in the whole program is described in one partition, and only
-//! declared in the others; debuggers find it by name, as they do under clang's own type homing.
+//! struct that `declarable` allows is described in one partition, and only declared in the others;
+//! debuggers find it by name, as they do under clang's own type homing.
 //! C gives each compile unit its own copy of a type, and equal copies count as one here.
+
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::{Options, declarable};
 use crate::bitcode::codes::metadata;
 use crate::ir::{Module, Operand, Record, field};
 
+const VARIABLE_MEMBER: usize = 9;
 const MEMBER_TAG: u64 = 0x0d;
 /// Class, struct and union.
 const RECORD_TAGS: [u64; 3] = [0x02, 0x13, 0x17];
@@ -26,7 +30,8 @@ pub struct Types {
 }
 
 impl Types {
-    pub fn unify(module: &mut Module) -> Self {
+    pub fn unify(module: &mut Module, options: &Options) -> Self {
+        list_static_members(module);
         let composites: Vec<u32> = (0..module.nodes.len())
             .filter(|&node| module.nodes.get(node).code == metadata::COMPOSITE_TYPE)
             .collect();
@@ -39,17 +44,20 @@ impl Types {
             .filter(|&node| !is_declaration(module.nodes.get(node)))
             .collect();
         let classes = shapes.classify(&defined);
-        let is_homed: Vec<bool> =
+        let is_unique: Vec<bool> =
             defined.iter().map(|node| shapes.has_unique_name(*node)).collect();
+        let mut met = HashSet::default();
+        let firsts = (0..defined.len()).filter(|&at| is_unique[at] && met.insert(classes[at]));
+        let homed = declarable::choose(module, firsts.map(|at| defined[at]).collect(), options);
 
         let mut types =
             Self { stand_ins: (0..module.nodes.len()).collect(), definitions: HashMap::default() };
         let mut chosen: HashMap<u32, u32> = HashMap::default();
-        for ((node, class), is_homed) in defined.into_iter().zip(classes).zip(is_homed) {
+        for ((node, class), is_unique) in defined.into_iter().zip(classes).zip(is_unique) {
             let scope = module.nodes.get(node).node(field::TYPE_SCOPE);
-            if is_homed || scope.is_none() {
+            if is_unique || scope.is_none() {
                 types.stand_ins[node as usize] = *chosen.entry(class).or_insert_with(|| {
-                    if !is_homed {
+                    if !homed.contains(&node) {
                         return node;
                     }
                     let declaration = declare(module, node);
@@ -68,6 +76,31 @@ impl Types {
 
 pub fn is_declaration(composite: Record) -> bool {
     composite.literal(field::TYPE_FLAGS) & DECLARATION_FLAG != 0
+}
+
+/// clang leaves `_vtable$` out of its class's members, so only a copy beside the table would have it.
+fn list_static_members(module: &mut Module) {
+    let mut classes: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+    let variables = module.nodes.iter().filter(|record| record.code == metadata::GLOBAL_VARIABLE);
+    for member in variables.filter_map(|variable| variable.node(VARIABLE_MEMBER)) {
+        let class = module.nodes.get(member).node(field::TYPE_SCOPE);
+        class.into_iter().for_each(|class| classes.entry(class).or_default().push(member));
+    }
+    for (class, mut members) in classes {
+        let record = module.nodes.get(class);
+        let is_defined = record.code == metadata::COMPOSITE_TYPE && module.is_distinct(class);
+        let Some(list) = record.node(field::COMPOSITE_ELEMENTS).filter(|_| is_defined) else {
+            continue;
+        };
+        let listed: Vec<u32> = module.nodes.get(list).nodes().collect();
+        let mut seen: HashSet<u32> = listed.iter().copied().collect();
+        members.retain(|&member| seen.insert(member));
+        if !members.is_empty() {
+            let all = listed.into_iter().chain(members).map(Operand::optional);
+            let list = module.nodes.push(metadata::TUPLE, all);
+            module.nodes.operands_mut(class)[field::COMPOSITE_ELEMENTS] = Operand::optional(list);
+        }
+    }
 }
 
 /// The size stays, as the code generator splits variables by it.

@@ -6,6 +6,8 @@ mod checksums;
 mod cuts;
 mod debug;
 mod debug_types;
+mod declarable;
+mod frames;
 mod gpu;
 mod names;
 mod namesakes;
@@ -25,7 +27,8 @@ use crate::ir::Module;
 use crate::sys::threads;
 pub use checksums::Checksums;
 use debug::DebugInfo;
-pub use objects::Seams;
+pub use declarable::{Tags, tags_defined};
+pub use objects::{OldNames, Seams};
 use plan::Plan;
 pub use strings::option_moves_strings;
 use ties::Ties;
@@ -48,6 +51,12 @@ pub struct Options<'a> {
     pub suffixes: &'a [(u64, u64)],
     /// Whether `Checksums::restore` will be able to find its stand-ins in the objects.
     pub hides_checksums: bool,
+    /// Whether every function's call frame is described, even without debug information.
+    pub describes_frames: bool,
+    /// The names by which the link's options may seek a static.
+    pub listed_names: &'a [Vec<u8>],
+    /// Picks out the structs that debug information outside the module may define too.
+    pub tags_elsewhere: &'a (dyn for<'t> Fn(&Tags<'t>) -> Tags<'t> + Sync),
     /// Has no effect on the result.
     pub threads: usize,
 }
@@ -96,6 +105,9 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let mut ties = Ties::find(&module, &uses, options)?;
     let assigned = std::mem::take(&mut ties.assigned);
     let debug = DebugInfo::take(&mut module, &uses, options);
+    if debug.is_emitted() || options.describes_frames {
+        frames::share_section(&mut module);
+    }
     if options.relocatable {
         debug.tie_echoes(&module, &uses, &mut ties);
     }
@@ -105,8 +117,9 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     let made = threads::map::<_, Result<Vec<_>>>(options.threads, plan.parts.len(), |index| {
         whole.partition(index)
     })?;
-    let (partitions, seams) = made.into_iter().unzip();
+    let (partitions, seams): (_, Vec<_>) = made.into_iter().unzip();
     let seams = Seams {
+        old_names: objects::old_names(&seams, plan.additions(&module)),
         partitions: seams,
         assigned,
         relocatable: options.relocatable,

@@ -10,6 +10,7 @@ use crate::digest::Hasher;
 use crate::ir::{Excerpt, Global, Module};
 
 const SUFFIX: &[u8] = b".llvm.";
+const CONSTANT: &[u8] = b".const";
 
 pub fn respell_suffixes(module: &mut Module, suffixes: &[(u64, u64)]) {
     let suffixes: HashMap<u64, u64> = suffixes.iter().copied().collect();
@@ -52,9 +53,9 @@ pub fn symbol_name(name: &[u8]) -> &[u8] {
     name.strip_prefix(b"\x01").unwrap_or(name)
 }
 
-/// Whether the text holds a name that `SharedNames` could have made.
-pub fn is_shared(text: &[u8]) -> bool {
-    memchr::memmem::find(text, b".relto").is_some()
+/// Whether the text holds a name that this module could have made.
+pub fn is_made(text: &[u8]) -> bool {
+    [".relto", "relto."].iter().any(|mark| memchr::memmem::find(text, mark.as_bytes()).is_some())
 }
 
 /// The hidden symbol by which the code generator's references reach the local symbol `name`.
@@ -120,6 +121,7 @@ impl<'a> SharedNames<'a> {
         loop {
             let number = Hasher::new("static")
                 .bytes(self.tag)
+                .bytes(&stem)
                 .bytes(neighbour)
                 .number(*ordinal)
                 .finish()
@@ -140,16 +142,19 @@ impl<'a> SharedNames<'a> {
 }
 
 /// Numbers the statics of one partition afresh. `is_free` says which may be renamed.
-pub fn renumber(excerpt: &mut Excerpt, is_free: impl Fn(u32) -> bool) {
+///
+/// The code generator makes global symbols from local names, such as `DW.ref.NAME` for a
+/// personality. So the numbers come from the partition's `label`, and no other partition has them.
+pub fn renumber(excerpt: &mut Excerpt, label: &str, is_free: impl Fn(u32) -> bool) {
     let stems: Vec<Option<Vec<u8>>> = (excerpt.globals.iter().zip(excerpt.origins()))
         .map(|(global, &origin)| {
             if !global.is_local() || !is_free(origin) {
                 None
             } else if global.linkage() == linkage::PRIVATE && global.is_plain_constant() {
                 // Equal constants are merged under the name of any one of them.
-                Some(b".const".to_vec())
+                Some(CONSTANT.to_vec())
             } else {
-                Some(stem(global)).filter(|stem| *stem != *global.name)
+                Some(stem(global)).filter(|stem| *stem != *global.name || stem.is_empty())
             }
         })
         .collect();
@@ -162,7 +167,13 @@ pub fn renumber(excerpt: &mut Excerpt, is_free: impl Fn(u32) -> bool) {
         let count = counts.entry(stem.clone()).or_default();
         global.name = loop {
             *count += 1;
-            let name = [&stem, format!(".{count}").as_bytes()].concat();
+            let end = if stem == CONSTANT {
+                format!(".{count}")
+            } else {
+                let number = Hasher::new("local").bytes(label).bytes(&stem).number(*count).finish();
+                format!(".relto.{}", number.prefix())
+            };
+            let name = [&stem, end.as_bytes()].concat();
             if !taken.contains(&name) {
                 break name.into();
             }

@@ -259,13 +259,18 @@ impl<'m> Namesakes<'m> {
         let mut private = vec![0; units];
         let mut parts: HashMap<u32, usize> = HashMap::default();
         // Overloads and the optimiser's clones share a name, and one's echo would hide the others.
-        let mut functions: HashMap<(usize, Name), usize> = HashMap::default();
+        // Only in an anonymous namespace does gdb choose among echoes, by their linkage names.
+        let spelling = |found: &Found<'m>| {
+            let symbol = module.nodes.get(found.node).node(field::SUBPROGRAM_LINKAGE_NAME);
+            (found.unit, found.name, symbol.filter(|_| found.is_anonymous))
+        };
+        let mut functions: HashMap<_, usize> = HashMap::default();
         for found in &self.found {
             private[found.unit] += usize::from(is_private(found));
             if let Some(variable) = debug::variable(module, found.node) {
                 *parts.entry(variable).or_default() += 1;
             } else if module.nodes.get(found.node).code == metadata::SUBPROGRAM {
-                *functions.entry((found.unit, found.name)).or_default() += 1;
+                *functions.entry(spelling(found)).or_default() += 1;
             }
         }
         let is_echoed = |found: &&Found<'m>| {
@@ -285,7 +290,7 @@ impl<'m> Namesakes<'m> {
                     is_needed
                         && record.literal(SUBPROGRAM_FLAGS) & LOCAL_TO_UNIT != 0
                         && debug::describes_variables(module, node)
-                        && functions[&(found.unit, found.name)] == 1
+                        && functions[&spelling(found)] == 1
                 }
                 None => is_needed,
             }
@@ -356,10 +361,13 @@ fn as_variable(module: &mut Module, subprogram: u32) -> u32 {
     let is_namespace = |&scope: &u32| module.nodes.get(scope).code == metadata::NAMESPACE;
     let scope =
         record.node(field::SCOPE).filter(is_namespace).or(record.node(field::SUBPROGRAM_UNIT));
-    let [scope, name, of_type] = [scope, record.node(field::NAME), record.node(SUBPROGRAM_TYPE)]
-        .map(|node| node.map_or(Operand::NONE, Operand::optional));
+    let [name, symbol, of_type] =
+        [field::NAME, field::SUBPROGRAM_LINKAGE_NAME, SUBPROGRAM_TYPE].map(|at| record.node(at));
+    let [scope, name, symbol, of_type] =
+        [scope, name, symbol, of_type].map(|node| node.map_or(Operand::NONE, Operand::optional));
     let (no, yes) = (Operand::NONE, Operand::Literal(1));
-    let fields = [DISTINCT_AND_VERSION, scope, name, no, no, no, of_type, yes, yes, no, no, no, no];
+    let fields =
+        [DISTINCT_AND_VERSION, scope, name, symbol, no, no, of_type, yes, yes, no, no, no, no];
     let variable = module.nodes.push(metadata::GLOBAL_VARIABLE, fields);
     plain_expression(module, variable)
 }

@@ -88,7 +88,7 @@ impl<'m> Surroundings<'m> for View<'m> {
         // Described beside its users, a static cannot be mistaken for another of its name.
         let described = attached(&global.attachments, debug.kind);
         let statics =
-            described.filter(|&node| debug.is_present() && debug::is_static_variable(module, node));
+            described.filter(|&node| debug.is_present() && debug::is_scoped_variable(module, node));
         declaration.attachments = statics.flat_map(|node| attachment(debug.kind, node)).collect();
         Some(declaration)
     }
@@ -235,7 +235,10 @@ impl<'m> View<'m> {
 
     fn rename(&self, excerpt: &mut Excerpt<'m>) {
         let Whole { plan, options, .. } = *self.whole;
-        names::renumber(excerpt, |index| plan.keeps_name.get(index as usize) != Some(&true));
+        let label = format!("{}{}", options.tag, self.part.label);
+        names::renumber(excerpt, &label, |index| {
+            plan.keeps_name.get(index as usize) != Some(&true)
+        });
         let suffixes: HashMap<u64, u64> = options.suffixes.iter().copied().collect();
         for (name, _) in &mut excerpt.comdats {
             if let Some(respelt) = names::respelt(name, &suffixes) {

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Options;
 use super::debug::DebugInfo;
-use super::names::SharedNames;
+use super::names::{SharedNames, symbol_name};
 use super::sequence::{NOWHERE, Sequence};
 use super::ties::Ties;
 use super::uses::{self, Uses};
@@ -42,6 +42,8 @@ pub struct Plan {
     pub debug_symbols: HashMap<u32, u32>,
     /// The names that shared statics had.
     pub old_names: HashMap<u32, Vec<u8>>,
+    /// Each symbol that the whole module lacks, with the global that has a name for its place.
+    added: Vec<(u32, Option<u32>)>,
     pub shared_assembly: Vec<u8>,
     pub kept_together: Vec<String>,
 }
@@ -77,6 +79,7 @@ impl Plan {
             direct_aliases: HashMap::default(),
             debug_symbols: HashMap::default(),
             old_names: HashMap::default(),
+            added: Vec::new(),
             kept_together: ties.report(),
             is_copied: ties.is_copied,
             keeps_name: ties.keeps_name,
@@ -91,6 +94,18 @@ impl Plan {
         }
         plan.expose_crossing(module, uses, &sequence, options, &mut names);
         plan
+    }
+
+    /// The symbols that the whole module lacks, each with any old name for the same place.
+    pub fn additions<'a>(
+        &'a self,
+        module: &'a Module,
+    ) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let name = |index: u32| &*module.globals[index as usize].name;
+        self.added.iter().map(move |&(symbol, target)| {
+            let old = target.map(|at| self.old_names.get(&at).map_or(name(at), |old| old));
+            (name(symbol), symbol_name(old.unwrap_or_default()))
+        })
     }
 
     fn share_used_lists(&mut self, module: &Module) {
@@ -163,6 +178,7 @@ impl Plan {
                 let mut alias = global.hidden_alias(index, names.for_debugger(global, unit));
                 // Even for a function, others must declare it as a variable.
                 alias.fields[0] = Operand::Type(byte);
+                self.added.push((module.globals.len() as u32, Some(index)));
                 symbol.insert(module.globals.len() as u32);
                 module.globals.push(alias);
             }
@@ -191,13 +207,16 @@ impl Plan {
             let neighbour = sequence.neighbour(index);
             if global.is_local() {
                 let name = names.next(global, neighbour);
-                if global.linkage() != linkage::PRIVATE {
+                if global.linkage() == linkage::PRIVATE {
+                    self.added.push((index as u32, None));
+                } else {
                     self.old_names.insert(index as u32, global.name.to_vec());
                 }
                 module.globals[index].name = name.into();
                 module.globals[index].make_hidden();
             } else if needs_alias(module, index as u32, options) {
                 let alias = global.hidden_alias(index as u32, names.next(global, neighbour));
+                self.added.push((module.globals.len() as u32, Some(index as u32)));
                 self.direct_aliases.insert(index as u32, module.globals.len() as u32);
                 module.globals.push(alias);
             }

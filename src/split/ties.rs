@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
+use super::names::symbol_name;
 use super::uses::{self, Uses, is_emitted};
 use super::{Options, assembly, gpu, plan, strings, tables};
 use crate::bitcode::codes::linkage;
-use crate::ir::{Kind, Module};
+use crate::ir::{Global, Kind, Module};
 
 /// Compares an address with several others, which must all lie in one variable.
 const BRANCH_FUNNEL: &[u8] = b"llvm.icall.branch.funnel";
@@ -58,6 +59,10 @@ impl Ties {
             }
         }
         ties.tie_structure(module, uses);
+        let listed: HashSet<&[u8]> = options.listed_names.iter().map(Vec::as_slice).collect();
+        let is_listed =
+            |global: &Global| global.is_local() && listed.contains(symbol_name(&global.name));
+        ties.keeps_name = module.globals.iter().map(is_listed).collect();
         ties.tie_unreachable(module, uses, options);
         assembly::tie(module, uses, &mut ties);
         tables::tie(module, uses, &mut ties)?;
@@ -162,6 +167,7 @@ impl Ties {
     /// Ties users to definitions that would not work under the name that another object needs.
     fn tie_unreachable(&mut self, module: &Module, uses: &[Uses], options: &Options) {
         let is_arm = module.triple.starts_with(b"arm") || module.triple.starts_with(b"thumb");
+        let is_listed = self.keeps_name.clone();
         let reason = |index: u32| {
             let global = &module.globals[index as usize];
             // `LowerEmuTLS` makes symbols for variables, and none for their aliases.
@@ -171,6 +177,8 @@ impl Ties {
                 Some("an alias of a thread-local stays with its users")
             } else if is_arm && global.is_local() && *global.name == *CXX_PERSONALITY {
                 Some("a personality that is known by name stays with its users")
+            } else if is_listed[index as usize] {
+                Some("a static that an option names stays with its users")
             } else {
                 None
             }

@@ -20,6 +20,7 @@ use super::{Link, write};
 use crate::lld::names::full_object;
 use crate::report::line::Mode;
 use crate::settings::Partitions;
+use crate::split::OldNames;
 use crate::sys::folders::joined;
 
 /// Options that would act on the stubs as if they were the program.
@@ -36,6 +37,7 @@ pub fn link(link: &Link) -> Result<Record> {
     let resolution = link.timeline.phase("resolution", || stubs.resolve(link))?;
     ensure!(!resolution.linked.is_empty(), "lld linked no bitcode");
 
+    let mut old_names = OldNames::default();
     let objects = match merged::run(link, &resolution, &mut record)? {
         None => Vec::new(),
         Some(object) if link.partitions == Partitions::Off => vec![object],
@@ -44,13 +46,14 @@ pub fn link(link: &Link) -> Result<Record> {
                 bitcode: &optimised,
                 at_most: usize::MAX,
                 id: b"ld-temp.o",
+                file: None,
                 name: "",
                 tag: "",
                 suffixes: &[],
             };
             let pieces = partitions::split(link, &whole, &mut stubs.names, &mut record)?;
             drop(optimised);
-            partitions::generate(link, &pieces, &mut record)?
+            partitions::generate(link, &pieces, &mut old_names, &mut record)?
         }
     };
     keep_objects(link, &objects)?;
@@ -77,6 +80,7 @@ pub fn link(link: &Link) -> Result<Record> {
         carriers.load(link, &plan, &named, &mut stubs.names)
     })?;
     lld.finish(&stubs.names, &mut record)?;
+    partitions::restore_names(link, &old_names, &record)?;
     Ok(record)
 }
 

@@ -19,6 +19,7 @@ use crate::link::{Link, write};
 use crate::lld::dtlto::Plan;
 use crate::lld::names::{Names, thin_object};
 use crate::settings::Partitions;
+use crate::split::OldNames;
 use crate::sys::threads::lock;
 use crate::thin::modules::Modules;
 use crate::thin::plan::Task;
@@ -36,6 +37,7 @@ pub struct Oversized<'a> {
     pub carriers: Carriers,
     /// By file.
     optimised: Mutex<HashMap<usize, Vec<u8>>>,
+    old_names: Mutex<OldNames>,
 }
 
 impl<'a> Oversized<'a> {
@@ -64,6 +66,7 @@ impl<'a> Oversized<'a> {
             limits,
             carriers: carriers.transpose()?.unwrap_or_default(),
             optimised: Mutex::default(),
+            old_names: Mutex::default(),
         })
     }
 
@@ -112,6 +115,7 @@ impl<'a> Oversized<'a> {
                 bitcode: &bitcode,
                 at_most: self.limits[&task.files[0]],
                 id: file.id.as_encoded_bytes(),
+                file: Some(task.files[0]),
                 name: &name,
                 tag: &tag,
                 suffixes: &suffixes,
@@ -124,7 +128,7 @@ impl<'a> Oversized<'a> {
         let mut objects = if pieces.is_empty() {
             Vec::new()
         } else {
-            partitions::generate(link, &pieces, record)?
+            partitions::generate(link, &pieces, &mut lock(&self.old_names), record)?
         };
         if record.has_failed_job {
             return Ok(());
@@ -146,6 +150,11 @@ impl<'a> Oversized<'a> {
             carried.extend(objects[range].iter().skip(1).map(|object| (&object[..], name.clone())));
         }
         self.carriers.load(link, plan, &carried, names)
+    }
+
+    /// For when lld has written the output.
+    pub fn restore_names(&self, record: &Record) -> Result<()> {
+        partitions::restore_names(self.link, &lock(&self.old_names), record)
     }
 }
 

@@ -76,7 +76,7 @@ fn reword_one(seam: &Seam, message: &[u8], module: &[u8]) -> Option<Vec<u8>> {
     let holds = |text: &[u8], part: &[u8]| memmem::find(text, part).is_some();
     // A static's new name may also be demangled, as in `f() (.1)`.
     let has_old_names = |text: &[u8]| {
-        !names::is_shared(text)
+        !names::is_made(text)
             && !holds(text, b" (.")
             && !seam.old_names.keys().any(|new| holds(text, new))
     };

@@ -4,6 +4,8 @@
 
 mod elf;
 mod messages;
+mod old_names;
+mod output;
 mod sections;
 mod symbols;
 
@@ -13,7 +15,9 @@ use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 
 use super::{NeedsWhole, names};
-use elf::Object;
+use elf::{Edit, Object};
+use old_names::OldName;
+pub use old_names::OldNames;
 
 /// How one partition differs from its share of the module.
 pub struct Seam {
@@ -25,6 +29,7 @@ pub struct Seam {
 
 pub struct Seams {
     pub(super) partitions: Vec<Seam>,
+    pub old_names: OldNames,
     /// Names that assembly gives a value, which holds in one object only.
     pub(super) assigned: HashSet<Vec<u8>>,
     pub(super) relocatable: bool,
@@ -33,14 +38,38 @@ pub struct Seams {
     pub(super) real_suffixes: HashMap<u64, u64>,
 }
 
+/// `additions` are the symbols that the whole module lacks, each with any name for the same place.
+pub fn old_names<'a>(
+    seams: &[Seam],
+    additions: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+) -> OldNames {
+    let renamed =
+        seams.iter().flat_map(|seam| &seam.old_names).filter(|(new, _)| names::is_made(new));
+    let renamed =
+        renamed.map(|(new, old)| (new.clone(), OldName { name: old.clone(), is_alias: false }));
+    let additions =
+        additions.map(|(new, old)| (new.into(), OldName { name: old.into(), is_alias: true }));
+    OldNames(renamed.chain(additions).collect())
+}
+
 impl Seams {
-    /// Takes the objects in the order of their partitions.
-    pub fn mend(&self, objects: &mut [Vec<u8>]) -> Result<()> {
+    /// Takes the objects in the order of their partitions. Adds the names that they use to `all`.
+    pub fn mend(&self, objects: &mut [Vec<u8>], all: &mut OldNames) -> Result<()> {
+        let real = |name: &[u8]| names::respelt(name, &self.real_suffixes).unwrap_or(name.into());
+        for (new, old) in &self.old_names.0 {
+            all.0.insert(real(new), OldName { name: real(&old.name), ..*old });
+        }
         let parsed: Vec<_> =
             objects.iter().map(|bytes| Object::parse(bytes)).collect::<Result<_>>()?;
         sections::check(&parsed)?;
         let mut changed = Vec::new();
         for (number, mut edits) in symbols::edits(&parsed, self)?.into_iter().enumerate() {
+            for (index, edit) in &edits {
+                let Edit::Export(new) = edit else { continue };
+                let symbol = parsed[number].symbols.iter().find(|symbol| symbol.index == *index);
+                let name = symbol.map(|symbol| real(symbol.name)).unwrap_or_default();
+                all.0.insert(real(new), OldName { name, is_alias: true });
+            }
             edits.extend(sections::old_names(&parsed[number], &self.partitions[number]));
             if !edits.is_empty() {
                 changed.push((number, parsed[number].edited(&edits)?));
@@ -54,21 +83,5 @@ impl Seams {
     pub fn reword(&self, printed: &[Vec<u8>], module: &[u8], all: &mut Vec<u8>) -> Result<()> {
         messages::reword(self, printed, module, all)
             .context(NeedsWhole("only the whole module gives lld's words for a message".into()))
-    }
-
-    /// For each renamed static, how lld's messages place something in it, and how they should.
-    pub fn places(&self) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
-        let renamed = self.partitions.iter().flat_map(|seam| &seam.old_names);
-        // Only a shared static's new name is unique in the link.
-        let shared = renamed.filter(|(new, _)| names::is_shared(new));
-        shared.flat_map(|(new, old)| {
-            let plain = [new, old].map(|name| [b":(", &name[..], b")"].concat());
-            // LLVM demangles `_Z1fv.relto` as `f() (.relto)`.
-            let demangled = [new, old].map(|name| match memchr::memchr(b'.', name) {
-                Some(dot) => [b" (", &name[dot..], b"))\n"].concat(),
-                None => b")\n".to_vec(),
-            });
-            [plain.into()].into_iter().chain(new.starts_with(b"_Z").then(|| demangled.into()))
-        })
     }
 }

@@ -35,12 +35,12 @@ pub fn check(objects: &[Object]) -> Result<()> {
     Ok(())
 }
 
-/// A linker script may name `.text.helper`, so a shared static's sections keep its old name.
+/// A linker script may name `.text.helper`, so a renamed static's sections keep its old name.
 pub fn old_names(object: &Object, seam: &Seam) -> Vec<(usize, Edit)> {
     let edit = |(index, name): (usize, &[u8])| {
         memchr::memchr_iter(b'.', name).find_map(|dot| {
             let (kind, symbol) = name.split_at(dot + 1);
-            let old = seam.old_names.get(symbol).filter(|_| names::is_shared(symbol))?;
+            let old = seam.old_names.get(symbol).filter(|_| names::is_made(symbol))?;
             Some((index, Edit::RenameSection([kind, old].concat())))
         })
     };

@@ -2,7 +2,9 @@
 
 use super::*;
 
-const HEADER: &str = "struct inner { int depth; }; struct outer { struct inner held, *next; };
+const HEADER: &str = "#define EIGHT(x) x##0, x##1, x##2, x##3, x##4, x##5, x##6, x##7
+    struct large { int EIGHT(a), EIGHT(b), EIGHT(c), EIGHT(d), EIGHT(e), EIGHT(f), EIGHT(g), EIGHT(h); };
+    struct inner { int depth; }; struct outer { struct inner held, *next; struct large *far; };
     enum colour { RED, GREEN = 5 }; int visit(struct outer, int), other(void);";
 const A: &str = r#"#include "h.h"
     struct clash { int mine; }; static volatile int count = 11; static const int folded = 42;
@@ -47,10 +49,10 @@ fn gdb_finds_lines_variables_and_types() {
         "p i",
     ];
     let expected =
-        ["{mine = 9}", "11", "3", "{depth = 2}", "33", "42", "GREEN", "16", "22", "{depth = 2}"];
+        ["{mine = 9}", "11", "3", "{depth = 2}", "33", "42", "GREEN", "24", "22", "{depth = 2}"];
     assert_eq!(debug(&folder, &commands), expected);
-    let members = folder.run("llvm-dwarfdump --name=depth out");
-    assert_eq!(members.matches("DW_TAG_member").count(), 1, "a struct is described once");
+    let members = folder.run("llvm-dwarfdump --name=h7 out");
+    assert_eq!(members.matches("DW_TAG_member").count(), 1, "a large struct is described once");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Options, Split, split};
+use super::{OldNames, Options, Split, Tags, split};
 
 /// How lld generates the code of a batch of partitions.
 const GENERATE: &str = "ld.lld -r -o /dev/null --lto-newpm-passes=no-op-module --thinlto-jobs=1 \
@@ -28,6 +28,9 @@ const FINEST: Options = Options {
     is_pic: true,
     tag: "",
     suffixes: &[],
+    describes_frames: false,
+    listed_names: &[],
+    tags_elsewhere: &|_| Tags::default(),
     threads: 2,
 };
 
@@ -78,7 +81,7 @@ impl Folder {
         self.run(&format!("{GENERATE} {flags} --lto-obj-path=object {}", modules.join(" ")));
         let mut objects: Vec<_> =
             numbered("object", "").iter().map(|name| self.read(name)).collect();
-        split.seams.mend(&mut objects).unwrap();
+        split.seams.mend(&mut objects, &mut OldNames::default()).unwrap();
         let names = numbered("mended", "");
         for (name, object) in names.iter().zip(objects) {
             fs::write(self.path(name), object).unwrap();
