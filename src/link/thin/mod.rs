@@ -104,6 +104,7 @@ pub fn link(link: &Link) -> Result<Record> {
         timeline.phase("index files", || write_index_files(link))?;
     }
     lld.finish(&stand_ins.names, &mut record)?;
+    oversized.restore_names(&record)?;
     Ok(record)
 }
 
