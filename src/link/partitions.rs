@@ -115,26 +115,26 @@ pub fn split(
         let (Whole { at_most, tag, suffixes, .. }, relocatable) =
             (*whole, link.config.relocation == Relocation::OfModule);
         let hides_checksums = link.resources.allows_late_binding();
-        let split = split::split(
-            whole.bitcode,
-            &Options {
-                at_least,
-                at_most,
-                relocatable,
-                merges_strings: merges_strings(link),
-                is_pic,
-                tag,
-                suffixes,
-                hides_checksums,
-                describes_frames: link.config.llvm_options.iter().any(|option| {
-                    option.name() == "force-dwarf-frame-section"
-                        && !matches!(option.value(), Some("0" | "false" | "False" | "FALSE"))
-                }),
-                listed_names: &surroundings::listed_names(link),
-                tags_elsewhere: &|tags| surroundings::tags_elsewhere(link, whole.file, tags),
-                threads,
-            },
-        )?;
+        let split =
+            split::split(
+                whole.bitcode,
+                &Options {
+                    at_least,
+                    at_most,
+                    relocatable,
+                    merges_strings: merges_strings(link),
+                    is_pic,
+                    tag,
+                    suffixes,
+                    hides_checksums,
+                    describes_frames: link.config.llvm_options.iter().any(|option| {
+                        option.name() == "force-dwarf-frame-section" && option.is_on()
+                    }),
+                    listed_names: &surroundings::listed_names(link),
+                    tags_elsewhere: &|tags| surroundings::tags_elsewhere(link, whole.file, tags),
+                    threads,
+                },
+            )?;
         record.report.kept_together.extend(split.kept_together);
         split
             .seams
@@ -255,7 +255,7 @@ pub fn generate(
 /// Puts the statics' names back into the symbol table of the output that lld has written.
 pub fn restore_names(link: &Link, old_names: &OldNames, record: &Record) -> Result<()> {
     let path = link.command.output();
-    if old_names.is_empty() || record.exit_code != 0 || path == "-" || !path.is_file() {
+    if old_names.is_empty() || record.exit_code != 0 {
         return Ok(());
     }
     let restore = || {
