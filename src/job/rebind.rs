@@ -5,6 +5,8 @@
 //! of its string literals (`.str.12`) and its checksum in the debug information, yet no instruction
 //! in the importer. So keys leave these out, and a hit writes today's values into the object.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use memchr::memmem;
@@ -52,7 +54,11 @@ impl Late {
     /// `None` if a new object could not be brought up to date later.
     pub fn bound_in(&self, object: &[u8]) -> Option<Bound> {
         let elf = Elf::parse(object).ok().filter(|elf| can_rebind(object, elf, &self.bindings))?;
-        let used = elf.all_names().ok()?;
+        let names = elf.all_names().ok()?;
+        if names.iter().any(|name| hides_numbered_name(name, &self.bindings)) {
+            return None;
+        }
+        let used: HashSet<&[u8]> = names.into_iter().flat_map(tails).collect();
         let name = |position: &u32| self.ordered_names[*position as usize].name.as_bytes();
         let mut order: Vec<u32> = (0..self.ordered_names.len() as u32)
             .filter(|at| self.ordered_names[*at as usize].always_counts || used.contains(name(at)))
@@ -83,6 +89,25 @@ impl Late {
         ensure!(old.inlined.iter().all(has_stayed), "an inlined function has moved");
         rebind(object, &old.bindings, &self.bindings)
     }
+}
+
+/// A name, and those that it may be made from, as are `__emutls_v.NAME` and `.text..LNAME`.
+fn tails(name: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let after_dots = memchr::memchr_iter(b'.', name).map(|dot| &name[dot + 1..]);
+    [name]
+        .into_iter()
+        .chain(after_dots.flat_map(|tail| [tail].into_iter().chain(tail.strip_prefix(b"L"))))
+}
+
+/// Whether it has a serial number where `rename` would not find it, as assembly can paste one.
+fn hides_numbered_name(name: &[u8], bindings: &[Binding]) -> bool {
+    promotions(name).any(|(at, suffix)| {
+        let binding = bindings.iter().find(|binding| binding.suffix == suffix);
+        let head = &name[..at.start];
+        binding.is_some_and(|binding| {
+            head.last().is_some_and(u8::is_ascii_digit) && numbered_name(head, binding).is_none()
+        })
+    })
 }
 
 /// For the symbol of a function's copy, such as `f.specialized.1` or `f.llvm.7.cold`, its `f`.
@@ -135,30 +160,41 @@ pub fn rebind(object: &mut Vec<u8>, old: &[Binding], new: &[Binding]) -> Result<
     Ok(())
 }
 
-/// `None` if the name stays. A suffix can stand mid-name, as in `f.llvm.N.cold`.
-fn rename(name: &[u8], changed: &[(&Binding, &Binding)]) -> Option<Vec<u8>> {
+/// Where each `.llvm.N` is, with its N. One can stand mid-name, as in `f.llvm.N.cold`.
+fn promotions(name: &[u8]) -> impl Iterator<Item = (Range<usize>, u64)> {
     const MARK: &[u8] = b".llvm.";
-    let mut renamed = Vec::new();
-    let mut copied = 0;
-    for at in memmem::find_iter(name, MARK) {
-        let digits = &name[at + MARK.len()..];
-        let digits = &digits[..digits.iter().take_while(|byte| byte.is_ascii_digit()).count()];
-        let suffix = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u64>().ok());
-        let Some((old, new)) = changed.iter().find(|(old, _)| Some(old.suffix) == suffix) else {
+    memmem::find_iter(name, MARK).filter_map(|start| {
+        let rest = &name[start + MARK.len()..];
+        let digits = &rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()];
+        let suffix = str::from_utf8(digits).ok()?.parse().ok()?;
+        Some((start..start + MARK.len() + digits.len(), suffix))
+    })
+}
+
+/// Which of the numbered names ends `head`, and what is before it: nothing, or such as `.rodata.`.
+fn numbered_name<'h>(head: &'h [u8], binding: &Binding) -> Option<(usize, &'h [u8])> {
+    let found = binding.numbered_names.iter().enumerate().filter_map(|(position, name)| {
+        let prefix = head.strip_suffix(name.as_bytes())?;
+        (prefix.is_empty() || prefix.ends_with(b".")).then_some((position, prefix))
+    });
+    found.min_by_key(|(_, prefix)| prefix.len())
+}
+
+/// `None` if the name stays.
+fn rename(name: &[u8], changed: &[(&Binding, &Binding)]) -> Option<Vec<u8>> {
+    let (mut renamed, mut copied) = (Vec::new(), 0);
+    for (at, suffix) in promotions(name) {
+        let Some((old, new)) = changed.iter().find(|(old, _)| old.suffix == suffix) else {
             continue;
         };
-        let head = &name[copied..at];
-        // The name is the whole symbol, or follows a section's prefix such as `.rodata.`.
-        let numbered =
-            old.numbered_names.iter().zip(&new.numbered_names).filter_map(|(old, new)| {
-                let prefix = head.strip_suffix(old.as_bytes())?;
-                (prefix.is_empty() || prefix.ends_with(b".")).then_some((prefix, new.as_str()))
-            });
-        let (prefix, replacement) =
-            numbered.min_by_key(|(prefix, _)| prefix.len()).unwrap_or((head, ""));
+        let head = &name[copied..at.start];
+        let numbered = numbered_name(head, old).and_then(|(position, prefix)| {
+            Some((prefix, new.numbered_names.get(position)?.as_str()))
+        });
+        let (prefix, replacement) = numbered.unwrap_or((head, ""));
         renamed.extend_from_slice(prefix);
         renamed.extend_from_slice(format!("{replacement}.llvm.{}", new.suffix).as_bytes());
-        copied = at + MARK.len() + digits.len();
+        copied = at.end;
     }
     (copied > 0).then(|| [&renamed, &name[copied..]].concat())
 }
@@ -166,6 +202,19 @@ fn rename(name: &[u8], changed: &[(&Binding, &Binding)]) -> Option<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_is_known_by_its_symbol_or_its_section() {
+        let is_copy_of_f = |name: &str| {
+            tails(name.as_bytes()).filter_map(original_of).any(|original| original == b"f")
+        };
+        for name in ["f.specialized.1", "f.llvm.7.cold", ".text..Lf.internalized"] {
+            assert!(is_copy_of_f(name), "{name}");
+        }
+        for name in ["f", "f.llvm.7", ".text.f", "of.cold"] {
+            assert!(!is_copy_of_f(name), "{name}");
+        }
+    }
 
     #[test]
     fn suffixes_and_serial_numbers_change_together() {

@@ -104,9 +104,6 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
         variables.iter().all(is_variable) && !others.iter().any(is_variable),
         "variables are out of place"
     );
-    let variables_where = |holds: fn(&Global) -> bool| {
-        (0..).zip(variables).filter(|(_, global)| holds(global)).map(|(index, _)| index).collect()
-    };
     let details = Details {
         base: base.digest,
         metadata_mentions: base.mentions,
@@ -115,14 +112,19 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
         files,
         hides_inlining: lines::hides_inlining(module),
         variables: variables.len() as u32,
-        appending: variables_where(|global| global.linkage() == linkage::APPENDING),
-        laid_out_by_name: variables_where(|global| global.address_space() != 0),
+        appending: (0..)
+            .zip(variables)
+            .filter(|(_, global)| global.linkage() == linkage::APPENDING)
+            .map(|(index, _)| index)
+            .collect(),
+        target_sorts_names: name_order::target_sorts_names(module),
     };
     Ok((details, parts.namings))
 }
 
 fn naming(global: &Global) -> Naming {
     let is_private_data = global.kind == Kind::Variable && global.linkage() == linkage::PRIVATE;
+    // LDS is sorted by name, serial number and all.
     let is_plain = global.comdat.is_none() && global.address_space() == 0;
     if is_private_data && is_plain && stem(&global.name) != &*global.name {
         Naming::Numbered

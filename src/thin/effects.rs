@@ -42,6 +42,7 @@ pub enum Effect {
     /// `CompareValueComplexity` (`ScalarEvolution.cpp`) sorts the terms of a sum by those names.
     NameOrder,
     /// `AMDGPULowerModuleLDS` lays out variables by those names, which then leave the object.
+    /// `HexagonConstExtenders` groups addresses by them.
     LayoutByName,
     /// `IRLinker::linkGlobalValueBody` moves bodies and initialisers, with their metadata, in the
     /// source's order. `replaceAliasWithAliasee` makes an alias a copy of its function.

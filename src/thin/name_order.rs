@@ -6,8 +6,8 @@
 //! is unused. Such an address never becomes part of any sum, so it is left out here. `job::rebind`
 //! leaves out those that the object does not use, and a hit needs the rest in their old order.
 //!
-//! A variable that the target lays out by name counts whatever its uses, and whatever the object
-//! calls it: AMDGPU packs LDS variables into structs, and their names are gone.
+//! On a target that sorts symbols itself, every name counts, whatever its uses and whether or not the
+//! object has it: AMDGPU packs LDS variables into structs, and their names are gone.
 
 use foldhash::HashSet;
 
@@ -24,6 +24,10 @@ use crate::job::rebind::OrderedName;
 
 /// LLVM may replace a call to these by loads from its arguments.
 const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
+
+pub fn target_sorts_names(module: &ir::Module) -> bool {
+    ["amdg", "hexagon"].iter().any(|start| module.triple.starts_with(start.as_bytes()))
+}
 
 /// Each static variable that `body` only passes to calls with no used result, with each callee.
 pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
@@ -136,11 +140,10 @@ impl NameOrder {
                 if is_idle { &mut idle } else { &mut exposed }.insert(symbol);
             }
         }
-        let laid_out =
-            outline.details.as_ref().map_or(&[][..], |details| &details.laid_out_by_name);
+        let always_counts =
+            outline.details.as_ref().is_some_and(|details| details.target_sorts_names)
+                && Effect::LayoutByName.is_covered();
         for symbol in symbols {
-            let always_counts =
-                laid_out.binary_search(&symbol).is_ok() && Effect::LayoutByName.is_covered();
             let may_be_added = (!idle.contains(&symbol) || exposed.contains(&symbol))
                 && Effect::NameOrder.is_covered();
             let name = outline.name(symbol);

@@ -67,8 +67,8 @@ pub struct Details {
     pub variables: u32,
     /// Those such as `llvm.used`.
     pub appending: Vec<u32>,
-    /// Sorted: those outside the usual address space, which a target may lay out by name.
-    pub laid_out_by_name: Vec<u32>,
+    /// Whether its target has passes of its own that sort symbols by name.
+    pub target_sorts_names: bool,
 }
 
 #[derive(Serialize, Deserialize)]

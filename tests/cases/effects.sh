@@ -78,6 +78,18 @@ case_promoted_names() {
     needs PromotedNames a.c "$f int kept = 1;" "$f int kept = 2;"
 }
 
+case_a_literal_s_number_that_assembly_pastes_into_a_name() {
+    FLAGS=(-fno-pic)
+    LINK=(-e g -u unused -z undefs m.o a.o)
+    importer m.c "$CALLER"
+    f='int f(int x) { __asm__(".quad before%c0" : : "i"("pasted")); return x; }'
+    for literals in '"a"' '"a", "b"'; do
+        importer a.c "int t(const char *, ...); int unused(void) { return t($literals); } $f"
+        alike "${LINK[@]}" --unresolved-symbols=ignore-all
+        succeeded
+    done
+}
+
 # The sum of two addresses, each of a static in another module.
 case_name_order() {
     importer m.c 'long a(void), b(void); long g(int n) { long s = 0; for (int i = 0; i < n; i++) s += a() + b(); return s; }'
