@@ -83,7 +83,7 @@ case_a_literal_s_number_that_assembly_pastes_into_a_name() {
     LINK=(-e g -u unused -z undefs m.o a.o)
     importer m.c "$CALLER"
     f='int f(int x) { __asm__(".quad before%c0" : : "i"("pasted")); return x; }'
-    for literals in '"a"' '"a", "b"'; do
+    for literals in '"a", "a"' '"a", "b"'; do
         importer a.c "int t(const char *, ...); int unused(void) { return t($literals); } $f"
         alike "${LINK[@]}" --unresolved-symbols=ignore-all
         succeeded
