@@ -135,6 +135,22 @@ case_odr_types() {
     needs OdrTypes a.cc "$f int other(T *t) { return t->n(1) + 1; }" "$f int other(T *t) { return t->n(1) + t->m(2); }"
 }
 
+# `g` survives in the template's arguments only if an import, inlined or not, maps that type.
+case_the_type_of_a_variable_that_an_import_mentions() {
+    echo 'extern int g; template <int *P> struct T { int x; }; struct U { int x; }; int t(void *);' >t.h
+    FLAGS=(-g -include t.h)
+    importer m.cc 'int f(), h(void *); int u(void *x) { int r; [[clang::noinline]] r = f(); return r + h(x); }'
+    FLAGS+=(-fstandalone-debug)
+    importer b.cc 'int h(void *p) { auto t = (T<&g> *)p; return t->x * g; }'
+    LINK+=(b.o -mllvm -import-full-type-definitions)
+    for type in U 'T<&g>'; do
+        importer a.cc "int g; T<&g> one; U two; extern \"C\" { $type *v; }
+                       int f() { return t(&v) + 1; }"
+        alike "${LINK[@]}"
+        succeeded
+    done
+}
+
 case_lines() {
     FLAGS=(-g)
     importer m.c "$CALLER"
