@@ -25,10 +25,6 @@ pub fn of(mut module: Module) -> Result<(Details, Vec<Naming>)> {
     let (mut details, namings) = digest_all(&module, true)?;
     if !module.named("llvm.dbg.cu").is_empty() {
         lines::forget(&mut module);
-        // Mapping a type decides whether a global that it names survives in the type's other users.
-        if details.metadata_mentions.is_empty() {
-            lines::forget_variables(&mut module);
-        }
         let unlined = digest_all(&module, false)?.0.definitions;
         for (definition, unlined) in details.definitions.iter_mut().zip(unlined) {
             let both = definition.take().zip(unlined);

@@ -128,8 +128,11 @@ impl Keyer<'_> {
             });
         }
         let unlined = hasher.number(order.names.len() as u64).finish();
-        let can_ignore_lines =
-            !described.is_empty() && !details.iter().any(|each| each.hides_inlining);
+        // A global among a shared type's template arguments survives or not by which import maps the
+        // type first, even through a variable's description, which the key without lines drops.
+        let needs_lines =
+            |each: &&Imports| each.hides_inlining || !each.metadata_mentions.is_empty();
+        let can_ignore_lines = !described.is_empty() && !details.iter().any(needs_lines);
         Some(Keys {
             exact: None,
             loose: Some(with_lines.digest(&unlined).finish()),

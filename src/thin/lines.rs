@@ -10,7 +10,8 @@ use crate::bitcode::codes::{function, metadata};
 use crate::graph;
 use crate::ir::{Body, Kind, Module, Operand, Value, field};
 
-/// Zeroes the lines of functions and of what they declare.
+/// Zeroes the lines of functions and of what they declare, and drops variables' descriptions.
+/// Those reach an object only through the compile unit's lists, which an importer empties.
 pub fn forget(module: &mut Module) {
     let kept = scopes_of_types(module);
     for node in (0..module.nodes.len()).filter(|node| !kept.contains(node)) {
@@ -26,11 +27,6 @@ pub fn forget(module: &mut Module) {
             operands.get_mut(line).into_iter().for_each(|line| *line = Operand::NONE)
         });
     }
-}
-
-/// Drops variables' descriptions. They reach an object only through the compile unit's lists, which
-/// an importer empties.
-pub fn forget_variables(module: &mut Module) {
     let debug = module.kind("dbg").map(Operand::Literal);
     for variable in module.globals.iter_mut().filter(|global| global.kind == Kind::Variable) {
         variable.attachments = variable

@@ -151,6 +151,21 @@ case_the_type_of_a_variable_that_an_import_mentions() {
     done
 }
 
+case_the_type_of_a_variable_that_another_source_completes() {
+    echo 'extern int g; template <int *P> struct T; struct U; int t(void *);' >t.h
+    FLAGS=(-g -include t.h)
+    importer m.cc 'int f(), h(void *); int u(void *x) { int r; [[clang::noinline]] r = f(); return r + h(x); }'
+    FLAGS+=(-fstandalone-debug)
+    importer b.cc 'int g; template <int *P> struct T { int x; }; int h(void *p) { auto t = (T<&g> *)p; return t->x * g; }'
+    LINK+=(b.o -mllvm -import-full-type-definitions)
+    for type in U 'T<&g>'; do
+        importer a.cc "T<&g> *one; U *two; extern \"C\" { $type *v; }
+                       int f() { return t(&v) + 1; }"
+        alike "${LINK[@]}"
+        succeeded
+    done
+}
+
 case_lines() {
     FLAGS=(-g)
     importer m.c "$CALLER"
