@@ -127,18 +127,19 @@ fn remove_in(folder: &Path, is_litter: impl Fn(&fs::DirEntry) -> bool) {
 pub fn run() {
     let (start, mut chores) = (SystemTime::now(), Vec::new());
     let _ = std::io::stdin().read_to_end(&mut chores);
+    let end = SystemTime::now();
     // relto's children are dying with it, and may still write a last file.
     for pause in [50, 200] {
         std::thread::sleep(Duration::from_millis(pause));
         for chore in
             chores.split_inclusive(|&byte| byte == 0).filter_map(|chore| chore.strip_suffix(&[0]))
         {
-            do_chore(chore, start);
+            do_chore(chore, start, end);
         }
     }
 }
 
-fn do_chore(chore: &[u8], start: SystemTime) -> Option<()> {
+fn do_chore(chore: &[u8], start: SystemTime, end: SystemTime) -> Option<()> {
     match chore.split_first()? {
         (&REMOVE, path) => {
             let name: &OsStr = path_of(path).file_name()?;
@@ -149,8 +150,14 @@ fn do_chore(chore: &[u8], start: SystemTime) -> Option<()> {
         (_, detail) => {
             let (pid, output) = detail.split_at(memchr::memchr(b' ', detail)?);
             let pid = str::from_utf8(pid).ok()?.parse().ok()?;
-            // By now, a draft of the output could be the next link's.
-            sweep_where(path_of(&output[1..]), start, |name| is_for_distributor(name, pid));
+            let output = path_of(&output[1..]);
+            // lld gets a signal for each of relto's threads, and a second can cut its tidying short.
+            // A draft from after relto's end could be the next link's.
+            let is_its_draft = |name: &OsStr| {
+                let written = || output.with_file_name(name).metadata()?.modified();
+                is_draft(name, output) && written().is_ok_and(|time| time <= end)
+            };
+            sweep_where(output, start, |name| is_for_distributor(name, pid) || is_its_draft(name));
         }
     }
     Some(())

@@ -31,7 +31,7 @@ faulty() { printf '#!/usr/bin/env bash\nset -e; relto=%q\n%s\n' "$RELTO" "$1" >f
 case_a_stale_output_is_found_and_shrunk() {
     # shellcheck disable=SC2016
     faulty '"$relto" "$@"; kept=$RELTO_CACHE_DIR/kept; if [ -e "$kept" ]; then cp "$kept" out; else cp out "$kept"; fi'
-    differential 1 --relto faulty --seed 1 --only thin --only only-c --links 30 --failures 1
+    differential 1 --relto faulty --seed 2 --only thin --only only-c --links 30 --failures 1
     shows 'shrunk to 2 steps, [12] modules and [0-2] definitions .*: out differs in \.'
     refuse found/*/reproduce.sh faulty >printed; says printed differ
     bash found/*/reproduce.sh "$RELTO"
