@@ -1,7 +1,6 @@
 """Links randomly edited programs with relto and with plain lld, and shrinks any difference."""
 
 import argparse
-import json
 import os
 import random
 import signal
@@ -10,6 +9,9 @@ import sys
 import tempfile
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
+
+from bench.linkers import build_relto
+from bench.process import BenchError
 
 from .campaign import Campaign
 from .config import draw
@@ -56,18 +58,6 @@ def parse() -> argparse.Namespace:
     return options
 
 
-def build_relto() -> Path:
-    command = [
-        "cargo",
-        "build",
-        "--release",
-        "--locked",
-        "--message-format=json-render-diagnostics",
-    ]
-    messages = subprocess.check_output(command, cwd=PACKAGE.parent).splitlines()
-    return Path(next(filter(None, (json.loads(line).get("executable") for line in messages))))
-
-
 def scratch_folder() -> Path | None:
     """In memory, if programs may run from there and the user names no other place."""
     if "TMPDIR" in os.environ or not os.access(MEMORY_FOLDER, os.W_OK):
@@ -107,6 +97,6 @@ def main() -> int:
 
 try:
     sys.exit(main())
-except (OSError, subprocess.CalledProcessError) as error:
+except (BenchError, OSError, subprocess.CalledProcessError) as error:
     print(f"scripts/differential: {error}", file=sys.stderr)
     sys.exit(2)
