@@ -1,14 +1,16 @@
 //! Walks over graphs of numbered nodes. None recurses: debug information can be very deep.
 
+use std::hash::Hash;
+
 use foldhash::HashSet;
 
 /// The nodes reachable from `roots`, in order of discovery.
-pub fn reachable<I: IntoIterator<Item = u32>>(
-    roots: impl IntoIterator<Item = u32>,
-    mut edges: impl FnMut(u32) -> I,
-) -> Vec<u32> {
+pub fn reachable<Node: Copy + Eq + Hash, I: IntoIterator<Item = Node>>(
+    roots: impl IntoIterator<Item = Node>,
+    mut edges: impl FnMut(Node) -> I,
+) -> Vec<Node> {
     let mut seen = HashSet::default();
-    let mut found: Vec<u32> = roots.into_iter().filter(|&node| seen.insert(node)).collect();
+    let mut found: Vec<Node> = roots.into_iter().filter(|&node| seen.insert(node)).collect();
     let mut next = 0;
     while let Some(&node) = found.get(next) {
         found.extend(edges(node).into_iter().filter(|&node| seen.insert(node)));

@@ -75,6 +75,7 @@ pub mod summary {
     pub const LINKAGE_MASK: u64 = 0xf;
     pub const LIVE: u64 = 1 << 5;
     pub const DSO_LOCAL: u64 = 1 << 6;
+    pub const READ_ONLY_WRITE_ONLY_OR_CONSTANT: u64 = 0b111;
 }
 
 pub mod attributes {

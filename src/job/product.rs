@@ -8,7 +8,7 @@ use super::elf::Elf;
 use super::rebind::Bound;
 use crate::bitcode::file::{File, is_bitcode};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Default)]
 pub struct Product {

@@ -13,6 +13,7 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::elf::Elf;
+use super::names::Names;
 use crate::digest::Digest;
 
 /// The late-bound values of one module that a job imports from.
@@ -23,19 +24,11 @@ pub struct Binding {
     pub numbered_names: Vec<String>,
 }
 
-#[derive(Clone)]
-pub struct OrderedName {
-    pub name: String,
-    /// Its place counts even if the object does not use the name.
-    pub always_counts: bool,
-}
-
 /// What a job's loose key leaves out, as it is in this link.
 #[derive(Clone, Default)]
 pub struct Late {
     pub bindings: Vec<Binding>,
-    /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
-    pub ordered_names: Vec<OrderedName>,
+    pub names: Names,
     /// Each name under which an object may show an imported function, with its digest with lines.
     pub described: Vec<(String, Digest)>,
 }
@@ -44,8 +37,11 @@ pub struct Late {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Bound {
     bindings: Vec<Binding>,
-    /// The positions in `Late::ordered_names` of the names that count, alphabetically.
+    /// `Names::order`.
     order: Vec<u32>,
+    /// The part of it that the object uses. These may also have met through a call that LLVM made up,
+    /// or a constant that it merged.
+    shown: Vec<u32>,
     /// Those of `Late::described` that may have been inlined, by position.
     inlined: Vec<(u32, Digest)>,
 }
@@ -59,11 +55,9 @@ impl Late {
             return None;
         }
         let used: HashSet<&[u8]> = names.into_iter().flat_map(tails).collect();
-        let name = |position: &u32| self.ordered_names[*position as usize].name.as_bytes();
-        let mut order: Vec<u32> = (0..self.ordered_names.len() as u32)
-            .filter(|at| self.ordered_names[*at as usize].always_counts || used.contains(name(at)))
-            .collect();
-        order.sort_by_key(name);
+        let order = self.names.order();
+        let is_shown = |at: &u32| used.contains(self.names.ordered[*at as usize].name.as_bytes());
+        let shown = order.iter().copied().filter(is_shown).collect();
         let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
         let strings: Option<HashSet<&[u8]>> =
             strings.map(|section| object[section.range.clone()].split(|&byte| byte == 0).collect());
@@ -74,13 +68,12 @@ impl Late {
         };
         let inlined = (0..).zip(&self.described).filter(|(_, (name, _))| is_named(name));
         let inlined = inlined.map(|(position, (_, digest))| (position, *digest)).collect();
-        Some(Bound { bindings: self.bindings.clone(), order, inlined })
+        Some(Bound { bindings: self.bindings.clone(), order, shown, inlined })
     }
 
     pub fn bind(&self, object: &mut Vec<u8>, old: &Bound) -> Result<()> {
-        let names = old.order.iter().map(|&at| Some(&self.ordered_names.get(at as usize)?.name));
         ensure!(
-            names.collect::<Option<Vec<_>>>().is_some_and(|names| names.is_sorted()),
+            self.names.keep(&old.shown) && self.names.keep_where_they_meet(&old.order),
             "names have changed places"
         );
         let has_stayed = |(position, then): &(u32, Digest)| {

@@ -39,7 +39,8 @@ pub enum Effect {
     /// `FunctionImportGlobalProcessing::getPromotedName` names statics by their module's hash.
     /// These names are written into the cached object.
     PromotedNames,
-    /// `CompareValueComplexity` (`ScalarEvolution.cpp`) sorts the terms of a sum by those names.
+    /// `CompareValueComplexity` (`ScalarEvolution.cpp`) sorts the terms of a sum by those names,
+    /// even if the optimiser later removes them.
     NameOrder,
     /// `AMDGPULowerModuleLDS` lays out variables by those names, which then leave the object.
     /// `HexagonConstExtenders` groups addresses by them.

@@ -3,11 +3,11 @@
 //! Scalar evolution sorts the terms of a sum, and compares two globals by name. Every module has a
 //! `.str.1`, so a new suffix reorders many names, and demanding the whole order would undo most of
 //! late binding. But most are messages, passed to a function that cannot be inlined and whose result
-//! is unused. Such an address never becomes part of any sum, so it is left out here. `job::rebind`
-//! leaves out those that the object does not use, and a hit needs the rest in their old order.
+//! is unused. Such an address never becomes part of any sum, so it is left out here. A hit needs
+//! the rest in their old order wherever two can meet, which `job::names` works out.
 //!
-//! On a target that sorts symbols itself, every name counts, whatever its uses and whether or not the
-//! object has it: AMDGPU packs LDS variables into structs, and their names are gone.
+//! On a target that sorts symbols itself, every name counts, whatever its uses: AMDGPU packs LDS
+//! variables into structs by name.
 
 use foldhash::HashSet;
 
@@ -20,7 +20,7 @@ use crate::bitcode::codes::function;
 use crate::bitcode::index::Details;
 use crate::graph;
 use crate::ir::{self, Body, Kind, Operand, Value};
-use crate::job::rebind::OrderedName;
+use crate::job::names::{Names, OrderedName};
 
 /// LLVM may replace a call to these by loads from its arguments.
 const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
@@ -80,7 +80,9 @@ pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
 pub struct NameOrder {
     /// The functions that the job may inline or specialise.
     transparent: HashSet<Guid>,
-    pub names: Vec<OrderedName>,
+    /// Whether the job's own module has a definition whose mentions are not known.
+    has_unknown_uses: bool,
+    pub names: Names,
 }
 
 impl NameOrder {
@@ -94,13 +96,30 @@ impl NameOrder {
         let transparent = functions.filter(|summary| {
             summary.is_local() || !reads_varargs(modules[summary.module as usize], summary.guid)
         });
-        let (mut order, own) = (
-            Self {
-                transparent: transparent.map(|summary| summary.guid).collect(),
-                names: Vec::new(),
+        let own = modules[0];
+        let has_unknown_uses = task.summaries(0).iter().any(|summary| {
+            own.symbol(summary.guid).zip(own.outline.details.as_ref()).is_none_or(
+                |(symbol, all)| {
+                    all.definitions[symbol as usize].is_none() && !all.appending.contains(&symbol)
+                },
+            )
+        });
+        // Devirtualisation and profiles lead to functions that the caller does not mention.
+        let has_hidden_calls = !task.index.type_ids.is_empty()
+            || modules.iter().any(|module| module.outline.has_profile);
+        let stores = task
+            .summaries(0)
+            .iter()
+            .filter(|summary| summary.is_local() && summary.is_read_and_written());
+        let mut order = Self {
+            transparent: transparent.map(|summary| summary.guid).collect(),
+            has_unknown_uses,
+            names: Names {
+                stores: stores.map(|summary| summary.guid).collect(),
+                all_meet: has_unknown_uses || has_hidden_calls,
+                ..Names::default()
             },
-            modules[0],
-        );
+        };
         let exported: HashSet<Guid> = task
             .summaries(0)
             .iter()
@@ -125,6 +144,7 @@ impl NameOrder {
         definitions: impl Iterator<Item = &'d Definition>,
     ) {
         let outline = &module.outline;
+        let guid = |symbol: u32| outline.symbols[symbol as usize].guid;
         let (mut idle, mut exposed) = (HashSet::default(), HashSet::default());
         for definition in definitions {
             for &symbol in &definition.mentions[1..] {
@@ -134,15 +154,18 @@ impl NameOrder {
                 let mut callees =
                     passes.iter().take_while(|(argument, _)| *argument == symbol).peekable();
                 let is_idle = callees.peek().is_some()
-                    && callees.all(|(_, callee)| {
-                        !self.transparent.contains(&outline.symbols[*callee as usize].guid)
-                    });
+                    && !self.has_unknown_uses
+                    && callees.all(|(_, callee)| !self.transparent.contains(&guid(*callee)));
                 if is_idle { &mut idle } else { &mut exposed }.insert(symbol);
+                if !is_idle {
+                    self.names.uses.push((guid(symbol), guid(definition.mentions[0])));
+                }
             }
         }
         let always_counts =
             outline.details.as_ref().is_some_and(|details| details.target_sorts_names)
                 && Effect::LayoutByName.is_covered();
+        self.names.all_meet |= always_counts;
         for symbol in symbols {
             let may_be_added = (!idle.contains(&symbol) || exposed.contains(&symbol))
                 && Effect::NameOrder.is_covered();
@@ -154,7 +177,7 @@ impl NameOrder {
                 Naming::External => name.into(),
                 _ => format!("{name}.llvm.{}", outline.suffix()),
             };
-            self.names.push(OrderedName { name, always_counts });
+            self.names.ordered.push(OrderedName { name, symbol: guid(symbol) });
         }
     }
 }

@@ -81,6 +81,8 @@ pub struct Outline {
     pub reads_files: bool,
     /// Whether it asks for allocation tokens, which `Module::createRNG` may seed by the file's name.
     pub reads_module_name: bool,
+    /// Whether it was compiled with a profile, by which LLVM turns indirect calls into direct ones.
+    pub has_profile: bool,
     pub symbols: Vec<Symbol>,
     /// `None` if the IR was not understood. Its importers are then keyed on all of it.
     pub details: Option<Details>,
@@ -98,9 +100,7 @@ impl Outline {
         let module = Module::parse(&file, survey.block).ok();
         let target = Target::of(&survey.triple, module.as_ref());
         // Metadata strings are plain bytes, so this holds for IR that is not understood too.
-        let reads_module_name = ["alloc-token-mode", "random"]
-            .iter()
-            .all(|word| memchr::memmem::find(bitcode, word.as_bytes()).is_some());
+        let says = |word: &str| memchr::memmem::find(bitcode, word.as_bytes()).is_some();
         let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
         let mut names = String::new();
         let symbols = survey.symbols.iter().enumerate().map(|(index, symbol)| {
@@ -120,7 +120,8 @@ impl Outline {
             is_split: file.modules.len() > 1,
             target,
             reads_files: survey.reads_files()?,
-            reads_module_name,
+            reads_module_name: says("alloc-token-mode") && says("random"),
+            has_profile: says("ProfileSummary"),
             symbols,
             details: details.filter(|_| has_plain_names),
             names,

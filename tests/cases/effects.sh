@@ -99,12 +99,41 @@ case_name_order() {
     needs NameOrder a.c "${texts[@]}"
 }
 
+# limited NAME: a function whose static `limit` is too large to inline unless its argument is 0.
+limited() {
+    echo "long e$1; static long limit(int k) { if (!k) return e$1; long s = k;" \
+        "$(repeat 20 "s = s * s / (k + @) ^ e$1;" | xargs -d '\n') return s; }" \
+        "long $1(int k) { return limit(k); } long set_$1(int k) { return e$1 = limit(k) + limit(k + 2); }"
+}
+LIMITED_LINK=(-e g -u set_a -u set_b --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o)
+
+# The loop's count is the lesser of two calls, sorted by their callees, which are then inlined.
+case_the_order_of_names_that_leave_the_object() {
+    importer m.c 'long count(int); long g(void) { return count(0); }'
+    importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer b.c "$(limited b)"
+    LINK=("${LIMITED_LINK[@]}" c.o)
+    mapfile -t texts < <(repeat 10 'int kept = @;')
+    needs NameOrder a.c "${texts[@]/#/$(limited a)}"
+}
+
+case_names_that_cannot_meet_may_change_places() {
+    importer m.c 'long a(int), b(int); long g(void) { return a(0); } long h(void) { return b(0); }'
+    importer b.c "$(limited b)"
+    for n in $(seq 0 9); do
+        importer a.c "int kept = $n; $(limited a)"
+        alike "${LIMITED_LINK[@]}" -u h
+        ((n == 0)) || expect '.modules[0].hit'
+    done
+}
+
+# The two addresses are only passed on, so they never meet in a sum.
 case_layout_by_name() {
     FLAGS=(--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib)
     LINK=(-shared -w -plugin-opt=mcpu=gfx90a m.o a.o b.o)
     shared='static __attribute__((address_space(3), loader_uninitialized)) int buf[64];
-            int NAME(int i) { buf[i] = i; __builtin_amdgcn_s_barrier(); return buf[i ^ 1]; }'
-    importer m.c 'int a(int), b(int); __attribute__((amdgpu_kernel)) void k(int *p) { p[0] = a(p[1]) + 2 * b(p[2]); }'
+            void sink(__attribute__((address_space(3))) int *); void NAME(void) { sink(buf); }'
+    importer m.c 'void a(void), b(void); __attribute__((amdgpu_kernel)) void k(void) { a(); b(); }'
     importer b.c "${shared/NAME/b}"
     mapfile -t texts < <(repeat 10 "${shared//$'\n'/} int kept = @;" | sed 's/NAME/a/')
     needs LayoutByName a.c "${texts[@]}"
