@@ -90,13 +90,32 @@ case_a_literal_s_number_that_assembly_pastes_into_a_name() {
     done
 }
 
+# suffix OBJECT: what follows `.llvm.` in the names of its promoted statics.
+suffix() {
+    local high low
+    read -r high low < <(llvm-dis -o - "$1" | sed -n 's/^^0 = .*hash: (\([0-9]*\), \([0-9]*\),.*/\1 \2/p')
+    printf '%u' $((high << 32 | low))
+}
+
+# needs_when_swapped EFFECT TEXT: `needs`, for two versions of a.c whose suffixes lie on either side of b.o's.
+needs_when_swapped() {
+    local n text before='' after='' middle
+    middle=$(suffix b.o)
+    for ((n = 0; n < 1000; n++)); do
+        text="$2 int kept = $n;"
+        importer a.c "$text"
+        if [[ $(suffix a.o) < $middle ]]; then before=$text; else after=$text; fi
+        [[ -z $before || -z $after ]] || break
+    done
+    needs "$1" a.c "$before" "$after"
+}
+
 # The sum of two addresses, each of a static in another module.
 case_name_order() {
     importer m.c 'long a(void), b(void); long g(int n) { long s = 0; for (int i = 0; i < n; i++) s += a() + b(); return s; }'
     importer b.c 'static int v; long b(void) { return (long)&v; }'
     LINK+=(b.o)
-    mapfile -t texts < <(repeat 10 'static int v; long a(void) { return (long)&v; } int kept = @;')
-    needs NameOrder a.c "${texts[@]}"
+    needs_when_swapped NameOrder 'static int v; long a(void) { return (long)&v; }'
 }
 
 # limited NAME: a function whose static `limit` is too large to inline unless its argument is 0.
@@ -113,8 +132,7 @@ case_the_order_of_names_that_leave_the_object() {
     importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
     importer b.c "$(limited b)"
     LINK=("${LIMITED_LINK[@]}" c.o)
-    mapfile -t texts < <(repeat 10 'int kept = @;')
-    needs NameOrder a.c "${texts[@]/#/$(limited a)}"
+    needs_when_swapped NameOrder "$(limited a)"
 }
 
 case_names_that_cannot_meet_may_change_places() {
@@ -135,8 +153,7 @@ case_layout_by_name() {
             void sink(__attribute__((address_space(3))) int *); void NAME(void) { sink(buf); }'
     importer m.c 'void a(void), b(void); __attribute__((amdgpu_kernel)) void k(void) { a(); b(); }'
     importer b.c "${shared/NAME/b}"
-    mapfile -t texts < <(repeat 10 "${shared//$'\n'/} int kept = @;" | sed 's/NAME/a/')
-    needs LayoutByName a.c "${texts[@]}"
+    needs_when_swapped LayoutByName "${shared/NAME/a}"
 }
 
 # A call is inlined only if its type is the callee's, and the importer has two that fit.
