@@ -75,7 +75,6 @@ pub mod summary {
     pub const LINKAGE_MASK: u64 = 0xf;
     pub const LIVE: u64 = 1 << 5;
     pub const DSO_LOCAL: u64 = 1 << 6;
-    pub const READ_ONLY_WRITE_ONLY_OR_CONSTANT: u64 = 0b111;
 }
 
 pub mod attributes {
@@ -106,6 +105,8 @@ pub mod constant {
     pub const AGGREGATE: u32 = 7;
     pub const STRING: u32 = 8;
     pub const C_STRING: u32 = 9;
+    pub const BINARY: u32 = 10;
+    pub const CAST: u32 = 11;
     pub const BLOCK_ADDRESS: u32 = 21;
     pub const DATA: u32 = 22;
     pub const POISON: u32 = 26;
@@ -152,13 +153,28 @@ pub mod metadata {
 
 pub mod function {
     pub const DECLARE_BLOCKS: u32 = 1;
+    pub const BINARY: u32 = 2;
+    pub const CAST: u32 = 3;
+    pub const RETURN: u32 = 10;
+    pub const BRANCH: u32 = 11;
+    pub const SWITCH: u32 = 12;
     pub const INVOKE: u32 = 13;
     pub const PHI: u32 = 16;
+    pub const LOAD: u32 = 20;
+    pub const EXTRACT_VALUE: u32 = 26;
+    pub const INSERT_VALUE: u32 = 27;
+    pub const COMPARE: u32 = 28;
+    pub const SELECT: u32 = 29;
     pub const SAME_LOCATION: u32 = 33;
     pub const CALL: u32 = 34;
     pub const LOCATION: u32 = 35;
+    pub const ATOMIC_LOAD: u32 = 41;
+    pub const ELEMENT_POINTER: u32 = 43;
+    pub const STORE: u32 = 44;
+    pub const ATOMIC_STORE: u32 = 45;
     pub const OPERAND_BUNDLE: u32 = 55;
     pub const CALL_BRANCH: u32 = 57;
+    pub const FREEZE: u32 = 58;
     pub const BLOCK_ADDRESS_USERS: u32 = 60;
     pub const FIRST_DEBUG_RECORD: u32 = 61;
 }

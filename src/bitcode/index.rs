@@ -45,10 +45,6 @@ impl Summary {
     pub fn is_local(&self) -> bool {
         matches!(self.flags & summary::LINKAGE_MASK, 7 | 8)
     }
-
-    pub fn is_read_and_written(&self) -> bool {
-        matches!(self.details, Details::Variable(access) if access & summary::READ_ONLY_WRITE_ONLY_OR_CONSTANT == 0)
-    }
 }
 
 /// A field of a type identifier's resolution, for CFI and devirtualisation.

@@ -93,6 +93,11 @@ impl<'a> Global<'a> {
         Record { code: self.kind.shape().code, operands: &self.fields }
     }
 
+    /// Its name without the marks that keep a library function from being mangled or replaced.
+    pub fn bare_name(&self) -> &[u8] {
+        &self.name[self.name.iter().take_while(|&&byte| byte == b'_' || byte == 1).count()..]
+    }
+
     pub fn linkage(&self) -> u64 {
         self.record().literal(LINKAGE)
     }

@@ -80,6 +80,13 @@ impl Operand {
 }
 
 impl Value {
+    pub fn constant(self) -> Option<u32> {
+        match self {
+            Value::Constant(index) => Some(index),
+            _ => None,
+        }
+    }
+
     pub fn global(self) -> Option<u32> {
         match self {
             Value::Global(index) => Some(index),

@@ -1,7 +1,6 @@
 //! The unit of work. A ThinLTO module and a Full LTO partition are the same kind of job.
 
 pub mod elf;
-pub mod names;
 pub mod portable;
 pub mod product;
 pub mod rebind;

@@ -7,13 +7,14 @@
 
 use std::ops::Range;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::elf::Elf;
-use super::names::Names;
 use crate::digest::Digest;
 
 /// The late-bound values of one module that a job imports from.
@@ -24,11 +25,17 @@ pub struct Binding {
     pub numbered_names: Vec<String>,
 }
 
+/// Finds the sets of `Late::ordered_names`, by position, whose order counts even if the object does
+/// not use them. Only a job that misses needs to know.
+pub type Comparable = Arc<dyn Fn() -> Vec<Vec<u32>> + Send + Sync>;
+
 /// What a job's loose key leaves out, as it is in this link.
 #[derive(Clone, Default)]
 pub struct Late {
     pub bindings: Vec<Binding>,
-    pub names: Names,
+    /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
+    pub ordered_names: Vec<String>,
+    pub comparable: Option<Comparable>,
     /// Each name under which an object may show an imported function, with its digest with lines.
     pub described: Vec<(String, Digest)>,
 }
@@ -37,11 +44,9 @@ pub struct Late {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Bound {
     bindings: Vec<Binding>,
-    /// `Names::order`.
-    order: Vec<u32>,
-    /// The part of it that the object uses. These may also have met through a call that LLVM made up,
-    /// or a constant that it merged.
-    shown: Vec<u32>,
+    /// Positions in `Late::ordered_names`, alphabetically: each set that is `Comparable`, and those
+    /// that the object uses.
+    orders: Vec<Vec<u32>>,
     /// Those of `Late::described` that may have been inlined, by position.
     inlined: Vec<(u32, Digest)>,
 }
@@ -55,9 +60,11 @@ impl Late {
             return None;
         }
         let used: HashSet<&[u8]> = names.into_iter().flat_map(tails).collect();
-        let order = self.names.order();
-        let is_shown = |at: &u32| used.contains(self.names.ordered[*at as usize].name.as_bytes());
-        let shown = order.iter().copied().filter(is_shown).collect();
+        let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
+        let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find());
+        let all = 0..self.ordered_names.len() as u32;
+        orders.push(all.filter(|at| used.contains(name(at))).collect());
+        orders.iter_mut().for_each(|order| order.sort_by_key(name));
         let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
         let strings: Option<HashSet<&[u8]>> =
             strings.map(|section| object[section.range.clone()].split(|&byte| byte == 0).collect());
@@ -68,14 +75,15 @@ impl Late {
         };
         let inlined = (0..).zip(&self.described).filter(|(_, (name, _))| is_named(name));
         let inlined = inlined.map(|(position, (_, digest))| (position, *digest)).collect();
-        Some(Bound { bindings: self.bindings.clone(), order, shown, inlined })
+        Some(Bound { bindings: self.bindings.clone(), orders, inlined })
     }
 
     pub fn bind(&self, object: &mut Vec<u8>, old: &Bound) -> Result<()> {
-        ensure!(
-            self.names.keep(&old.shown) && self.names.keep_where_they_meet(&old.order),
-            "names have changed places"
-        );
+        let holds = |order: &Vec<u32>| {
+            let names = order.iter().map(|&at| self.ordered_names.get(at as usize));
+            names.collect::<Option<Vec<_>>>().is_some_and(|names| names.is_sorted())
+        };
+        ensure!(old.orders.iter().all(holds), "names have changed places");
         let has_stayed = |(position, then): &(u32, Digest)| {
             self.described.get(*position as usize).is_some_and(|(_, now)| now == then)
         };

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use super::effects::Effect;
 use super::node_digests::{self, NodeDigests};
 use super::outline::{Definition, Details, Naming};
+use super::terms::flows::{self, Flow};
 use super::{lines, name_order};
 use crate::bitcode::codes::{constant, linkage, metadata};
 use crate::digest::{Digest, Hasher};
@@ -93,6 +94,7 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
                 .any(|&global| module.globals[global as usize].name.starts_with(b"llvm.va_start")),
             mentions: walk.mentions,
             idle_arguments: walk.idle_arguments,
+            flows: walk.flows,
         }
     };
     let definitions =
@@ -215,6 +217,10 @@ impl Parts<'_> {
         let mut walk = Walk::new(self, "definition");
         walk.mention(index);
         walk.definition(index)?;
+        let kind = self.module.globals[index as usize].kind;
+        if kind != Kind::Function {
+            walk.flows.extend(flows::into(index, kind, &walk.mentions[1..], walk.computes));
+        }
         if !Effect::Definitions.is_covered() {
             walk.hasher = Hasher::new("definition");
         }
@@ -274,8 +280,11 @@ struct Walk<'p> {
     hasher: Hasher,
     mentions: Vec<u32>,
     idle_arguments: Vec<(u32, u32)>,
+    flows: Vec<Flow>,
     debug_names: Vec<String>,
     takes_block_address: bool,
+    /// Whether it has met a constant that casts or adds addresses.
+    computes: bool,
     seen: HashMap<Value, u64>,
     depth: usize,
 }
@@ -287,8 +296,10 @@ impl<'p> Walk<'p> {
             hasher: Hasher::new(domain),
             mentions: Vec::new(),
             idle_arguments: Vec::new(),
+            flows: Vec::new(),
             debug_names: Vec::new(),
             takes_block_address: false,
+            computes: false,
             seen: HashMap::default(),
             depth: 0,
         }
@@ -328,6 +339,7 @@ impl<'p> Walk<'p> {
             if self.parts.keeps_lines {
                 self.idle_arguments = name_order::idle_arguments(module, &body);
                 // An alias is imported under its own name.
+                self.flows = flows::through(module, self.mentions[0], &body);
                 let symbol = &module.globals[self.mentions[0] as usize].name;
                 self.debug_names = lines::debug_names(module, &body, symbol);
             } else {
@@ -358,6 +370,7 @@ impl<'p> Walk<'p> {
 
     fn constant(&mut self, constant: Record) -> Result<()> {
         self.takes_block_address |= constant.code == constant::BLOCK_ADDRESS;
+        self.computes |= matches!(constant.code, constant::BINARY | constant::CAST);
         let Some(data) = self.parts.module.data(constant) else { return self.record(constant) };
         self.hasher.digest(&Digest::of(data.as_bytes()));
         self.record(Record { operands: &constant.operands[..1], ..constant })

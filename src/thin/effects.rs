@@ -89,10 +89,9 @@ mod tests {
         let cases = std::fs::read_to_string(cases).unwrap();
         assert!(effects.contains(&"VariableOrder,"));
         for effect in effects {
-            assert!(
-                cases.contains(&format!("needs {} ", effect.trim_end_matches(','))),
-                "{effect}"
-            );
+            let name = effect.trim_end_matches(',');
+            let calls = ["needs", "needs_when_swapped"].map(|helper| format!("{helper} {name} "));
+            assert!(calls.iter().any(|call| cases.contains(call)), "{name}");
         }
     }
 }

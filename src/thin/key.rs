@@ -127,7 +127,8 @@ impl Keyer<'_> {
                 numbered_names: numbered.map(String::from).collect(),
             });
         }
-        let unlined = hasher.number(order.names.ordered.len() as u64).finish();
+        let (ordered_names, comparable) = order.finish();
+        let unlined = hasher.number(ordered_names.len() as u64).finish();
         // A global among a shared type's template arguments survives or not by which import maps the
         // type first, even through a variable's description, which the key without lines drops.
         let needs_lines =
@@ -137,7 +138,7 @@ impl Keyer<'_> {
             exact: None,
             loose: Some(with_lines.digest(&unlined).finish()),
             unlined: can_ignore_lines.then_some(unlined),
-            late: Late { bindings, names: order.names, described },
+            late: Late { bindings, ordered_names, comparable: Some(comparable), described },
         })
     }
 

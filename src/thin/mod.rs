@@ -11,4 +11,5 @@ mod node_digests;
 pub mod outline;
 pub mod plan;
 pub mod recipe;
+mod terms;
 mod variable_order;

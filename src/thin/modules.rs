@@ -18,7 +18,7 @@ use crate::lld::inputs::Bitcode;
 
 pub struct Module {
     pub digest: Digest,
-    pub outline: Outline,
+    pub outline: Arc<Outline>,
     by_guid: OnceLock<HashMap<Guid, u32>>,
 }
 
@@ -95,7 +95,7 @@ impl<'a> Modules<'a> {
                     outline
                 }
             };
-            Ok(Module { digest, outline, by_guid: OnceLock::new() })
+            Ok(Module { digest, outline: Arc::new(outline), by_guid: OnceLock::new() })
         })
     }
 

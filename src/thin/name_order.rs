@@ -4,23 +4,26 @@
 //! `.str.1`, so a new suffix reorders many names, and demanding the whole order would undo most of
 //! late binding. But most are messages, passed to a function that cannot be inlined and whose result
 //! is unused. Such an address never becomes part of any sum, so it is left out here. A hit needs
-//! the rest in their old order wherever two can meet, which `job::names` works out.
+//! the rest in their old order, if the object uses them or `terms` finds that they can be compared.
 //!
-//! On a target that sorts symbols itself, every name counts, whatever its uses: AMDGPU packs LDS
-//! variables into structs by name.
+//! On a target that sorts symbols itself, every name counts, whatever its uses and whether or not the
+//! object has it: AMDGPU packs LDS variables into structs, and their names are gone.
+
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::effects::Effect;
 use super::modules::Module;
-use super::outline::{Definition, Naming};
+use super::outline::{Definition, Naming, Outline};
 use super::plan::Task;
+use super::terms::Terms;
 use crate::bitcode::Guid;
 use crate::bitcode::codes::function;
 use crate::bitcode::index::Details;
 use crate::graph;
 use crate::ir::{self, Body, Kind, Operand, Value};
-use crate::job::names::{Names, OrderedName};
+use crate::job::rebind::Comparable;
 
 /// LLVM may replace a call to these by loads from its arguments.
 const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
@@ -32,8 +35,7 @@ pub fn target_sorts_names(module: &ir::Module) -> bool {
 /// Each static variable that `body` only passes to calls with no used result, with each callee.
 pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
     let used: HashSet<Value> = body.operands().filter_map(Operand::value).collect();
-    let global = |value| if let Value::Global(index) = value { Some(index) } else { None };
-    let constant = |value| if let Value::Constant(index) = value { Some(index) } else { None };
+    let (global, constant) = (Value::global, Value::constant);
     let constants = graph::reachable(used.iter().copied().filter_map(constant), |index| {
         module.constants.get(index).values().filter_map(constant)
     });
@@ -45,10 +47,8 @@ pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
 
     let is_opaque = |callee: &u32| {
         let callee = &module.globals[*callee as usize];
-        let name = &callee.name
-            [callee.name.iter().take_while(|&&byte| byte == b'_' || byte == 1).count()..];
         callee.kind == Kind::Function
-            && !BUILT_IN.iter().any(|start| name.starts_with(start.as_bytes()))
+            && !BUILT_IN.iter().any(|start| callee.bare_name().starts_with(start.as_bytes()))
     };
     let (mut idle, mut next) = (Vec::new(), body.arguments);
     for (record, &yields) in body.instructions.iter().zip(&body.yields) {
@@ -82,7 +82,11 @@ pub struct NameOrder {
     transparent: HashSet<Guid>,
     /// Whether the job's own module has a definition whose mentions are not known.
     has_unknown_uses: bool,
-    pub names: Names,
+    /// Whether every name counts, whatever `terms` finds.
+    all_count: bool,
+    names: Vec<(String, Guid)>,
+    /// The job's definitions, by module.
+    parts: Vec<(Arc<Outline>, Vec<u32>)>,
 }
 
 impl NameOrder {
@@ -107,18 +111,12 @@ impl NameOrder {
         // Devirtualisation and profiles lead to functions that the caller does not mention.
         let has_hidden_calls = !task.index.type_ids.is_empty()
             || modules.iter().any(|module| module.outline.has_profile);
-        let stores = task
-            .summaries(0)
-            .iter()
-            .filter(|summary| summary.is_local() && summary.is_read_and_written());
         let mut order = Self {
             transparent: transparent.map(|summary| summary.guid).collect(),
             has_unknown_uses,
-            names: Names {
-                stores: stores.map(|summary| summary.guid).collect(),
-                all_meet: has_unknown_uses || has_hidden_calls,
-                ..Names::default()
-            },
+            all_count: has_unknown_uses || has_hidden_calls,
+            names: Vec::new(),
+            parts: Vec::new(),
         };
         let exported: HashSet<Guid> = task
             .summaries(0)
@@ -144,9 +142,10 @@ impl NameOrder {
         definitions: impl Iterator<Item = &'d Definition>,
     ) {
         let outline = &module.outline;
-        let guid = |symbol: u32| outline.symbols[symbol as usize].guid;
         let (mut idle, mut exposed) = (HashSet::default(), HashSet::default());
+        let mut defined = Vec::new();
         for definition in definitions {
+            defined.push(definition.mentions[0]);
             for &symbol in &definition.mentions[1..] {
                 let passes = &definition.idle_arguments[definition
                     .idle_arguments
@@ -155,17 +154,17 @@ impl NameOrder {
                     passes.iter().take_while(|(argument, _)| *argument == symbol).peekable();
                 let is_idle = callees.peek().is_some()
                     && !self.has_unknown_uses
-                    && callees.all(|(_, callee)| !self.transparent.contains(&guid(*callee)));
+                    && callees.all(|(_, callee)| {
+                        !self.transparent.contains(&outline.symbols[*callee as usize].guid)
+                    });
                 if is_idle { &mut idle } else { &mut exposed }.insert(symbol);
-                if !is_idle {
-                    self.names.uses.push((guid(symbol), guid(definition.mentions[0])));
-                }
             }
         }
         let always_counts =
             outline.details.as_ref().is_some_and(|details| details.target_sorts_names)
                 && Effect::LayoutByName.is_covered();
-        self.names.all_meet |= always_counts;
+        self.all_count |= always_counts;
+        self.parts.push((Arc::clone(outline), defined));
         for symbol in symbols {
             let may_be_added = (!idle.contains(&symbol) || exposed.contains(&symbol))
                 && Effect::NameOrder.is_covered();
@@ -177,8 +176,18 @@ impl NameOrder {
                 Naming::External => name.into(),
                 _ => format!("{name}.llvm.{}", outline.suffix()),
             };
-            self.names.ordered.push(OrderedName { name, symbol: guid(symbol) });
+            self.names.push((name, outline.symbols[symbol as usize].guid));
         }
+    }
+
+    pub fn finish(self) -> (Vec<String>, Comparable) {
+        let Self { all_count, names, parts, .. } = self;
+        let (names, symbols): (Vec<String>, Vec<Guid>) = names.into_iter().unzip();
+        let comparable = move || match all_count {
+            true => vec![(0..symbols.len() as u32).collect()],
+            false => Terms::new(&parts).comparable(&symbols),
+        };
+        (names, Arc::new(comparable))
     }
 }
 

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::digests;
+use super::terms::flows::Flow;
 use crate::bitcode::file::File;
 use crate::bitcode::survey::Survey;
 use crate::bitcode::{Guid, ModuleHash};
@@ -40,6 +41,7 @@ pub struct Definition {
     pub debug_names: Vec<String>,
     /// Sorted. See `name_order`.
     pub idle_arguments: Vec<(u32, u32)>,
+    pub flows: Vec<Flow>,
     pub reads_varargs: bool,
 }
 

@@ -135,6 +135,37 @@ case_the_order_of_names_that_leave_the_object() {
     needs_when_swapped NameOrder "$(limited a)"
 }
 
+# literal_decides CODE: `limit` is external, and CODE gives it each module's first literal.
+literal_decides() {
+    importer m.c 'long count(int); long g(void) { return count(0); }'
+    importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer l.c "long limit(const char *p, int k, long *e) { if (!k) return *e; long s = k;
+        $(repeat 20 's = s * s / (k + @) ^ p[@];' | xargs -d '\n') return s; }
+        struct box { const char *p; }; const char *unbox(struct box *b) { return b->p; }
+        const char *same(const char *p) { return p; }"
+    local code="long limit(const char *, int, long *); struct box { const char *p; };
+        const char *unbox(struct box *), *same(const char *); long eNAME; $1"
+    importer b.c "${code//NAME/b}"
+    LINK=(-e g -u ea -u eb --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o)
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
+case_a_literal_that_leaves_the_object() {
+    literal_decides 'long NAME(int k) { return limit("NAME", k, &eNAME); }'
+}
+
+case_a_literal_that_leaves_by_way_of_a_result() {
+    literal_decides 'long NAME(int k) { return limit(same("NAME"), k, &eNAME); }'
+}
+
+case_a_literal_that_leaves_by_way_of_memory() {
+    literal_decides 'long NAME(int k) { struct box b = {"NAME"}; return limit(unbox(&b), k, &eNAME); }'
+}
+
+case_a_literal_that_leaves_by_way_of_a_table() {
+    literal_decides 'const struct box tNAME[] = {{"NAME"}}; long NAME(int k) { return limit(unbox((struct box *)tNAME), k, &eNAME); }'
+}
+
 case_names_that_cannot_meet_may_change_places() {
     importer m.c 'long a(int), b(int); long g(void) { return a(0); } long h(void) { return b(0); }'
     importer b.c "$(limited b)"
