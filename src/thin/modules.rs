@@ -50,6 +50,7 @@ fn once<T>(cell: &Once<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 #[derive(Default)]
 struct Slot {
+    digest: Once<Digest>,
     module: Once<Module>,
     bytes: Once<Arc<[u8]>>,
     copy: Once<PathBuf>,
@@ -82,13 +83,19 @@ impl<'a> Modules<'a> {
         files.for_each(|file| _ = self.load(file));
     }
 
+    pub fn digest(&self, file: usize) -> Result<Digest> {
+        once(&self.slots[file].digest, || Ok(Digest::of(&self.files[file].slice.read()?))).copied()
+    }
+
     pub fn load(&self, file: usize) -> Result<&Module> {
         once(&self.slots[file].module, || {
-            let bytes = self.files[file].slice.read()?;
-            let digest = Digest::of(&bytes);
+            let mut digest = self.digest(file)?;
             let outline = match cached_outline(self.cache, &digest) {
                 Some(outline) => outline,
                 None => {
+                    // The file may have been rewritten since, and an outline must fit its key.
+                    let bytes = self.files[file].slice.read()?;
+                    digest = Digest::of(&bytes);
                     let outline =
                         Outline::of(&bytes).with_context(|| self.files[file].name.clone())?;
                     self.cache.put(&outline_key(&digest), &postcard::to_stdvec(&outline)?);

@@ -7,6 +7,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -43,24 +44,20 @@ pub struct HeadStart {
 }
 
 impl HeadStart {
-    pub fn try_to_begin(link: &Link, modules: &Modules) -> Option<Self> {
+    pub fn try_to_begin(link: &Link, modules: &Modules, is_late: &AtomicBool) -> Option<Self> {
         let (resources, files) = (&link.resources, modules.files);
         let is_plain = !link.command.has("dwo_dir opt-remarks-filename save-temps")
             && link.partitions == Partitions::Off;
         let is_local = link.settings.backend != Choice::Clang
             && resources.remote.is_none()
             && resources.distributor.is_none();
-        // A second lld would repeat the Full LTO part of a mixed link.
-        if !is_plain
-            || !is_local
-            || files.len() < FEWEST_MODULES
-            || (0..files.len()).any(|file| modules.has_full_summary(file))
-        {
+        if !is_plain || !is_local || files.len() < FEWEST_MODULES {
             return None;
         }
-        let edited = (0..files.len()).filter_map(|file| {
+        let is_in_time = || !is_late.load(Ordering::Relaxed);
+        let edited = (0..files.len()).take_while(|_| is_in_time()).filter_map(|file| {
             let (name, past) = (&files[file].name, resources.past());
-            (past.content(name)? != modules.load(file).ok()?.digest)
+            (past.content(name)? != modules.digest(file).ok()?)
                 .then_some((file, past.cost(name)?.seconds))
         });
         let (file, seconds) = edited.max_by(|a, b| a.1.total_cmp(&b.1))?;
@@ -71,6 +68,7 @@ impl HeadStart {
             .filter(|other| memchr::memmem::find(other.id.as_bytes(), id.as_bytes()).is_some());
         if seconds * BYTES_PER_SECOND < bytes as f64
             || selected.count() > 1
+            || !is_in_time()
             || !exec::has_spare_core(resources.local_jobs)
         {
             return None;

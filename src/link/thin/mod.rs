@@ -136,8 +136,10 @@ fn wait_and_load(
     std::thread::scope(|scope| {
         let loader = scope.spawn(|| {
             link.resources.past();
+            let head_start = HeadStart::try_to_begin(link, modules, &is_ready);
             modules.load_until(&is_ready);
-            (!is_ready.load(Ordering::Relaxed)).then(|| HeadStart::try_to_begin(link, modules))?
+            // A second lld would repeat the Full LTO part of a mixed link.
+            head_start.filter(|_| !(0..modules.files.len()).any(|it| modules.has_full_summary(it)))
         });
         let plan = lld.wait_for_jobs();
         is_ready.store(true, Ordering::Relaxed);
