@@ -15,6 +15,7 @@
 //! | A mention of an appending variable | `IRLinker::linkAppendingVarProto` joins it to the importer's |
 //! | The address of a block | `BitcodeReader::materializeForwardReferencedFunctions` loads another body |
 //! | A function's imported entity in its unit's list | `MetadataLoaderImpl::upgradeCULocals` moves it into the function |
+//! | A coroutine with debug information, its own or the importer's | `solveTypeName` (`CoroFrame.cpp`) writes the names of structs, which `StructType::setName` numbers among all that any source has |
 //! | A symbol with no name, or with another's GUID; a module with no hash, or with another's | Imports and promoted names go by these |
 //!
 //! `IRLinker::computeTypeMapping` has no effect in LLVM 22, where an import's struct always becomes

@@ -84,6 +84,9 @@ impl Keyer<'_> {
         }
         let details: Vec<&Imports> =
             modules.iter().map(|module| module.outline.details.as_ref()).collect::<Option<_>>()?;
+        if describes_coroutine(&modules[0].outline, 0..modules[0].outline.symbols.len() as u32) {
+            return None;
+        }
         let mut hasher = Hasher::new("loose");
         hasher.digest(own).bytes(effects::left_out().unwrap_or_default());
         let mut variables = VariableOrder::new(modules[0]);
@@ -93,6 +96,9 @@ impl Keyer<'_> {
             let outline = &modules[position].outline;
             let (imported, mentioned) =
                 self.hash_import(&mut hasher, task, position, details[position])?;
+            if describes_coroutine(outline, mentioned.iter().copied()) {
+                return None;
+            }
             if Effect::VariableOrder.is_covered() {
                 variables.hash(&mut hasher, modules[position], details[position], &mentioned);
             }
@@ -188,6 +194,12 @@ impl Keyer<'_> {
         }
         Some((definitions, mentioned))
     }
+}
+
+/// Whether code that mentions `symbols` has a coroutine frame for debug information to describe.
+fn describes_coroutine(outline: &Outline, mut symbols: impl Iterator<Item = u32>) -> bool {
+    outline.details.as_ref().is_some_and(|details| !details.files.is_empty())
+        && symbols.any(|symbol| outline.name(symbol).starts_with("llvm.coro.begin"))
 }
 
 fn hash_summary(hasher: &mut Hasher, summary: &Summary) {

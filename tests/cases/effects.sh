@@ -135,23 +135,29 @@ case_the_order_of_names_that_leave_the_object() {
     needs_when_swapped NameOrder "$(limited a)"
 }
 
-# literal_decides CODE: `limit` is external, and CODE gives it each module's first literal.
+# literal_decides CODE [PARAMETERS]: `limit` is external, and CODE gives it each module's first literal.
 literal_decides() {
+    local limit="long limit(${2:-const char *p, int k, long *e})"
     importer m.c 'long count(int); long g(void) { return count(0); }'
     importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
-    importer l.c "long limit(const char *p, int k, long *e) { if (!k) return *e; long s = k;
+    importer l.c "$limit { if (!k) return *e; long s = k;
         $(repeat 20 's = s * s / (k + @) ^ p[@];' | xargs -d '\n') return s; }
         struct box { const char *p; }; const char *unbox(struct box *b) { return b->p; }
         const char *same(const char *p) { return p; }"
-    local code="long limit(const char *, int, long *); struct box { const char *p; };
+    local code="$limit; struct box { const char *p; };
         const char *unbox(struct box *), *same(const char *); long eNAME; $1"
     importer b.c "${code//NAME/b}"
-    LINK=(-e g -u ea -u eb --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o)
+    LINK=(-e g -u ea -u eb -u toa -u tob --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o)
     needs_when_swapped NameOrder "${code//NAME/a}"
 }
 
 case_a_literal_that_leaves_the_object() {
     literal_decides 'long NAME(int k) { return limit("NAME", k, &eNAME); }'
+}
+
+case_a_literal_that_leaves_as_the_last_argument() {
+    literal_decides 'long *toNAME = &eNAME; long NAME(int k) { return limit(k, toNAME, "NAME"); }' \
+        'int k, long *e, const char *p'
 }
 
 case_a_literal_that_leaves_by_way_of_a_result() {
@@ -342,4 +348,65 @@ case_a_mention_of_an_appending_variable_falls_back() {
 
 case_a_preserved_order_of_uses_falls_back() {
     falls_back 'define i32 @f(i32 %x) { %a = mul i32 %x, 3 %b = add i32 %a, %x ret i32 %b uselistorder i32 %x, { 1, 0 } }'
+}
+
+COROUTINES='#include <coroutine>
+    struct Task { struct promise_type {
+        Task get_return_object() { return {}; }
+        std::suspend_never initial_suspend() { return {}; }
+        std::suspend_never final_suspend() noexcept { return {}; }
+        void return_void() {} void unhandled_exception() {} }; };
+    template <class T> struct Box { T a, b, c; };
+    struct Point { int x, y; char z; };
+    void use(const void *) noexcept, look(const Box<long> &) noexcept, f(long) noexcept;
+    template <class T = long> struct Wait : std::suspend_always { T a, b, c; void await_suspend(std::coroutine_handle<>) { use(this); } };
+    Task co(long);'
+
+# renames_frame_field SOURCE STRUCT: a variable of that type, which nobody imports, renames a frame's field.
+renames_frame_field() {
+    for unused in 'use(nullptr);' "$2 local; use(&local);"; do
+        importer a.cc "void unused() { $unused } $1"
+        alike "${LINK[@]}"
+        succeeded
+        grep -ao 'struct_[A-Za-z0-9_]*' ../want/out | xargs >>fields
+    done
+    [[ $(uniq fields | wc -l) = 2 ]] || fail "the fields keep their names: $(<fields)"
+}
+
+with_coroutines() {
+    echo "$COROUTINES" >t.h
+    FLAGS=(-std=c++20 -g -include t.h)
+}
+
+case_an_imported_coroutine_falls_back() {
+    with_coroutines
+    importer m.cc 'void g(long x) { Point p; use(&p); Wait<char> w; use(&w); co(x); }'
+    renames_frame_field 'Task co(long x) { co_await Wait<>{{}, x, x, x}; }' Point
+}
+
+case_the_importer_s_own_coroutine_falls_back() {
+    with_coroutines
+    importer m.cc 'void g() { Point p; use(&p); Box<char> b; use(&b); }
+                   Task co(long n) { for (long i = 0; i < n; i++) { f(i); co_await std::suspend_always{}; } }'
+    renames_frame_field 'void f(long x) noexcept { look({x, x, x}); }' Point
+}
+
+case_a_source_with_no_coroutine_can_rename_another_s_frame() {
+    with_coroutines
+    importer m.cc 'void g(long x) { f(x); co(x); }'
+    importer b.cc 'Task co(long x) { co_await Wait<>{{}, x, x, x}; }'
+    LINK+=(b.o)
+    FLAGS+=(-g0)
+    renames_frame_field 'void f(long x) noexcept { use((void *)x); }' 'Wait<>'
+}
+
+case_a_coroutine_without_debug_information_stays_cached() {
+    with_coroutines
+    FLAGS+=(-g0)
+    importer m.cc 'void g(long x) { co(x); }'
+    for n in 1 2; do
+        importer a.cc "Task co(long x) { co_await Wait<>{{}, x, x, x}; } int kept = $n;"
+        alike "${LINK[@]}"
+    done
+    expect '.modules[0].hit'
 }
