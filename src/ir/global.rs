@@ -25,6 +25,11 @@ pub(super) struct Shape {
     pub collector: Option<usize>,
 }
 
+/// A name without the marks that keep a library function from being mangled or replaced.
+pub fn bare(name: &[u8]) -> &[u8] {
+    &name[name.iter().take_while(|&&byte| byte == b'_' || byte == 1).count()..]
+}
+
 const LINKAGE: usize = 3;
 /// The initialiser, the aliasee, the resolver, or whether a function lacks a body.
 const CONTENT: usize = 2;
@@ -93,9 +98,8 @@ impl<'a> Global<'a> {
         Record { code: self.kind.shape().code, operands: &self.fields }
     }
 
-    /// Its name without the marks that keep a library function from being mangled or replaced.
     pub fn bare_name(&self) -> &[u8] {
-        &self.name[self.name.iter().take_while(|&&byte| byte == b'_' || byte == 1).count()..]
+        bare(&self.name)
     }
 
     pub fn linkage(&self) -> u64 {

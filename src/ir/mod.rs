@@ -19,7 +19,7 @@ use foldhash::{HashMap, HashSet};
 
 pub use body::Body;
 pub use excerpt::{Excerpt, Surroundings};
-pub use global::{Global, Kind};
+pub use global::{Global, Kind, bare};
 pub use records::{Coding, Operand, Record, Records, Value};
 
 use crate::bitcode::codes::{constant, metadata};

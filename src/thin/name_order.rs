@@ -28,6 +28,10 @@ use crate::job::rebind::Comparable;
 /// LLVM may replace a call to these by loads from its arguments.
 const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
 
+pub fn is_built_in(name: &[u8]) -> bool {
+    BUILT_IN.iter().any(|start| ir::bare(name).starts_with(start.as_bytes()))
+}
+
 pub fn target_sorts_names(module: &ir::Module) -> bool {
     ["amdg", "hexagon"].iter().any(|start| module.triple.starts_with(start.as_bytes()))
 }
@@ -47,8 +51,7 @@ pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
 
     let is_opaque = |callee: &u32| {
         let callee = &module.globals[*callee as usize];
-        callee.kind == Kind::Function
-            && !BUILT_IN.iter().any(|start| callee.bare_name().starts_with(start.as_bytes()))
+        callee.kind == Kind::Function && !is_built_in(&callee.name)
     };
     let (mut idle, mut next) = (Vec::new(), body.arguments);
     for (record, &yields) in body.instructions.iter().zip(&body.yields) {

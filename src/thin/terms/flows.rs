@@ -17,6 +17,10 @@ const FOLDED_TO_ARGUMENT: [&str; 7] =
 /// Following stops after this many uses, which keeps a huge function's cost linear.
 const MOST_USES: usize = 256;
 
+/// `FunctionSpecializer` copies no function that costs less. Here each instruction and each operand
+/// costs one, which is more than it counts.
+const SPECIALISED_SIZE: usize = 500;
+
 /// A function is `None` where a call is indirect.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Place<Symbol = u32> {
@@ -107,6 +111,16 @@ pub fn through(module: &ir::Module, symbol: u32, body: &Body) -> Vec<Flow> {
         if module.globals[global as usize].kind != Kind::Function {
             follow(Place::Content(global), &[Value::Global(global)], State::PointsAtIt);
         }
+    }
+    // A copy can lose parameters, so a call to it may take any shape.
+    let code = body.instructions.iter().filter(|each| each.code < function::FIRST_DEBUG_RECORD);
+    if code.map(|each| 1 + each.values().count()).sum::<usize>() >= SPECIALISED_SIZE {
+        flows.extend((0..body.arguments).map(|at| Flow {
+            from: Place::Parameter(Some(symbol), (at, body.arguments)),
+            is_derived: false,
+            to: Place::Result(Some(symbol)),
+            shape: Some(Shape::Unknown),
+        }));
     }
     flows
 }

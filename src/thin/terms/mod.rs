@@ -16,12 +16,16 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use self::flows::{Place, Shape};
+use super::name_order::is_built_in;
 use super::outline::Outline;
 use crate::bitcode::Guid;
 use crate::graph;
 
 /// LLVM turns loads into calls such as `memcmp`, and back. None has more operands than this.
 const LIBRARY_OPERANDS: u32 = 4;
+
+/// What `sprintf(buffer, "%s", address)` may become.
+const AS_STPCPY: Class = Class::Call { position: 2, operands: 3 };
 
 /// A shape, as far as LLVM's comparison sees it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,18 +67,29 @@ impl Terms {
                 Place::Result(function) => Place::Result(function.map(guid)),
                 Place::Term => Place::Term,
             };
-            let class = |shape| match shape {
+            let stays = |callee| !is_built_in(outline.name(callee).as_bytes());
+            let classes = |shape| match shape {
                 // LLVM may change the signature of a function of the job's own.
                 Shape::Call { callee: Some(callee), .. } if own.contains(&guid(callee)) => {
-                    Class::Any
+                    vec![Class::Any]
                 }
                 Shape::Call { position, operands, .. }
                     if operands > LIBRARY_OPERANDS || position == 0 =>
                 {
-                    Class::Call { position, operands }
+                    vec![Class::Call { position, operands }]
                 }
-                Shape::Call { .. } | Shape::Plain => Class::Plain,
-                Shape::Unknown => Class::Any,
+                // No load becomes the last of two or three arguments, and only a built-in call does.
+                Shape::Call { callee, position: position @ 2.., operands }
+                    if position + 1 == operands =>
+                {
+                    let shape = Class::Call { position, operands };
+                    match callee.is_some_and(stays) {
+                        true => vec![shape],
+                        false => vec![shape, Class::Plain, AS_STPCPY],
+                    }
+                }
+                Shape::Call { .. } | Shape::Plain => vec![Class::Plain],
+                Shape::Unknown => vec![Class::Any],
             };
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
             for flow in definitions.flat_map(|definition| &definition.flows) {
@@ -90,7 +105,10 @@ impl Terms {
                 }
                 match flow.shape {
                     _ if flow.is_derived => sources.entry(to).or_default().push(from),
-                    Some(shape) => terms.uses.entry(from).or_default().push((class(shape), to)),
+                    Some(shape) => {
+                        let uses = classes(shape).into_iter().map(|class| (class, to));
+                        terms.uses.entry(from).or_default().extend(uses);
+                    }
                     None => terms.copies.entry(from).or_default().push(to),
                 }
             }
