@@ -35,6 +35,8 @@ pub struct Late {
     pub bindings: Vec<Binding>,
     /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
     pub ordered_names: Vec<String>,
+    /// How many of them, from the first, count whenever the object uses them.
+    pub exposed_names: u32,
     pub comparable: Option<Comparable>,
     /// Each name under which an object may show an imported function, with its digest with lines.
     pub described: Vec<(String, Digest)>,
@@ -62,8 +64,7 @@ impl Late {
         let used: HashSet<&[u8]> = names.into_iter().flat_map(tails).collect();
         let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
         let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find());
-        let all = 0..self.ordered_names.len() as u32;
-        orders.push(all.filter(|at| used.contains(name(at))).collect());
+        orders.push((0..self.exposed_names).filter(|at| used.contains(name(at))).collect());
         orders.iter_mut().for_each(|order| order.sort_by_key(name));
         let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
         let strings: Option<HashSet<&[u8]>> =

@@ -133,18 +133,21 @@ impl Keyer<'_> {
                 numbered_names: numbered.map(String::from).collect(),
             });
         }
-        let (ordered_names, comparable) = order.finish();
-        let unlined = hasher.number(ordered_names.len() as u64).finish();
+        let late = Late { bindings, described, ..order.finish() };
+        let unlined = hasher
+            .number(late.ordered_names.len() as u64)
+            .number(late.exposed_names.into())
+            .finish();
         // A global among a shared type's template arguments survives or not by which import maps the
         // type first, even through a variable's description, which the key without lines drops.
         let needs_lines =
             |each: &&Imports| each.hides_inlining || !each.metadata_mentions.is_empty();
-        let can_ignore_lines = !described.is_empty() && !details.iter().any(needs_lines);
+        let can_ignore_lines = !late.described.is_empty() && !details.iter().any(needs_lines);
         Some(Keys {
             exact: None,
             loose: Some(with_lines.digest(&unlined).finish()),
             unlined: can_ignore_lines.then_some(unlined),
-            late: Late { bindings, ordered_names, comparable: Some(comparable), described },
+            late,
         })
     }
 

@@ -6,12 +6,15 @@
 //! is unused. Such an address never becomes part of any sum, so it is left out here. A hit needs
 //! the rest in their old order, if the object uses them or `terms` finds that they can be compared.
 //!
+//! A function that reads its variable arguments is inlined only where that code is dead, which is
+//! rare. So for what is passed to one, `terms` alone decides.
+//!
 //! On a target that sorts symbols itself, every name counts, whatever its uses and whether or not the
 //! object has it: AMDGPU packs LDS variables into structs, and their names are gone.
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::effects::Effect;
 use super::modules::Module;
@@ -20,13 +23,13 @@ use super::plan::Task;
 use super::terms::Terms;
 use crate::bitcode::Guid;
 use crate::bitcode::codes::function;
-use crate::bitcode::index::Details;
+use crate::bitcode::index::{Details, Summary};
 use crate::graph;
 use crate::ir::{self, Body, Kind, Operand, Value};
-use crate::job::rebind::Comparable;
+use crate::job::rebind::{Comparable, Late};
 
-/// LLVM may replace a call to these by loads from its arguments.
-const BUILT_IN: [&str; 7] = ["llvm.", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
+/// LLVM may replace a call to these by loads from its arguments, or hand them to a callback.
+const BUILT_IN: [&str; 8] = ["llvm.", "kmpc", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
 
 pub fn is_built_in(name: &[u8]) -> bool {
     BUILT_IN.iter().any(|start| ir::bare(name).starts_with(start.as_bytes()))
@@ -79,15 +82,26 @@ pub fn idle_arguments(module: &ir::Module, body: &Body) -> Vec<(u32, u32)> {
     idle
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exposure {
+    Idle,
+    Passed,
+    Exposed,
+}
+
 /// The names in a job whose order may matter.
 pub struct NameOrder {
     /// The functions that the job may inline or specialise.
     transparent: HashSet<Guid>,
+    /// The other functions that it defines.
+    variadic: HashSet<Guid>,
     /// Whether the job's own module has a definition whose mentions are not known.
     has_unknown_uses: bool,
     /// Whether every name counts, whatever `terms` finds.
     all_count: bool,
     names: Vec<(String, Guid)>,
+    /// Those that would be idle, but for a `variadic` callee.
+    passed_names: Vec<(String, Guid)>,
     /// The job's definitions, by module.
     parts: Vec<(Arc<Outline>, Vec<u32>)>,
 }
@@ -100,9 +114,10 @@ impl NameOrder {
             .summaries
             .iter()
             .filter(|summary| !matches!(summary.details, Details::Variable(_)));
-        let transparent = functions.filter(|summary| {
-            summary.is_local() || !reads_varargs(modules[summary.module as usize], summary.guid)
-        });
+        let (transparent, variadic): (Vec<&Summary>, Vec<&Summary>) =
+            functions.partition(|summary| {
+                summary.is_local() || !reads_varargs(modules[summary.module as usize], summary.guid)
+            });
         let own = modules[0];
         let has_unknown_uses = task.summaries(0).iter().any(|summary| {
             own.symbol(summary.guid).zip(own.outline.details.as_ref()).is_none_or(
@@ -115,10 +130,12 @@ impl NameOrder {
         let has_hidden_calls = !task.index.type_ids.is_empty()
             || modules.iter().any(|module| module.outline.has_profile);
         let mut order = Self {
-            transparent: transparent.map(|summary| summary.guid).collect(),
+            transparent: transparent.iter().map(|summary| summary.guid).collect(),
+            variadic: variadic.iter().map(|summary| summary.guid).collect(),
             has_unknown_uses,
             all_count: has_unknown_uses || has_hidden_calls,
             names: Vec::new(),
+            passed_names: Vec::new(),
             parts: Vec::new(),
         };
         let exported: HashSet<Guid> = task
@@ -145,7 +162,7 @@ impl NameOrder {
         definitions: impl Iterator<Item = &'d Definition>,
     ) {
         let outline = &module.outline;
-        let (mut idle, mut exposed) = (HashSet::default(), HashSet::default());
+        let mut exposures: HashMap<u32, Exposure> = HashMap::default();
         let mut defined = Vec::new();
         for definition in definitions {
             defined.push(definition.mentions[0]);
@@ -153,14 +170,10 @@ impl NameOrder {
                 let passes = &definition.idle_arguments[definition
                     .idle_arguments
                     .partition_point(|(argument, _)| *argument < symbol)..];
-                let mut callees =
-                    passes.iter().take_while(|(argument, _)| *argument == symbol).peekable();
-                let is_idle = callees.peek().is_some()
-                    && !self.has_unknown_uses
-                    && callees.all(|(_, callee)| {
-                        !self.transparent.contains(&outline.symbols[*callee as usize].guid)
-                    });
-                if is_idle { &mut idle } else { &mut exposed }.insert(symbol);
+                let callees = passes.iter().take_while(|(argument, _)| *argument == symbol);
+                let each = callees.map(|(_, at)| self.exposure(outline.symbols[*at as usize].guid));
+                let most = exposures.entry(symbol).or_insert(Exposure::Idle);
+                *most = each.max().unwrap_or(Exposure::Exposed).max(*most);
             }
         }
         let always_counts =
@@ -169,32 +182,50 @@ impl NameOrder {
         self.all_count |= always_counts;
         self.parts.push((Arc::clone(outline), defined));
         for symbol in symbols {
-            let may_be_added = (!idle.contains(&symbol) || exposed.contains(&symbol))
-                && Effect::NameOrder.is_covered();
+            let names = match exposures.get(&symbol) {
+                _ if always_counts => &mut self.names,
+                _ if !Effect::NameOrder.is_covered() => continue,
+                Some(Exposure::Idle) => continue,
+                Some(Exposure::Passed) => &mut self.passed_names,
+                Some(Exposure::Exposed) | None => &mut self.names,
+            };
             let name = outline.name(symbol);
             let name = match outline.symbols[symbol as usize].naming {
-                _ if !always_counts && !may_be_added => continue,
                 // A name without a dot differs from a late-bound one before the part that changes.
                 Naming::External if !name.contains('.') => continue,
                 Naming::External => name.into(),
                 _ => format!("{name}.llvm.{}", outline.suffix()),
             };
-            self.names.push((name, outline.symbols[symbol as usize].guid));
+            names.push((name, outline.symbols[symbol as usize].guid));
         }
     }
 
-    pub fn finish(self) -> (Vec<String>, Comparable) {
-        let Self { all_count, names, parts, .. } = self;
-        let (names, symbols): (Vec<String>, Vec<Guid>) = names.into_iter().unzip();
+    /// Of an argument to a call whose result is unused.
+    fn exposure(&self, callee: Guid) -> Exposure {
+        if self.has_unknown_uses || self.transparent.contains(&callee) {
+            Exposure::Exposed
+        } else if self.variadic.contains(&callee) {
+            Exposure::Passed
+        } else {
+            Exposure::Idle
+        }
+    }
+
+    /// Returns a `Late` with only its order.
+    pub fn finish(self) -> Late {
+        let Self { all_count, names, passed_names, parts, .. } = self;
+        let exposed_names = names.len() as u32;
+        let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
+            names.into_iter().chain(passed_names).unzip();
         let comparable = move || match all_count {
             true => vec![(0..symbols.len() as u32).collect()],
             false => Terms::new(&parts).comparable(&symbols),
         };
-        (names, Arc::new(comparable))
+        let comparable: Comparable = Arc::new(comparable);
+        Late { ordered_names, exposed_names, comparable: Some(comparable), ..Late::default() }
     }
 }
 
-/// LLVM never inlines a function that reads its variable arguments.
 fn reads_varargs(module: &Module, guid: Guid) -> bool {
     let definition =
         || module.outline.details.as_ref()?.definitions[module.symbol(guid)? as usize].as_ref();

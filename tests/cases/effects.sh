@@ -172,6 +172,31 @@ case_a_literal_that_leaves_by_way_of_a_table() {
     literal_decides 'const struct box tNAME[] = {{"NAME"}}; long NAME(int k) { return limit(unbox((struct box *)tNAME), k, &eNAME); }'
 }
 
+# inlined_though_variadic BODY ARGUMENTS: `fetch` loses its `va_start`, and then loads each module's static.
+inlined_though_variadic() {
+    importer m.c 'long a(void), b(void); long g(void) { long i = 0; while ((i != a()) & (i != b())) i++; return i; }'
+    importer l.c "#include <stdarg.h>
+        void say(va_list), drop(va_list); void fetch(int loud, long *to, long *from, ...) { *to = *from; va_list ap; $1 }"
+    importer d.c $'#include <stdarg.h>\nvoid drop(va_list ap) { }'
+    local code="void fetch(int, long *, long *, ...); static long state; void set_NAME(long x) { state = x; }
+        long NAME(void) { long t; fetch(0, &t, &state $2); return t; }"
+    importer b.c "${code//NAME/b}"
+    LINK+=(b.o l.o d.o)
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
+case_a_variadic_function_whose_va_start_is_not_reached() {
+    inlined_though_variadic 'if (loud) { va_start(ap, from); say(ap); va_end(ap); }' ''
+}
+
+case_a_variadic_function_that_is_given_variable_arguments() {
+    inlined_though_variadic 'if (loud) { va_start(ap, from); say(ap); va_end(ap); }' ', 1, 2'
+}
+
+case_a_variadic_function_whose_va_start_is_optimised_away() {
+    inlined_though_variadic 'va_start(ap, from); drop(ap); va_end(ap);' ', 1'
+}
+
 case_names_that_cannot_meet_may_change_places() {
     importer m.c 'long a(int), b(int); long g(void) { return a(0); } long h(void) { return b(0); }'
     importer b.c "$(limited b)"

@@ -27,7 +27,7 @@ pub enum Place<Symbol = u32> {
     Address(Symbol),
     /// What a variable's initialiser mentions.
     Content(Symbol),
-    /// With its position, and how many there are.
+    /// With its position, and how many the function declares.
     Parameter(Option<Symbol>, (u32, u32)),
     Result(Option<Symbol>),
     Term,
@@ -277,11 +277,22 @@ impl<'a> Function<'a> {
         } else if starts_with_any(name, &EXPANDED) {
             Step::Leave(Place::Term, state.after(Shape::Plain))
         } else {
-            Step::Leave(Place::Parameter(callee, (argument, operands - 1)), state)
+            Step::Leave(Place::Parameter(callee, (argument, self.parameters(call))), state)
         });
         if starts_with_any(name, &FOLDED_TO_ARGUMENT) {
             take(Step::Yield(state));
         }
+    }
+
+    /// Variable arguments come after these, and are gone from a function that can be inlined.
+    fn parameters(&self, call: Record) -> u32 {
+        let mut named = call.operands.iter().filter_map(|operand| match *operand {
+            Operand::Type(index) => Some(self.module.types.get(index)),
+            _ => None,
+        });
+        let signature = named.find(|each| each.code == types::FUNCTION);
+        // Whether it is variadic, and its result, come first.
+        signature.map_or(0, |signature| signature.operands.len() as u32 - 2)
     }
 
     /// A layout that says nothing of pointers has 64-bit ones.
