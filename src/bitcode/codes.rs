@@ -75,6 +75,8 @@ pub mod summary {
     pub const LINKAGE_MASK: u64 = 0xf;
     pub const LIVE: u64 = 1 << 5;
     pub const DSO_LOCAL: u64 = 1 << 6;
+    /// Among a variable's own flags.
+    pub const CONSTANT: u64 = 1 << 2;
 }
 
 pub mod attributes {

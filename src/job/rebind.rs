@@ -26,8 +26,8 @@ pub struct Binding {
 }
 
 /// Finds the sets of `Late::ordered_names`, by position, whose order counts even if the object does
-/// not use them. Only a job that misses needs to know.
-pub type Comparable = Arc<dyn Fn() -> Vec<Vec<u32>> + Send + Sync>;
+/// not use them all. It is told which are used. Only a job that misses needs to know.
+pub type Comparable = Arc<dyn Fn(&[bool]) -> Vec<Vec<u32>> + Send + Sync>;
 
 /// What a job's loose key leaves out, as it is in this link.
 #[derive(Clone, Default)]
@@ -63,8 +63,10 @@ impl Late {
         }
         let used: HashSet<&[u8]> = names.into_iter().flat_map(tails).collect();
         let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
-        let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find());
-        orders.push((0..self.exposed_names).filter(|at| used.contains(name(at))).collect());
+        let is_used: Vec<bool> =
+            self.ordered_names.iter().map(|name| used.contains(name.as_bytes())).collect();
+        let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find(&is_used));
+        orders.push((0..self.exposed_names).filter(|&at| is_used[at as usize]).collect());
         orders.iter_mut().for_each(|order| order.sort_by_key(name));
         let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
         let strings: Option<HashSet<&[u8]>> =

@@ -20,19 +20,22 @@ use super::effects::Effect;
 use super::modules::Module;
 use super::outline::{Definition, Naming, Outline};
 use super::plan::Task;
-use super::terms::Terms;
+use super::terms::{Terms, circles};
 use crate::bitcode::Guid;
-use crate::bitcode::codes::function;
+use crate::bitcode::codes::{function, summary};
 use crate::bitcode::index::{Details, Summary};
 use crate::graph;
 use crate::ir::{self, Body, Kind, Operand, Value};
 use crate::job::rebind::{Comparable, Late};
 
 /// LLVM may replace a call to these by loads from its arguments, or hand them to a callback.
-const BUILT_IN: [&str; 8] = ["llvm.", "kmpc", "mem", "str", "stp", "bcopy", "sprintf", "snprintf"];
+/// `SimplifyLibCalls` leaves `strcasecmp` and `strncasecmp` alone.
+const BUILT_IN: [&str; 9] =
+    ["llvm.", "kmpc", "mem", "str", "stp", "bcopy", "bcmp", "sprintf", "snprintf"];
 
 pub fn is_built_in(name: &[u8]) -> bool {
-    BUILT_IN.iter().any(|start| ir::bare(name).starts_with(start.as_bytes()))
+    let name = ir::bare(name);
+    BUILT_IN.iter().any(|start| name.starts_with(start.as_bytes())) && !name.ends_with(b"casecmp")
 }
 
 pub fn target_sorts_names(module: &ir::Module) -> bool {
@@ -95,6 +98,8 @@ pub struct NameOrder {
     transparent: HashSet<Guid>,
     /// The other functions that it defines.
     variadic: HashSet<Guid>,
+    /// The variables of its own module that are not constants.
+    writable: HashSet<Guid>,
     /// Whether the job's own module has a definition whose mentions are not known.
     has_unknown_uses: bool,
     /// Whether every name counts, whatever `terms` finds.
@@ -129,7 +134,11 @@ impl NameOrder {
         // Devirtualisation and profiles lead to functions that the caller does not mention.
         let has_hidden_calls = !task.index.type_ids.is_empty()
             || modules.iter().any(|module| module.outline.has_profile);
+        let writable = task.summaries(0).iter().filter(
+            |each| matches!(each.details, Details::Variable(flags) if flags & summary::CONSTANT == 0),
+        );
         let mut order = Self {
+            writable: writable.map(|summary| summary.guid).collect(),
             transparent: transparent.iter().map(|summary| summary.guid).collect(),
             variadic: variadic.iter().map(|summary| summary.guid).collect(),
             has_unknown_uses,
@@ -213,13 +222,17 @@ impl NameOrder {
 
     /// Returns a `Late` with only its order.
     pub fn finish(self) -> Late {
-        let Self { all_count, names, passed_names, parts, .. } = self;
+        let Self { all_count, names, passed_names, parts, writable, .. } = self;
         let exposed_names = names.len() as u32;
         let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
             names.into_iter().chain(passed_names).unzip();
-        let comparable = move || match all_count {
+        let comparable = move |is_used: &[bool]| match all_count {
             true => vec![(0..symbols.len() as u32).collect()],
-            false => Terms::new(&parts).comparable(&symbols),
+            false => {
+                let definitions = parts.iter().map(|(outline, all)| (&**outline, all));
+                let circles = circles::of(&symbols, definitions, &writable);
+                Terms::new(&parts).comparable(&symbols, is_used, &circles)
+            }
         };
         let comparable: Comparable = Arc::new(comparable);
         Late { ordered_names, exposed_names, comparable: Some(comparable), ..Late::default() }

@@ -135,6 +135,34 @@ case_the_order_of_names_that_leave_the_object() {
     needs_when_swapped NameOrder "$(limited a)"
 }
 
+# branch_decides BITS CODE: CODE sets x by `answer`, which has so many bits. A loop ends at either module's x.
+branch_decides() {
+    local code='int eNAME, one(void), two(void), three(void); void set_flag(int *);'
+    code+="static int slow(int k) { if (!k) return (unsigned)eNAME >> (32 - $1); long s = k;
+        $(repeat 20 's = s * s / (k + @) ^ eNAME;' | xargs -d '\n') return (unsigned)s >> (32 - $1); }
+        int NAME(int k) { int answer = slow(k), x = 0; $2 return x; }
+        int set_NAME(int k) { return eNAME = slow(k) + slow(k + 2); }"
+    importer m.c 'long count(int); long g(void) { return count(0); }'
+    importer c.c 'int a(int), b(int); long count(int k) { int i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer l.c 'int one(void) { return 1; } int two(void) { return 2; } int three(void) { return 3; }
+        void set_flag(int *flag) { *flag = 1; }'
+    importer b.c "${code//NAME/b}"
+    LINK=("${LIMITED_LINK[@]}" c.o l.o)
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
+case_a_branch_becomes_the_value_that_it_chooses() {
+    branch_decides 1 'if (answer) x = one();'
+}
+
+case_a_switch_becomes_the_value_that_it_chooses() {
+    branch_decides 2 'switch (answer) { case 1: x = one(); break; case 2: x = two(); break; case 3: x = three(); }'
+}
+
+case_a_branch_becomes_the_value_that_its_callee_stores() {
+    branch_decides 1 'if (answer) set_flag(&x);'
+}
+
 # literal_decides CODE [PARAMETERS]: `limit` is external, and CODE gives it each module's first literal.
 literal_decides() {
     local limit="long limit(${2:-const char *p, int k, long *e})"

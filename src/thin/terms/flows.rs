@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::bitcode::codes::{function, types};
+use crate::bitcode::codes::{constant, function, types};
 use crate::graph;
 use crate::ir::{self, Body, Kind, Operand, Record, Value};
 
@@ -15,7 +15,7 @@ const FOLDED_TO_ARGUMENT: [&str; 7] =
     ["llvm.", "memchr", "memrchr", "strchr", "strrchr", "strstr", "strpbrk"];
 
 /// Following stops after this many uses, which keeps a huge function's cost linear.
-const MOST_USES: usize = 256;
+const MOST_USES: usize = 1024;
 
 /// `FunctionSpecializer` copies no function that costs less. Here each instruction and each operand
 /// costs one, which is more than it counts.
@@ -38,6 +38,10 @@ pub enum Place<Symbol = u32> {
 pub enum Shape {
     /// Arithmetic, a comparison or a load.
     Plain,
+    /// A `phi` or a `select`, whose result is still followed as the address.
+    Choice,
+    /// It folds as soon as the address is known, and so counts only for one that is in a `Choice`.
+    NullTest,
     Call {
         callee: Option<u32>,
         position: u32,
@@ -245,8 +249,20 @@ impl<'a> Function<'a> {
     fn use_value(&self, record: Record, position: u32, state: State, mut take: impl FnMut(Step)) {
         use function::*;
         let plain = state.after(Shape::Plain);
+        let is_null = |value: Value| {
+            value.constant().is_some_and(|at| self.module.constants.get(at).code == constant::NULL)
+        };
         match record.code {
-            PHI | SELECT | CAST | FREEZE | EXTRACT_VALUE | INSERT_VALUE => take(Step::Yield(state)),
+            PHI | SELECT => {
+                take(Step::Yield(state));
+                if state == State::Address {
+                    take(Step::Leave(Place::Term, State::Derived(Shape::Choice)));
+                }
+            }
+            CAST | FREEZE | EXTRACT_VALUE | INSERT_VALUE => take(Step::Yield(state)),
+            COMPARE if record.values().any(is_null) => {
+                take(Step::Yield(state.after(Shape::NullTest)))
+            }
             ELEMENT_POINTER | BINARY | COMPARE => {
                 take(Step::Yield(if record.code == COMPARE { plain } else { state }));
                 let is_number =
@@ -256,7 +272,7 @@ impl<'a> Function<'a> {
                 }
             }
             LOAD | ATOMIC_LOAD => take(Step::Yield(plain)),
-            BRANCH | SWITCH => {}
+            BRANCH | SWITCH => take(Step::Leave(Place::Term, plain)),
             STORE | ATOMIC_STORE if position == 0 => {}
             RETURN => take(Step::Leave(Place::Result(Some(self.symbol)), state)),
             CALL | INVOKE => self.use_in_call(record, position, state, take),

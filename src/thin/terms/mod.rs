@@ -3,15 +3,16 @@
 //! It sorts the terms of a sum by their operands, so `f("a") + f("b")` goes by the literals' names.
 //! The order outlasts them if `f` is inlined afterwards. So this follows each address through the
 //! job's definitions, as inlining could carry it, to see whether it or a value made of it is ever
-//! combined with another. What cannot be followed, such as a store, counts as combined. A
-//! branch's condition does not: the comparison stops two operands deep.
+//! combined with another. What cannot be followed, such as a store, counts as combined. So does
+//! a branch's condition, which LLVM may turn into the value that the branch chooses.
 //!
 //! Operands are compared only between instructions of one kind, position by position. So two names
-//! meet only if their first uses have the same shape.
+//! meet only if their first uses have the same shape, and `circles` can bring them together.
 
+pub mod circles;
 pub mod flows;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
@@ -35,13 +36,37 @@ enum Class {
     Call { position: u32, operands: u32 },
 }
 
+impl Class {
+    fn may_be(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Any, _) => true,
+            // No load becomes a callee, or the last of two or three arguments.
+            (Self::Plain, Self::Call { position, operands }) => {
+                (1..=LIBRARY_OPERANDS).contains(&operands)
+                    && (position == 1 || position > 1 && position + 1 < operands)
+            }
+            _ => self == other,
+        }
+    }
+}
+
+struct Use {
+    class: Class,
+    to: Place<Guid>,
+    /// Whether it calls a function that the job cannot inline, and so leaves the name in the object.
+    is_lasting: bool,
+    is_null_test: bool,
+}
+
 /// The flows of all of a job's definitions.
 #[derive(Default)]
 pub struct Terms {
     /// Where an address goes as it is.
     copies: HashMap<Place<Guid>, Vec<Place<Guid>>>,
     /// Where a value made of an address goes first.
-    uses: HashMap<Place<Guid>, Vec<(Class, Place<Guid>)>>,
+    uses: HashMap<Place<Guid>, Vec<Use>>,
+    /// The places from which an address goes into a `phi` or a `select`.
+    chosen: HashSet<Place<Guid>>,
     /// The places from which such a value goes on to be a term.
     combined: HashSet<Place<Guid>>,
 }
@@ -50,10 +75,13 @@ impl Terms {
     /// Takes each module, its own first, with the symbols that the job defines from it.
     pub fn new(parts: &[(impl AsRef<Outline>, Vec<u32>)]) -> Self {
         let parts = || parts.iter().map(|(outline, symbols)| (outline.as_ref(), symbols));
-        let own: HashSet<Guid> = parts()
-            .take(1)
-            .flat_map(|(outline, all)| all.iter().map(|&at| outline.symbols[at as usize].guid))
-            .collect();
+        let defined_by_first = |count| -> HashSet<Guid> {
+            let parts = parts().take(count);
+            parts
+                .flat_map(|(outline, all)| all.iter().map(|&at| outline.symbols[at as usize].guid))
+                .collect()
+        };
+        let (own, defined) = (defined_by_first(1), defined_by_first(usize::MAX));
         let mut terms = Self::default();
         let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
         let (mut taken, mut parameters) = (HashSet::default(), HashSet::default());
@@ -78,7 +106,7 @@ impl Terms {
                 {
                     vec![Class::Call { position, operands }]
                 }
-                // No load becomes the last of two or three arguments, and only a built-in call does.
+                // Only a built-in call becomes a load, or another call.
                 Shape::Call { callee, position: position @ 2.., operands }
                     if position + 1 == operands =>
                 {
@@ -88,7 +116,11 @@ impl Terms {
                         false => vec![shape, Class::Plain, AS_STPCPY],
                     }
                 }
-                Shape::Call { .. } | Shape::Plain => vec![Class::Plain],
+                Shape::Call { callee: Some(callee), position, operands } if stays(callee) => {
+                    vec![Class::Call { position, operands }]
+                }
+                Shape::Call { .. } | Shape::Plain | Shape::NullTest => vec![Class::Plain],
+                Shape::Choice => vec![],
                 Shape::Unknown => vec![Class::Any],
             };
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
@@ -105,8 +137,17 @@ impl Terms {
                 }
                 match flow.shape {
                     _ if flow.is_derived => sources.entry(to).or_default().push(from),
+                    Some(Shape::Choice) => _ = terms.chosen.insert(from),
                     Some(shape) => {
-                        let uses = classes(shape).into_iter().map(|class| (class, to));
+                        let is_null_test = shape == Shape::NullTest;
+                        let is_lasting = matches!(shape, Shape::Call { callee: Some(callee), .. }
+                            if stays(callee) && !defined.contains(&guid(callee)));
+                        let uses = classes(shape).into_iter().map(|class| Use {
+                            class,
+                            to,
+                            is_lasting,
+                            is_null_test,
+                        });
                         terms.uses.entry(from).or_default().extend(uses);
                     }
                     None => terms.copies.entry(from).or_default().push(to),
@@ -128,24 +169,31 @@ impl Terms {
         Self { combined: combined.into_iter().collect(), ..terms }
     }
 
-    /// Each set of `symbols`, by position, that can be compared with each other.
-    pub fn comparable(&self, symbols: &[Guid]) -> Vec<Vec<u32>> {
-        let mut sets: BTreeMap<Class, Vec<u32>> = BTreeMap::new();
-        for (position, &symbol) in (0..).zip(symbols) {
+    /// Each set of `symbols`, by position, that can be compared with each other in one of `circles`.
+    pub fn comparable(
+        &self,
+        symbols: &[Guid],
+        is_used: &[bool],
+        circles: &[Vec<u32>],
+    ) -> Vec<Vec<u32>> {
+        let classes = |(&symbol, &is_used): (&Guid, &bool)| {
             let copies = |place| self.copies.get(&place).into_iter().flatten().copied();
             let places = graph::reachable([Place::Address(symbol)], copies);
             let uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
-            for &(class, _) in uses.filter(|(_, to)| self.combined.contains(to)) {
-                sets.entry(class).or_default().push(position);
+            let is_chosen = places.iter().any(|place| self.chosen.contains(place));
+            let uses = uses
+                .filter(|each| (is_used || !each.is_lasting) && (is_chosen || !each.is_null_test));
+            uses.filter(|each| self.combined.contains(&each.to)).map(|each| each.class).collect()
+        };
+        let classes: Vec<BTreeSet<Class>> = symbols.iter().zip(is_used).map(classes).collect();
+        let mut sets = BTreeSet::new();
+        for circle in circles {
+            let of = |&position: &u32| &classes[position as usize];
+            for &class in circle.iter().flat_map(of).collect::<BTreeSet<_>>() {
+                let members = circle.iter().filter(|at| of(at).iter().any(|its| its.may_be(class)));
+                sets.insert(members.copied().collect::<BTreeSet<u32>>());
             }
         }
-        let any = sets.get(&Class::Any).cloned().unwrap_or_default();
-        let with_any = |mut set: Vec<u32>| {
-            set.extend(&any);
-            set.sort_unstable();
-            set.dedup();
-            set
-        };
-        sets.into_values().map(with_any).collect()
+        sets.into_iter().filter(|set| set.len() > 1).map(Vec::from_iter).collect()
     }
 }
