@@ -139,6 +139,7 @@ pub mod metadata {
     pub const LEXICAL_BLOCK: u32 = 22;
     pub const LEXICAL_BLOCK_FILE: u32 = 23;
     pub const NAMESPACE: u32 = 24;
+    pub const TEMPLATE_VALUE: u32 = 26;
     pub const GLOBAL_VARIABLE: u32 = 27;
     pub const LOCAL_VARIABLE: u32 = 28;
     pub const IMPORTED_ENTITY: u32 = 31;

@@ -113,6 +113,7 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
         main_file,
         files,
         hides_inlining: lines::hides_inlining(module),
+        has_template_values: module.nodes.iter().any(|node| node.code == metadata::TEMPLATE_VALUE),
         variables: variables.len() as u32,
         appending: (0..)
             .zip(variables)

@@ -140,8 +140,9 @@ impl Keyer<'_> {
             .finish();
         // A global among a shared type's template arguments survives or not by which import maps the
         // type first, even through a variable's description, which the key without lines drops.
-        let needs_lines =
-            |each: &&Imports| each.hides_inlining || !each.metadata_mentions.is_empty();
+        let needs_lines = |each: &&Imports| {
+            each.hides_inlining || each.has_template_values && !each.metadata_mentions.is_empty()
+        };
         let can_ignore_lines = !late.described.is_empty() && !details.iter().any(needs_lines);
         Some(Keys {
             exact: None,

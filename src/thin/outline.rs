@@ -65,6 +65,8 @@ pub struct Details {
     /// Sorted marks of the name and of the checksum of every file in the debug information.
     pub files: Vec<u64>,
     pub hides_inlining: bool,
+    /// Whether its debug information has a template argument that is a value.
+    pub has_template_values: bool,
     /// How many of the symbols, which start with them, are variables.
     pub variables: u32,
     /// Those such as `llvm.used`.
@@ -93,7 +95,7 @@ pub struct Outline {
 
 impl Outline {
     /// Part of the key under which outlines are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 5";
+    pub const VERSION: &str = "outline 6";
 
     pub fn of(bitcode: &[u8]) -> Result<Self> {
         let file = File::parse(bitcode)?;

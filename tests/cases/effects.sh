@@ -383,6 +383,20 @@ case_an_edit_with_no_effect_leaves_the_importer_cached() {
     expect '.modules[0].hit'
 }
 
+# `!callees` names both statics, as a template argument would, but in no type.
+case_a_list_of_callees_leaves_lines_out_of_the_key() {
+    FLAGS=(-g -gdwarf-3) # Later versions name the callee of each call.
+    importer m.c 'int f(int); int g(int x) { [[clang::noinline]] return f(x) + 1; }'
+    for blank in '' $'\n'; do
+        importer a.c "$blank int t(int); int f(int x) { return t(x) * 3; }
+            static int up(int x) { return t(x + 1); } static int down(int x) { return t(x - 1); }
+            int either(int x) { return (x ? up : down)(x); }"
+        llvm-dis a.o -o - | grep -q '!callees' || fail 'clang no longer lists the callees'
+        alike "${LINK[@]}"
+    done
+    expect '.modules[0].hit'
+}
+
 # falls_back TEXT: the importer is compiled again after an edit beside this source's `f`.
 falls_back() {
     importer m.c "$CALLER"
