@@ -50,6 +50,9 @@ fn split(bytes: &[u8]) {
         is_pic: true,
         tag: "",
         suffixes: &[],
+        describes_frames: false,
+        listed_names: &[],
+        tags_elsewhere: &|tags| tags.clone(),
         threads: 1,
     };
     let _ = crate::split::split(bytes, &options);
