@@ -121,6 +121,7 @@ pub struct Body {
     pub attachments: Records,
     pub arguments: u32,
     pub has_use_lists: bool,
+    pub has_local_names: bool,
 }
 
 impl Body {
@@ -146,8 +147,9 @@ impl Module<'_> {
                     scope.next += u32::from(yields);
                 }
                 Item::Block(child) => match child.id {
-                    // Local names do not reach the object: lld discards them.
-                    block::CONSTANTS | block::METADATA | block::VALUE_NAMES => {}
+                    block::CONSTANTS | block::METADATA => {}
+                    // They do not reach the object: lld discards them.
+                    block::VALUE_NAMES => body.has_local_names = true,
                     block::USE_LISTS => body.has_use_lists = true,
                     block::ATTACHMENTS => {
                         let mut reader = child.read(&self.info);

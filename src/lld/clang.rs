@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, LlvmOption, ReadFile, Relocation};
 use crate::bitcode::file::File;
-use crate::ir::Module;
+use crate::ir::{Global, Module};
 
 /// What the flags need to know of a module.
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Target {
     flags: Option<(Option<u64>, Option<u64>)>,
     /// Whether each of its functions lists its own CPU features, as clang's do and rustc's do not.
     lists_features: bool,
+    /// Whether names of local values could reach its object. lld discards them, but clang keeps
+    /// them when its input is IR, whatever it is told (`CodeGenAction::ExecuteAction`).
+    pub shows_local_names: bool,
 }
 
 impl Target {
@@ -29,7 +32,9 @@ impl Target {
                 module.groups_of(function).iter().any(|&group| has_list[group as usize])
             })
         });
-        Self { triple: String::from_utf8_lossy(triple).into(), flags, lists_features }
+        let shows_local_names = triple.starts_with(b"amdgcn") && module.is_none_or(gpu_shows_names);
+        let triple = String::from_utf8_lossy(triple).into();
+        Self { triple, flags, lists_features, shows_local_names }
     }
 
     /// Of a file's first module.
@@ -59,6 +64,15 @@ impl Target {
     }
 }
 
+/// A kernel's metadata has its arguments' names (`MetadataStreamerMsgPackV4::emitKernelArg`), and
+/// `OpenMPOpt` names LDS variables after instructions, which other passes name.
+fn gpu_shows_names(module: &Module) -> bool {
+    let has_names = |(index, global): (u32, &Global)| {
+        global.has_body() && module.body(index).ok().is_none_or(|body| body.has_local_names)
+    };
+    module.flag("openmp-device").is_some() || (0..).zip(&module.globals).any(has_names)
+}
+
 /// The flags, less those for inputs and outputs.
 pub struct Flags {
     common: Vec<String>,
@@ -77,11 +91,10 @@ impl Flags {
     ) -> Option<Self> {
         // Elsewhere clang and lld default to different ABIs or floating-point conventions.
         let is_proven =
-            ["x86_64-", "aarch64-", "amdgcn-"].iter().any(|arch| target.triple.starts_with(arch));
-        let is_usual_system =
-            target.triple.contains("-linux-") || target.triple.contains("-amdhsa");
+            [("x86_64-", "-linux-"), ("aarch64-", "-linux-"), ("amdgcn-", "-amdhsa")].iter().any(
+                |(arch, system)| target.triple.starts_with(arch) && target.triple.contains(system),
+            );
         if !is_proven
-            || !is_usual_system
             || target.triple.contains("android")
             || target.triple.contains("ohos")
             || !target.keeps_its_features(config)

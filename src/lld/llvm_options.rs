@@ -100,6 +100,11 @@ impl LlvmOption {
         MODULE_NAME.iter().any(|part| self.name().contains(part))
     }
 
+    /// The partial inliner names a function after a block (`CodeExtractor`).
+    pub fn shows_local_names(&self) -> bool {
+        self.name() == "enable-partial-inlining"
+    }
+
     pub fn is_name_blind(&self) -> bool {
         !self.reaches_clang_as_is() || NAME_BLIND.iter().any(|start| self.name().starts_with(start))
     }

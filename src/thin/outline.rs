@@ -95,7 +95,7 @@ pub struct Outline {
 
 impl Outline {
     /// Part of the key under which outlines are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 6";
+    pub const VERSION: &str = "outline 7";
 
     pub fn of(bitcode: &[u8]) -> Result<Self> {
         let file = File::parse(bitcode)?;

@@ -62,6 +62,21 @@ case_a_pipeline_that_writes_the_module_s_name() {
     accelerated -shared b.o --lto-newpm-passes=debugify
 }
 
+case_a_kernel_s_arguments_lose_their_names() {
+    echo '__attribute__((amdgpu_kernel)) void k(int *out) { *out = 1; }' >a.c
+    thin --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -fno-discard-value-names a.c
+    accelerated -shared a.o -plugin-opt=mcpu=gfx90a
+}
+
+case_a_partly_inlined_function_is_not_named_after_a_block() {
+    echo "void h(int); int f(int x) { for (int i = 0; i < x; i++) { $(repeat 20 'h(@);') } return 0; }
+        int g(int x) { return f(x) + 1; }" >a.c
+    for names in -fdiscard-value-names -fno-discard-value-names; do
+        thin -fPIC -fvisibility=protected $names a.c
+        accelerated -shared a.o -mllvm -enable-partial-inlining
+    done
+}
+
 case_the_last_profile_wins() {
     echo 'int h(int); int hot(int x) { if (x) return h(x) + 1; return h(3) * 5; }' >a.c
     printf 'hot:100000:1000\n 0: 1000\n' >hot.prof

@@ -208,10 +208,12 @@ pub fn flags(link: &Link, task: &Task, modules: &Modules, prefix: &str) -> Optio
     let is_alike = |outline: &Outline| {
         !outline.reads_files
             && !outline.reads_module_name
+            && !outline.target.shows_local_names
             && outline.target.keeps_its_features(link.config)
     };
     let is_portable = task.files.iter().all(|&file| is_alike(&modules.get(file).outline))
         && !link.config.reads_module_name
+        && !link.config.llvm_options.iter().any(|option| option.shows_local_names())
         && !link.keeps_temporaries();
     let has_clang = || link.resources.distributor.is_some() || link.toolchain.clang().is_some();
     let flags = Flags::of(link.config, &modules.get(task.files[0]).outline.target, |file| {
