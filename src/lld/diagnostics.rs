@@ -43,7 +43,9 @@ impl Style {
 pub fn append(printed: &mut Vec<u8>, more: &[u8]) {
     let is_message = |text: &[u8]| text.starts_with(b"ld.lld: ");
     let more = more.strip_prefix(b"\n").filter(|rest| is_message(rest)).unwrap_or(more);
-    let mut lines = printed.split_inclusive(|&byte| byte == b'\n').rev();
+    // A target prints what it ignores straight to stderr, so such a line is part of no message.
+    let is_lld_s = |line: &&[u8]| memchr::memmem::find(line, b" (ignoring ").is_none();
+    let mut lines = printed.split_inclusive(|&byte| byte == b'\n').rev().filter(is_lld_s);
     if is_message(more) && lines.position(is_message).is_some_and(|further_lines| further_lines > 0)
     {
         printed.push(b'\n');
@@ -115,6 +117,14 @@ mod tests {
             Style { warnings_are_hidden: true, ..fatal }.apply(PRINTED),
             (Vec::new(), false)
         );
+    }
+
+    #[test]
+    fn a_target_s_own_line_does_not_lengthen_a_message() {
+        let first = b"ld.lld: warning: one\n'x' is not a recognized feature (ignoring feature)\n";
+        let mut printed = first.to_vec();
+        append(&mut printed, PRINTED);
+        assert_eq!(printed, [first, PRINTED].concat());
     }
 
     #[test]
