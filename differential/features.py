@@ -55,7 +55,7 @@ FAVOURED |= {
     "seldom-written": 2,
     "seldom-defined": 2,
 }
-FAVOURED |= {"lds": 150, "symver": 150, "coroutine": 150, "hook": 150}
+FAVOURED |= {"lds": 150, "lent-lds": 150, "symver": 150, "coroutine": 150, "hook": 150}
 
 
 def theme(kind: Kind) -> Feature:

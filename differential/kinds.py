@@ -244,6 +244,20 @@ DATA = (
         needs="amdgpu",
         symbol="lanes",
     ),
+    # Its address is only passed on, so nothing but the layout depends on its name.
+    Kind(
+        "lent-lds",
+        12,
+        Spelling(
+            "static __attribute__((address_space(3), loader_uninitialized)) u32 $name[64];\n"
+            "void borrow(__attribute__((address_space(3))) u32 *);\n"
+            "void lend$id(void) { borrow($name); }",
+            ("(lend$id(), lend$other(), $k)",),
+            "void lend$id(void);",
+        ),
+        needs="amdgpu",
+        symbol="lent",
+    ),
 )
 
 CODE = (
