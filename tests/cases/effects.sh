@@ -391,7 +391,8 @@ case_a_list_of_callees_leaves_lines_out_of_the_key() {
         importer a.c "$blank int t(int); int f(int x) { return t(x) * 3; }
             static int up(int x) { return t(x + 1); } static int down(int x) { return t(x - 1); }
             int either(int x) { return (x ? up : down)(x); }"
-        llvm-dis a.o -o - | grep -q '!callees' || fail 'clang no longer lists the callees'
+        llvm-dis a.o -o a.ll
+        grep -q '!callees' a.ll || fail 'clang no longer lists the callees'
         alike "${LINK[@]}"
     done
     expect '.modules[0].hit'
