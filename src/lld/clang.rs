@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, LlvmOption, ReadFile, Relocation};
 use crate::bitcode::file::File;
-use crate::ir::{Global, Module};
+use crate::ir::Module;
 
 /// What the flags need to know of a module.
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,9 +17,6 @@ pub struct Target {
     flags: Option<(Option<u64>, Option<u64>)>,
     /// Whether each of its functions lists its own CPU features, as clang's do and rustc's do not.
     lists_features: bool,
-    /// Whether names of local values could reach its object. lld discards them, but clang keeps
-    /// them when its input is IR, whatever it is told (`CodeGenAction::ExecuteAction`).
-    pub shows_local_names: bool,
 }
 
 impl Target {
@@ -32,9 +29,7 @@ impl Target {
                 module.groups_of(function).iter().any(|&group| has_list[group as usize])
             })
         });
-        let shows_local_names = triple.starts_with(b"amdgcn") && module.is_none_or(gpu_shows_names);
-        let triple = String::from_utf8_lossy(triple).into();
-        Self { triple, flags, lists_features, shows_local_names }
+        Self { triple: String::from_utf8_lossy(triple).into(), flags, lists_features }
     }
 
     /// Of a file's first module.
@@ -62,15 +57,6 @@ impl Target {
             relocation => Some(relocation == Relocation::Pic),
         }
     }
-}
-
-/// A kernel's metadata has its arguments' names (`MetadataStreamerMsgPackV4::emitKernelArg`), and
-/// `OpenMPOpt` names LDS variables after instructions, which other passes name.
-fn gpu_shows_names(module: &Module) -> bool {
-    let has_names = |(index, global): (u32, &Global)| {
-        global.has_body() && module.body(index).ok().is_none_or(|body| body.has_local_names)
-    };
-    module.flag("openmp-device").is_some() || (0..).zip(&module.globals).any(has_names)
 }
 
 /// The flags, less those for inputs and outputs.

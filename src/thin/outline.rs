@@ -10,7 +10,7 @@ use crate::bitcode::file::File;
 use crate::bitcode::survey::Survey;
 use crate::bitcode::{Guid, ModuleHash};
 use crate::digest::Digest;
-use crate::ir::Module;
+use crate::ir::{Global, Module};
 use crate::lld::clang::Target;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -85,6 +85,9 @@ pub struct Outline {
     pub reads_files: bool,
     /// Whether it asks for allocation tokens, which `Module::createRNG` may seed by the file's name.
     pub reads_module_name: bool,
+    /// Whether names of local values could reach its object. lld discards them, but clang keeps
+    /// them when its input is IR, whatever it is told (`CodeGenAction::ExecuteAction`).
+    pub shows_local_names: bool,
     /// Whether it was compiled with a profile, by which LLVM turns indirect calls into direct ones.
     pub has_profile: bool,
     pub symbols: Vec<Symbol>,
@@ -95,7 +98,7 @@ pub struct Outline {
 
 impl Outline {
     /// Part of the key under which outlines are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 7";
+    pub const VERSION: &str = "outline 8";
 
     pub fn of(bitcode: &[u8]) -> Result<Self> {
         let file = File::parse(bitcode)?;
@@ -103,6 +106,8 @@ impl Outline {
         let survey = survey.context("it holds no ThinLTO module")?;
         let module = Module::parse(&file, survey.block).ok();
         let target = Target::of(&survey.triple, module.as_ref());
+        let shows_local_names =
+            survey.triple.starts_with(b"amdgcn") && module.as_ref().is_none_or(gpu_shows_names);
         // Metadata strings are plain bytes, so this holds for IR that is not understood too.
         let says = |word: &str| memchr::memmem::find(bitcode, word.as_bytes()).is_some();
         let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
@@ -123,6 +128,7 @@ impl Outline {
             source: String::from_utf8_lossy(&survey.source).into(),
             is_split: file.modules.len() > 1,
             target,
+            shows_local_names,
             reads_files: survey.reads_files()?,
             reads_module_name: says("alloc-token-mode") && says("random"),
             has_profile: says("ProfileSummary"),
@@ -142,4 +148,13 @@ impl Outline {
     pub fn suffix(&self) -> u64 {
         u64::from(self.hash[0]) << 32 | u64::from(self.hash[1])
     }
+}
+
+/// A kernel's metadata has its arguments' names (`MetadataStreamerMsgPackV4::emitKernelArg`), and
+/// `OpenMPOpt` names LDS variables after instructions, which other passes name.
+fn gpu_shows_names(module: &Module) -> bool {
+    let has_names = |(index, global): (u32, &Global)| {
+        global.has_body() && module.body(index).ok().is_none_or(|body| body.has_local_names)
+    };
+    module.flag("openmp-device").is_some() || (0..).zip(&module.globals).any(has_names)
 }

@@ -208,7 +208,7 @@ pub fn flags(link: &Link, task: &Task, modules: &Modules, prefix: &str) -> Optio
     let is_alike = |outline: &Outline| {
         !outline.reads_files
             && !outline.reads_module_name
-            && !outline.target.shows_local_names
+            && !outline.shows_local_names
             && outline.target.keeps_its_features(link.config)
     };
     let is_portable = task.files.iter().all(|&file| is_alike(&modules.get(file).outline))
