@@ -120,6 +120,10 @@ pub mod constant {
     pub fn is_data(code: u32) -> bool {
         matches!(code, STRING | C_STRING | DATA)
     }
+
+    pub fn is_assembly(code: u32) -> bool {
+        code == ASSEMBLY || OLD_ASSEMBLY.contains(&code)
+    }
 }
 
 pub mod metadata {

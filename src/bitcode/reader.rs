@@ -159,7 +159,7 @@ pub struct Reader<'a, 'i> {
     own: Vec<Abbreviation>,
     holds_constants: bool,
     pub operands: Vec<u64>,
-    /// In place of `operands`, for a constant that is plain data.
+    /// In place of `operands`, for a constant that is plain data or inline assembly.
     pub data: Packed,
     pub blob: &'a [u8],
 }
@@ -284,7 +284,7 @@ fn sink(
     operands: &mut Vec<u64>,
     data: &mut Packed,
 ) -> impl FnMut(u64) {
-    let is_data = is_constant && constant::is_data(code);
+    let is_data = is_constant && (constant::is_data(code) || constant::is_assembly(code));
     operands.clear();
     if is_data {
         *data = Packed::default();

@@ -115,8 +115,8 @@ impl<'a> Survey<'a> {
     fn constants_read_files(&self, constants: &Block) -> Result<bool> {
         let mut reader = constants.read(&self.info);
         while let Some(code) = reader.next_record()? {
-            let is_assembly = code == constant::ASSEMBLY || constant::OLD_ASSEMBLY.contains(&code);
-            if is_assembly && names_a_file(&text(&reader.operands)) {
+            // ASCII is packed as itself.
+            if constant::is_assembly(code) && names_a_file(reader.data.as_bytes()) {
                 return Ok(true);
             }
         }

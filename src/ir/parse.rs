@@ -205,9 +205,8 @@ impl<'a> Parser<'a> {
         let mut reader = block.read(&self.module.info);
         let (mut current_type, mut operands) = (None, Vec::new());
         while let Some(code) = reader.next_record()? {
-            let raw = &reader.operands;
             if code == constant::SET_TYPE {
-                current_type = raw.first().copied();
+                current_type = reader.operands.first().copied();
                 continue;
             }
             operands.push(Operand::Type(current_type.context("a constant has no type")? as u32));
@@ -215,10 +214,11 @@ impl<'a> Parser<'a> {
                 operands.push(Operand::Literal(self.module.data.len() as u64));
                 self.module.data.push(std::mem::take(&mut reader.data));
             } else {
-                ensure!(
-                    code != constant::ASSEMBLY || raw.len() <= LONGEST_TEXT,
-                    "inline assembly is too long"
-                );
+                if constant::is_assembly(code) {
+                    ensure!(reader.data.count() <= LONGEST_TEXT, "inline assembly is too long");
+                    reader.operands.extend(reader.data.iter());
+                }
+                let raw = &reader.operands;
                 let layout = layout::of_constant(code, raw)
                     .with_context(|| format!("unknown constant {code}"))?;
                 scope.decode(layout, raw, &mut operands)?;
