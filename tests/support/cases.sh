@@ -22,6 +22,36 @@ refuse() { if "$@"; then fail "succeeded: $*"; fi; }
 # says FILE TEXT: the file must hold the text.
 says() { grep -qF -- "$2" "$1" || fail "$1 lacks '$2': $(head -c 2000 "$1")"; }
 
+# lacks FILE TEXT: the file must exist, and must not hold the text.
+lacks() {
+    local status=0
+    grep -qF -- "$2" "$1" || status=$?
+    [ $status != 0 ] || fail "$1 has '$2': $(grep -aF -- "$2" "$1" | head -c 2000)"
+    [ $status = 1 ] || fail "cannot read $1"
+}
+
+# fails TEXT COMMAND...: the command must fail in the ordinary way, and print the text.
+# Leaves both of its streams in ./log. `set -e` is off inside it, so pass a program or a plain wrapper.
+fails() {
+    local status=0
+    "${@:2}" >log 2>&1 || status=$?
+    [ $status != 0 ] || fail "succeeded: ${*:2}"
+
+    # 101 is a panic, 124 and up are a timeout, a missing program or a signal. Under clang, only the words tell.
+    if ((status == 101 || status >= 124)) || grep -qE 'panicked at|due to signal|command failed with exit code 101' log; then
+        fail "crashed (status $status): ${*:2}: $(head -c 2000 log)"
+    fi
+    says log "$1"
+}
+
+# differ FILE FILE: both must exist, with different bytes.
+differ() {
+    local status=0
+    cmp -s -- "$1" "$2" || status=$?
+    [ $status != 0 ] || fail "$1 and $2 are equal"
+    [ $status = 1 ] || fail "cannot compare $1 and $2"
+}
+
 thin() { clang -O2 -flto=thin -w -c "$@"; }
 full() { clang -O2 -flto=full -w -c "$@"; }
 ref() { clang -O2 -fuse-ld=lld "$@"; }
