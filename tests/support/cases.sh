@@ -2,6 +2,7 @@
 # Runs one case, `cases.sh SCRIPT FUNCTION`, in a folder under the current one, with these helpers.
 # The reference is always plain ld.lld with no cache and one partition.
 set -Eeuo pipefail
+shopt -s inherit_errexit
 trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 
 ROOT=$(realpath -- "$(dirname -- "${BASH_SOURCE[0]}")/../..")
@@ -16,9 +17,14 @@ export RELTO_CACHE_DIR=$PWD/cache RELTO_REPORT=$PWD/report TMPDIR=$PWD/tmp
 export XDG_CONFIG_HOME=$PWD/config XDG_CACHE_HOME=$PWD/user-cache XDG_RUNTIME_DIR=$PWD/run
 cd work
 
-fail() { echo "$*" >&2; exit 1; }
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
 # refuse COMMAND...: the command must fail.
 refuse() { if "$@"; then fail "succeeded: $*"; fi; }
+
 # says FILE TEXT: the file must hold the text.
 says() { grep -qF -- "$2" "$1" || fail "$1 lacks '$2': $(head -c 2000 "$1")"; }
 
@@ -38,10 +44,17 @@ fails() {
     [ $status != 0 ] || fail "succeeded: ${*:2}"
 
     # 101 is a panic, 124 and up are a timeout, a missing program or a signal. Under clang, only the words tell.
-    if ((status == 101 || status >= 124)) || grep -qE 'panicked at|due to signal|command failed with exit code 101' log; then
+    if ((status == 101 || status >= 124)) || grep -qE 'panicked at|due to signal|failed with exit code 101' log; then
         fail "crashed (status $status): ${*:2}: $(head -c 2000 log)"
     fi
     says log "$1"
+}
+
+# dies_of SIGNAL COMMAND...: the command must end by that signal, such as KILL.
+dies_of() {
+    local status=0
+    "${@:2}" || status=$?
+    [ $status = $((128 + $(kill -l "$1"))) ] || fail "ended with status $status, not by SIG$1: ${*:2}"
 }
 
 # differ FILE FILE: both must exist, with different bytes.
@@ -52,23 +65,24 @@ differ() {
     [ $status = 1 ] || fail "cannot compare $1 and $2"
 }
 
+# expect CONDITION: a jq condition on the last link's report, such as '.hits == 3'.
+expect() {
+    # With `input`, an empty report is an error.
+    tail -n 1 "$RELTO_REPORT" | jq -en "input | ($1)" >/dev/null ||
+        fail "expected $1; report: $(tail -n 1 "$RELTO_REPORT" | head -c 1500)"
+}
+
+# prints TEXT: ./out must print it.
+prints() {
+    local got
+    got=$(./out) || fail "the program failed"
+    [ "$got" = "$1" ] || fail "printed '$got', not '$1'"
+}
+
 thin() { clang -O2 -flto=thin -w -c "$@"; }
 full() { clang -O2 -flto=full -w -c "$@"; }
 ref() { clang -O2 -fuse-ld=lld "$@"; }
 our() { clang -O2 -fuse-ld=lld --ld-path="$RELTO" "$@"; }
-
-# repeat N TEMPLATE: the template N times, with @ replaced by 1..N.
-repeat() { local i; for ((i = 1; i <= $1; i++)); do echo "${2//@/$i}"; done; }
-
-# A function that takes the back end a few milliseconds; @ numbers it.
-HEAVY='int h@(int *p, int n) { int s = @; for (int i = 0; i < n; i++) { s += p[i] * @ + (s >> 3); p[i] ^= s; } for (int i = 0; i < n; i++) p[i] += i * @; return s; }'
-
-# heavy_modules COUNT FUNCTIONS: ThinLTO modules f1.o, f2.o and so on, for a shared library.
-heavy_modules() {
-    local f
-    for ((f = 1; f <= $1; f++)); do repeat "$2" "${HEAVY/int h/int f${f}_}" >"f$f.c"; done
-    thin -fPIC f*.c
-}
 
 # same ARGS...: links with both, and requires equal bytes from a link that relto did not pass on.
 # Leaves our output in ./out.
@@ -77,30 +91,57 @@ same() {
     mv out out.ref
     our "$@" -o out || fail "link failed: $*"
     cmp -s out out.ref || fail "differs from ld.lld: $*"
-    [[ $(tail -n 1 "$RELTO_REPORT") != '{"mode":"passthrough"'* ]] || fail "passed on: $(tail -n 1 "$RELTO_REPORT")"
+    expect '.mode != "passthrough"'
 }
 
-# expect CONDITION: a jq condition on the last link's report, such as '.hits == 3'.
-expect() {
-    tail -n 1 "$RELTO_REPORT" | jq -e "$1" >/dev/null ||
-        fail "expected $1; report: $(tail -n 1 "$RELTO_REPORT" | head -c 1500)"
+# repeat N TEMPLATE: the template N times, with @ replaced by 1..N.
+repeat() {
+    local i
+    for ((i = 1; i <= $1; i++)); do
+        echo "${2//@/$i}"
+    done
 }
 
-# prints TEXT: ./out must print it.
-prints() { local got; got=$(./out) || fail "the program failed"; [ "$got" = "$1" ] || fail "printed '$got', not '$1'"; }
+# A function that takes the back end a few milliseconds; @ numbers it.
+HEAVY='int h@(int *p, int n) { int s = @;'
+HEAVY+=' for (int i = 0; i < n; i++) { s += p[i] * @ + (s >> 3); p[i] ^= s; }'
+HEAVY+=' for (int i = 0; i < n; i++) p[i] += i * @; return s; }'
+
+# heavy_modules COUNT FUNCTIONS: ThinLTO modules f1.o, f2.o and so on, for a shared library.
+heavy_modules() {
+    local f
+    for ((f = 1; f <= $1; f++)); do
+        repeat "$2" "${HEAVY/int h/int f${f}_}" >"f$f.c"
+    done
+    thin -fPIC f*.c
+}
 
 # Three modules that import from each other and share a static, a variable and a thread-local.
+# `small` is imported twice and drags in a promoted static; `big` is imported by nobody.
 program() {
-    echo 'const char *msg = "hi"; __thread int tls; void set(const char *m) { msg = m; tls++; }
-          __attribute__((noinline)) static int inner(int x) { return x * 7 + tls; }
-          int small(int x) { return inner(x) + 1; }
-          __attribute__((noinline)) int big(int x) { return x * 100; }' >a.c
-    echo 'int small(int); int sum(int *p, int n) { int s = 0; for (int i = 0; i < n; i++) s += p[i]; return s + small(n); }' >b.c
-    # shellcheck disable=SC2028
-    echo 'int printf(const char *, ...), small(int), big(int), sum(int *, int); void set(const char *);
-          extern const char *msg; extern __thread int tls;
-          int main(int c, char **v) { int p[] = {1, 2, c}; if (c > 5) set(v[1]);
-            printf("%s %d %d %d %d\n", msg, tls, small(c), big(c), sum(p, c + 2)); return 0; }' >m.c
+    cat >a.c <<'END'
+const char *msg = "hi"; __thread int tls; void set(const char *m) { msg = m; tls++; }
+__attribute__((noinline)) static int inner(int x) { return x * 7 + tls; }
+int small(int x) { return inner(x) + 1; }
+__attribute__((noinline)) int big(int x) { return x * 100; }
+END
+    cat >b.c <<'END'
+int small(int); int sum(int *p, int n) { int s = 0; for (int i = 0; i < n; i++) s += p[i]; return s + small(n); }
+END
+    cat >m.c <<'END'
+int printf(const char *, ...), small(int), big(int), sum(int *, int); void set(const char *);
+extern const char *msg; extern __thread int tls;
+int main(int c, char **v) { int p[] = {1, 2, c}; if (c > 5) set(v[1]);
+    printf("%s %d %d %d %d\n", msg, tls, small(c), big(c), sum(p, c + 2)); return 0; }
+END
+}
+
+# edit FILE OLD NEW: replaces the first such text, which must be there.
+edit() {
+    local text
+    says "$1" "$2"
+    text=$(<"$1")
+    printf '%s\n' "${text/"$2"/"$3"}" >"$1"
 }
 
 # shellcheck source=/dev/null

@@ -14,24 +14,37 @@ up() {
     flock "$installed/$1.lock" "$ROOT/scripts/reapi-cluster.sh" install "$installed"
     ln -s "$installed/$1/tools"/* "$tools"
     [ "$1" != buildbox ] || make_runner_holdable "$tools/buildbox-run"
-    trap 'rm -f "$SERVER/hold"; cluster down' EXIT
+    trap down EXIT
+
     # A loaded machine must not be taken for a stalled server.
     export RELTO_REMOTE_TIMEOUT=120s
+
     # Another process can take a free port before the server binds it.
     for attempt in 1 2 3 4; do
-        if RELTO_REMOTE=$(cluster up "$(free_port)"); then export RELTO_REMOTE; return; fi
+        if RELTO_REMOTE=$(cluster up "$(free_port)"); then
+            export RELTO_REMOTE
+            return
+        fi
     done
     fail "the server did not start in $attempt attempts"
+}
+
+down() {
+    rm -f "$SERVER/hold"
+    cluster down
 }
 
 # While $SERVER/hold exists, actions wait, and list their process ids in $SERVER/held.
 make_runner_holdable() {
     local real
-    real=$(realpath -- "$1"); rm "$1"
+    real=$(realpath -- "$1")
+    rm "$1"
     cat >"$1" <<END
 #!/bin/sh
 [ ! -e '$SERVER/hold' ] || echo \$\$ >>'$SERVER/held'
-while [ -e '$SERVER/hold' ]; do sleep 0.1; done
+while [ -e '$SERVER/hold' ]; do
+    sleep 0.1
+done
 exec '$real' "\$@"
 END
     chmod +x "$1"
@@ -40,24 +53,59 @@ END
 server_pid() { cut -d ' ' -f 1 "$SERVER/$REAPI_ENGINE/run/store.pid"; }
 
 # eventually COMMAND...: waits for the command to succeed. The harness ends a case that hangs.
-eventually() { until "$@"; do sleep 0.05; done; }
-is_gone() { [ ! -e "/proc/$1" ] || grep -qs '^State:.Z' "/proc/$1/status"; }
+eventually() {
+    until "$@"; do
+        sleep 0.05
+    done
+}
 
 # another_machine: an empty folder and an empty local cache.
-another_machine() { rm -rf "$RELTO_CACHE_DIR"; cd "$(mktemp -d "$SERVER-client.XXXXXX")" || return; }
+another_machine() {
+    local folder
+    rm -rf "$RELTO_CACHE_DIR"
+    folder=$(mktemp -d "$SERVER-client.XXXXXX")
+    cd "$folder" || exit
+}
 
 # archives_with FLAG...: the three-module program as m.o, libb.a and liba.a.
-archives_with() { program; thin "$@" a.c b.c m.c; llvm-ar rc liba.a a.o; llvm-ar rc libb.a b.o; }
+archives_with() {
+    program
+    thin "$@" a.c b.c m.c
+    llvm-ar rc liba.a a.o
+    llvm-ar rc libb.a b.o
+}
+
 archives() { archives_with -O2; }
-edit_big() { sed -i 's/x \* 100/x * 101/' a.c; thin a.c; llvm-ar rc liba.a a.o; }
+
+# An edit that reaches no other module.
+edit_big() {
+    edit a.c 'x * 100' 'x * 101'
+    thin a.c
+    llvm-ar rc liba.a a.o
+}
+
+# An edit that reaches every module.
+edit_small() {
+    edit a.c 'inner(x) + 1' 'inner(x) + 2'
+    thin a.c
+    llvm-ar rc liba.a a.o
+}
 
 # count FILE TEXT N: the text must be on that many lines of the file.
 count() { [ "$(grep -cF -- "$2" "$1")" = "$3" ] || fail "expected '$2' $3 times in: $(head -c 2000 "$1")"; }
 
-# A module whose back end fails, and one whose back end warns.
-bad_module() { echo 'int main(void) { __asm__("no_such_instruction"); return 0; }' >bad.c; thin bad.c; }
+# bad.o, whose back end fails.
+bad_module() {
+    echo 'int main(void) { __asm__("no_such_instruction"); return 0; }' >bad.c
+    thin bad.c
+}
+
+# noisy.o, whose back end warns.
 noisy_module() {
-    echo '__attribute__((warning("mind the gap"))) int puts(const char *); int main(void) { return puts("hi") < 0; }' >noisy.c
+    cat >noisy.c <<'END'
+__attribute__((warning("mind the gap"))) int puts(const char *);
+int main(void) { return puts("hi") < 0; }
+END
     thin noisy.c
 }
 
@@ -81,7 +129,9 @@ as_distributor() { ref -flto=thin -fthinlto-distributor="$RELTO" -Xthinlto-distr
 # same_as_dtlto ARGS...: likewise, and requires the bytes that a distributor with no cache gives.
 same_as_dtlto() {
     write_distributor
-    ref -flto=thin -fthinlto-distributor=./dist "$@" -o out; mv out out.ref
+    ref -flto=thin -fthinlto-distributor=./dist "$@" -o out
+    mv out out.ref
+
     as_distributor "$@"
     cmp -s out out.ref || fail "differs from lld's DTLTO: $*"
     expect '.mode == "distribute"'
