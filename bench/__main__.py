@@ -35,9 +35,11 @@ def _measure(options: Namespace) -> None:
         suite = SUITES[name]
         projects = suite.prepare(context.work)
         fresh_folder(context.scratch)
-        rows = list(suite.measure(context, *projects))
-        print(f"\n{name}\n\n{table.table(rows)}\n", flush=True)
-        results.store(options.results, name, rows, context)
+        result = results.result_of(name, list(suite.measure(context, *projects)), context)
+        timings = [(name, row) for row in result.timings]
+        figures = [(name, row) for row in result.figures]
+        print(f"\n{table.both(timings, figures)}\n", flush=True)
+        results.store(options.results, name, result)
 
 
 def _parser() -> ArgumentParser:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from bench.rows import number
+from bench.rows import Timing, number
 
 WIDTH, MARGIN, TOP, GROUP, BAR = 720, 24, 76, 70, 17
 BARS_LEFT, LONGEST_BAR = 68, 470
@@ -17,14 +17,15 @@ text { font: 13px system-ui, "DejaVu Sans", sans-serif; fill: #1f2328 }
 }"""
 
 TITLE = "Link time, lld against relto"
+NOTE = "lld has its ThinLTO cache, or a partition for each core. Each pair has its own scale."
 
 
-def draw(links: Sequence[tuple[str, float, float]], hardware: str) -> str:
-    """Each link is a label, lld's seconds and relto's."""
+def draw(links: Sequence[Timing], hardware: str) -> str:
     height = TOP + GROUP * len(links) + MARGIN
     description = " ".join(
-        f"{label}: lld {number(lld)} seconds, relto {number(relto)} seconds."
-        for label, lld, relto in links
+        f"{link.label}: lld {number(link.lld.seconds)} seconds, "
+        f"relto {number(link.relto.seconds)} seconds."
+        for link in links
     )
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
@@ -34,22 +35,22 @@ def draw(links: Sequence[tuple[str, float, float]], hardware: str) -> str:
         f"<style>\n{STYLE}\n</style>",
         f'<rect class="page" width="{WIDTH}" height="{height}" rx="6"/>',
         _text(MARGIN, 34, TITLE, "title"),
-        _text(MARGIN, 54, "Shorter is better. Each pair has its own scale.", "quiet"),
-        *(_pair(TOP + GROUP * index, *link) for index, link in enumerate(links)),
+        _text(MARGIN, 54, NOTE, "quiet"),
+        *(_pair(TOP + GROUP * index, link) for index, link in enumerate(links)),
         _text(MARGIN, height - 14, hardware, "quiet"),
         "</svg>\n",
     ]
     return "\n".join(parts)
 
 
-def _pair(top: int, label: str, lld: float, relto: float) -> str:
+def _pair(top: int, link: Timing) -> str:
+    lld, relto = link.lld.seconds, link.relto.seconds
     scale = LONGEST_BAR / max(lld, relto)
-    verdict = f"{lld / relto:.1f}x as fast" if relto < lld else f"{relto / lld:.2f}x the time"
     return "\n".join(
         [
-            _text(MARGIN, top + 12, label, "strong"),
+            _text(MARGIN, top + 12, link.label, "strong"),
             _bar(top + 20, "lld", lld * scale, f"{number(lld)} s"),
-            _bar(top + 23 + BAR, "relto", relto * scale, f"{number(relto)} s, {verdict}"),
+            _bar(top + 23 + BAR, "relto", relto * scale, f"{number(relto)} s, {link.ratio}"),
         ]
     )
 

@@ -17,9 +17,7 @@ from bench.symbols import exports
 class Module(TypedDict):
     """One job of a link, in relto's report."""
 
-    name: str
     hit: bool
-    size: int
     seconds: float
     object_bytes: int
 

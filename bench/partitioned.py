@@ -12,6 +12,7 @@ from bench.linkers import Link, Lld, ReltoLink, require_same_bytes, require_same
 from bench.process import say
 from bench.project import Linkable
 
+# Turns on relto's partitions. It takes the count as a floor.
 PARTITIONS = ("--lto-partitions=2",)
 
 

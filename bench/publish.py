@@ -1,47 +1,78 @@
 """Writes the stored results into the benchmark's page, and draws its chart."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from bench import chart
+from bench import chart, table
 from bench.process import BenchError
 from bench.results import Result
 from bench.suites import SUITES
-from bench.table import table
 
-START, END = "<!-- results:start -->", "<!-- results:end -->"
+# The timings that a user decides by, as a suite and a name. Those where relto loses belong here.
+LEADING = (
+    ("thin", "edits"),
+    ("thin-debug", "edits"),
+    ("highs", "edits"),
+    ("thin", "cold"),
+    ("thin", "unchanged"),
+    ("scale", "cold-5000"),
+    ("scale", "unchanged-5000"),
+    ("shared-cache", "cold"),
+    ("full", "edits"),
+    ("full", "cold"),
+    ("amdgpu", "edit"),
+    ("rust", "edit"),
+)
 
-# How many of each suite's leading time comparisons the chart shows. Those of `thin` include the
-# links in which relto has nothing to gain.
-CHARTED = {"thin": 3, "thin-debug": 1, "highs": 1, "full": 1, "amdgpu": 1, "shared-cache": 1}
+# The suites whose leading timings the chart shows.
+CHARTED = ("thin", "thin-debug", "shared-cache", "full", "amdgpu", "rust")
 
 
 def publish(stored: Mapping[str, Result], docs: Path) -> None:
     results = {suite: stored[suite] for suite in SUITES if suite in stored}
     if not results:
         raise BenchError("there are no results to publish: run a suite first")
-    page = docs / "benchmark.md"
-    before, _, rest = page.read_text().partition(START)
-    _, end, after = rest.partition(END)
-    if not end:
-        raise BenchError(f"{page} lacks the markers {START} and {END}")
-    rows = (row for result in results.values() for row in result.rows)
-    page.write_text(f"{before}{START}\n\n{table(rows)}\n\n{_origins(results)}\n\n{END}{after}")
+    timings = {
+        (suite, row.name): (suite, row) for suite, each in results.items() for row in each.timings
+    }
+    leading = [timings[key] for key in LEADING if key in timings]
+    others = [row for key, row in timings.items() if key not in LEADING]
+    figures = [(suite, row) for suite, each in results.items() for row in each.figures]
 
-    hardware = "; ".join(sorted({results[each].hardware for each in CHARTED if each in results}))
-    (docs / "benchmark.svg").write_text(chart.draw(list(_charted(results)), hardware))
+    page = docs / "benchmark.md"
+    sections = {
+        "leading": table.timings(leading),
+        "others": table.both(others, figures),
+        "origins": _origins(results),
+    }
+    _fill(page, sections)
+
+    charted = [(suite, row) for suite, row in leading if suite in CHARTED]
+    hardware = "; ".join(sorted({results[suite].hardware for suite, _ in charted}))
+    (docs / "benchmark.svg").write_text(chart.draw([row for _, row in charted], hardware))
+
+
+def _fill(page: Path, sections: Mapping[str, str]) -> None:
+    """Replaces what lies between each section's two markers."""
+    text = page.read_text()
+    for name, content in sections.items():
+        start, end = f"<!-- {name}:start -->", f"<!-- {name}:end -->"
+        before, _, rest = text.partition(start)
+        _, found, after = rest.partition(end)
+        if not found:
+            raise BenchError(f"{page} lacks the markers {start} and {end}")
+        text = f"{before}{start}\n\n{content}\n\n{end}{after}"
+    page.write_text(text)
 
 
 def _origins(results: Mapping[str, Result]) -> str:
-    """Says which commands gave the figures, and where."""
-    commands: dict[str, list[str]] = {}
+    """Says which commands gave the figures, where and when."""
+    setups: dict[str, dict[str, list[str]]] = {}
     for result in results.values():
-        origin = f"Measured on {result.date}, on {result.hardware}, with {result.versions}"
-        commands.setdefault(origin, []).append(f"`{result.command}`")
-    return "\n\n".join(f"{origin}: {', '.join(each)}." for origin, each in commands.items())
-
-
-def _charted(results: Mapping[str, Result]) -> Iterator[tuple[str, float, float]]:
-    for suite, result in results.items():
-        times = [(row.label, *row.seconds) for row in result.rows if row.seconds]
-        yield from times[: CHARTED.get(suite, 0)]
+        dates = setups.setdefault(f"On {result.hardware}, with {result.versions}:", {})
+        dates.setdefault(result.date, []).append(f"`{result.command}`")
+    paragraphs = []
+    for setup, dates in setups.items():
+        lines = (f"- {date}: {', '.join(commands)}" for date, commands in sorted(dates.items()))
+        paragraphs += [setup, "\n".join(lines)]
+    return "\n\n".join(paragraphs)

@@ -1,27 +1,16 @@
-"""Keeps the job times of a project's latest cold links, for the simulation of scheduling."""
+"""Keeps the job times of a project's latest cold link, for the simulated cluster to replay."""
 
-import json
-from collections.abc import Sequence
 from pathlib import Path
 
-from bench.linkers import Module, ReltoLink
-
-KEPT = 2
+from bench.linkers import ReltoLink
 
 
-def recorded(work: Path, project: str) -> list[list[Module]]:
-    """The jobs of each link, oldest link first."""
-    file = _file(work, project)
-    links: list[list[Module]] = json.loads(file.read_text()) if file.exists() else []
-    return links
+def recording(work: Path, project: str) -> Path:
+    """The file that holds each job's seconds, one to a line."""
+    return work / "recordings" / f"{project}.txt"
 
 
-def record(work: Path, project: str, cold_links: Sequence[ReltoLink]) -> None:
-    links = recorded(work, project) + [link.report["modules"] for link in cold_links]
-    file = _file(work, project)
+def record(work: Path, project: str, cold: ReltoLink) -> None:
+    file = recording(work, project)
     file.parent.mkdir(exist_ok=True)
-    file.write_text(json.dumps(links[-KEPT:]))
-
-
-def _file(work: Path, project: str) -> Path:
-    return work / "recordings" / f"{project}.json"
+    file.write_text("".join(f"{job['seconds']}\n" for job in cold.report["modules"]))

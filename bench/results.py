@@ -7,35 +7,52 @@ import re
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from bench.context import Context
 from bench.process import CORES, run
-from bench.rows import Row
+from bench.rows import Cost, Figure, Row, Timing
 
 
 @dataclass(frozen=True)
 class Result:
-    rows: list[Row]
+    timings: list[Timing]
+    figures: list[Figure]
     command: str
     date: str
     hardware: str
     versions: str
 
 
+def result_of(suite: str, rows: list[Row], context: Context) -> Result:
+    return Result(
+        timings=[row for row in rows if isinstance(row, Timing)],
+        figures=[row for row in rows if isinstance(row, Figure)],
+        command=" ".join(["scripts/bench", suite, *_changed_options(context)]),
+        date=date.today().isoformat(),
+        hardware=_hardware(),
+        versions=_versions(context),
+    )
+
+
 def load(file: Path) -> dict[str, Result]:
     stored = json.loads(file.read_text()) if file.exists() else {}
-    return {
-        suite: Result(**{**fields, "rows": [Row(**row) for row in fields["rows"]]})
-        for suite, fields in stored.items()
-    }
+    return {suite: _parse(fields) for suite, fields in stored.items()}
 
 
-def store(file: Path, suite: str, rows: list[Row], context: Context) -> None:
+def store(file: Path, suite: str, result: Result) -> None:
     """Replaces this suite's result, and keeps the others."""
-    command = " ".join(["scripts/bench", suite, *_changed_options(context)])
-    result = Result(rows, command, date.today().isoformat(), _hardware(), _versions(context))
     merged = {name: asdict(each) for name, each in (load(file) | {suite: result}).items()}
     file.write_text(json.dumps(merged, indent=1) + "\n")
+
+
+def _parse(fields: dict[str, Any]) -> Result:
+    timings = [
+        Timing(row["name"], row["label"], Cost(**row["lld"]), Cost(**row["relto"]))
+        for row in fields["timings"]
+    ]
+    figures = [Figure(**row) for row in fields["figures"]]
+    return Result(**{**fields, "timings": timings, "figures": figures})
 
 
 def _changed_options(context: Context) -> list[str]:

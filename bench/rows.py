@@ -1,36 +1,10 @@
-"""A measured figure with its goal, and the usual ways to derive one from links."""
+"""The two kinds of measured row, and the usual ways to derive one from links."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Literal
 
 from bench.process import Usage
-
-Relation = Literal["at least", "at most", "over", "under"]
-Goal = tuple[Relation, float]
-
-_HOLDS = {
-    "at least": operator.ge,
-    "at most": operator.le,
-    "over": operator.gt,
-    "under": operator.lt,
-}
-
-
-@dataclass(frozen=True)
-class Row:
-    label: str
-    value: float
-    unit: str
-    goal: Goal | None = None
-    detail: str = ""
-    seconds: tuple[float, float] | None = None  # lld's and relto's, in a row that compares them.
-
-    @property
-    def met(self) -> bool:
-        return self.goal is None or bool(_HOLDS[self.goal[0]](self.value, self.goal[1]))
 
 
 @dataclass(frozen=True)
@@ -47,6 +21,37 @@ class Cost:
         return Cost(self.seconds * factor, self.cpu_seconds * factor)
 
 
+@dataclass(frozen=True)
+class Timing:
+    """What the same work cost lld and relto."""
+
+    name: str  # Unique in its suite, and the same whatever the run's options.
+    label: str
+    lld: Cost
+    relto: Cost
+
+    @property
+    def ratio(self) -> str:
+        """relto against lld, by wall time, in the words that put the factor above 1."""
+        lld, relto = self.lld.seconds, self.relto.seconds
+        factor = max(lld, relto) / min(lld, relto)
+        digits = 2 if factor < 10 else 0
+        return f"{factor:.{digits}f}x {'as fast' if relto < lld else 'as long'}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Any other measurement."""
+
+    label: str
+    value: float
+    unit: str
+    detail: str = ""
+
+
+Row = Timing | Figure
+
+
 def total(links: Sequence[Usage]) -> Cost:
     return Cost(sum(each.seconds for each in links), sum(each.cpu_seconds for each in links))
 
@@ -60,30 +65,6 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def megabytes(size: float) -> str:
-    return f"{number(size / 1e6)} MB"
-
-
-def speedup(label: str, lld: Cost, relto: Cost, goal: Goal | None) -> Row:
-    return _against_lld(label, lld.seconds / relto.seconds, "x as fast", goal, lld, relto)
-
-
-def time_ratio(label: str, lld: Cost, relto: Cost, goal: Goal | None) -> Row:
-    return _against_lld(label, relto.seconds / lld.seconds, " of lld's time", goal, lld, relto)
-
-
-def memory_ratio(label: str, lld: int, relto: int) -> Row:
-    detail = f"lld {megabytes(lld)}, relto {megabytes(relto)}"
-    return Row(label, relto / lld, " of lld's", ("under", 1), detail)
-
-
-def growth(label: str, small: float, large: float, unit: str) -> Row:
-    """The cost at ten times the size. The goal is linear growth, with a fifth more for noise."""
-    detail = f"{number(small)} {unit}, then {number(large)} {unit}"
-    return Row(label, large / small, "x", ("at most", 12), detail)
-
-
-def _against_lld(
-    label: str, value: float, unit: str, goal: Goal | None, lld: Cost, relto: Cost
-) -> Row:
-    return Row(label, value, unit, goal, f"lld {lld}, relto {relto}", (lld.seconds, relto.seconds))
+def memory_ratio(label: str, lld: int, relto: int) -> Figure:
+    detail = f"lld {number(lld / 1e6)} MB, relto {number(relto / 1e6)} MB"
+    return Figure(label, relto / lld, " of lld's", detail)

@@ -1,24 +1,33 @@
-"""Formats rows as a Markdown table."""
+"""Formats rows as Markdown tables. Each row comes with the name of its suite."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from bench.rows import Row, number
-
-HEADER = "| Link | Measured | Goal | Met | Detail |\n|---|---|---|---|---|"
+from bench.rows import Figure, Timing, number
 
 
-def line(row: Row) -> str:
-    goal = f"{row.goal[0]} {row.goal[1]:g}" if row.goal else ""
-    met = "" if row.goal is None else "yes" if row.met else "**no**"
-    return f"| {row.label} | {_value(row)}{row.unit} | {goal} | {met} | {row.detail} |"
+def timings(rows: Sequence[tuple[str, Timing]]) -> str:
+    lines = [
+        (row.label, str(row.lld), str(row.relto), row.ratio, f"`{suite}`") for suite, row in rows
+    ]
+    return _table(("Link", "lld", "relto", "Ratio", "Suite"), lines)
 
 
-def table(rows: Iterable[Row]) -> str:
-    return "\n".join([HEADER, *map(line, rows)])
+def figures(rows: Sequence[tuple[str, Figure]]) -> str:
+    lines = [
+        (row.label, number(row.value) + row.unit, row.detail, f"`{suite}`") for suite, row in rows
+    ]
+    return _table(("Figure", "Measured", "Detail", "Suite"), lines)
 
 
-def _value(row: Row) -> str:
-    """Shows more digits for a figure that would be rounded to its goal."""
-    if row.goal and row.value != row.goal[1] and number(row.value) == number(row.goal[1]):
-        return f"{row.value:.5g}"
-    return number(row.value)
+def both(
+    timing_rows: Sequence[tuple[str, Timing]], figure_rows: Sequence[tuple[str, Figure]]
+) -> str:
+    return "\n\n".join(filter(None, [timings(timing_rows), figures(figure_rows)]))
+
+
+def _table(header: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    """Gives nothing for no lines."""
+    if not lines:
+        return ""
+    head, *body = (f"| {' | '.join(cells)} |" for cells in (header, *lines))
+    return "\n".join([head, "|---" * len(header) + "|", *body])

@@ -12,7 +12,6 @@ from bench.suites import (
     concurrent,
     partitions,
     program,
-    schedule,
     shared_cache,
     simulation,
     thin,
@@ -48,7 +47,6 @@ SUITES = {
     "archives": Suite(archives.libgit2_debug, libgit2.THIN_DEBUG.prepare),
     "concurrent": Suite(concurrent.libgit2, libgit2.THIN.prepare),
     "big-cache": Suite(big_cache.libgit2, libgit2.THIN.prepare),
-    "schedule": Suite(schedule.simulate, libgit2.THIN.prepare, highs.THIN.prepare),
     "simulation": Suite(
         simulation.cluster,
         generated.THIN_SIZES[-1].prepare,

@@ -9,13 +9,13 @@ from bench.files import ROOT
 from bench.linkers import require_same_bytes, require_same_exports
 from bench.process import BenchError, run
 from bench.project import Project
-from bench.rows import Row, speedup, typical
+from bench.rows import Figure, Row, Timing, typical
 
 ARCHIVES = 4
 
 
-def libgit2_debug(context: Context, loose: Project) -> Iterator[Row]:
-    project = _archived(context, loose)
+def libgit2_debug(context: Context, objects: Project) -> Iterator[Row]:
+    project = _archived(context, objects)
     distributor = ROOT / "bench/distributor.py"
     dtlto = context.lld(
         [
@@ -38,10 +38,10 @@ def libgit2_debug(context: Context, loose: Project) -> Iterator[Row]:
     if any(link.compiled for link in (*theirs, *ours)):
         raise BenchError("a link with nothing changed missed its cache")
 
-    label = "libgit2 with -g in archives, all hits"
-    yield speedup(f"{label}, against DTLTO", typical(theirs), typical(ours), ("over", 1))
+    label = "ThinLTO, libgit2 with -g in archives, nothing changed"
+    yield Timing("unchanged", f"{label}, against DTLTO", typical(theirs), typical(ours))
     extracted = max(link.report["extracted"] for link in ours)
-    yield Row(f"{label}, extracted", extracted, " members", ("at most", 0))
+    yield Figure(f"{label}, extracted", extracted, " members")
 
 
 def _archived(context: Context, project: Project) -> Project:

@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.context import Context
 from bench.linkers import Relto, require_same_bytes
 from bench.project import Project
-from bench.rows import Row, typical
+from bench.rows import Figure, Row, typical
 
 ENTRIES = 100_000
 ENTRY_BYTES = 1024
@@ -21,11 +21,11 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
     small, big = context.relto(), context.relto()
     _fill(big.cache)
 
-    def compare(what: str, part: Project, repeats: int) -> Row:
+    def compare(what: str, part: Project, repeats: int) -> Figure:
         label = f"Beside {ENTRIES:,} cache entries, {what}"
         return _compare(context, label, part, repeats, small, big)
 
-    # Short links, in which any cost of upkeep stands out.
+    # Short links, in which any cost of pruning stands out.
     yield compare("all misses", project.part(0, PARTS), 1)
     yield compare("nothing changed", project.part(0, PARTS), context.repeats)
     big.settings["RELTO_MAX_SIZE"] = f"{ENTRIES * ENTRY_BYTES // 2048}KiB"
@@ -35,7 +35,7 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
 
 def _compare(
     context: Context, label: str, project: Project, repeats: int, small: Relto, big: Relto
-) -> Row:
+) -> Figure:
     lld = context.lld()
     lld.link(project)
     alone, beside = [], []
@@ -46,7 +46,7 @@ def _compare(
         require_same_bytes(lld, big)
     ratio = typical(beside).seconds / typical(alone).seconds
     detail = f"alone {typical(alone)}, beside them {typical(beside)}"
-    return Row(label, ratio, " of the time alone", ("at most", 1.1), detail)
+    return Figure(label, ratio, " of the time alone", detail)
 
 
 def _wait_for_pruning(cache: Path) -> None:

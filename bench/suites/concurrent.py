@@ -9,7 +9,7 @@ from bench.linkers import Linker, require_same_bytes
 from bench.memory import Peak, summed_pss
 from bench.process import Usage
 from bench.project import Project
-from bench.rows import Row, memory_ratio, time_ratio, total, typical
+from bench.rows import Row, Timing, memory_ratio, total, typical
 
 LINKS = 8
 
@@ -25,8 +25,8 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
         for lld, relto in zip(llds, reltos, strict=True):
             require_same_bytes(lld, relto)
 
-    label = f"{LINKS} cold links at once"
-    yield time_ratio(label, typical(theirs), typical(ours), ("at most", 1.05))
+    label = f"ThinLTO, {LINKS} cold links at once"
+    yield Timing("cold", label, typical(theirs), typical(ours))
     lld_peak, relto_peak = (max(each.peak_bytes for each in side) for side in (theirs, ours))
     yield memory_ratio(f"{label}, peak of summed PSS", lld_peak, relto_peak)
 

@@ -1,4 +1,4 @@
-"""Links with partitions, against plain lld and lld with two partitions."""
+"""Links with partitions, against lld with a partition for each core, and with none."""
 
 from collections.abc import Iterator
 from statistics import mean, median
@@ -7,54 +7,51 @@ from bench.context import Context
 from bench.linkers import require_same_exports
 from bench.memory import Peak, largest_peak_of
 from bench.partitioned import PARTITIONS, Rival, Series, evenly_spaced, regenerated, run_series
+from bench.process import CORES
 from bench.project import Linkable, Project
-from bench.rows import Goal, Row, growth, number, speedup, time_ratio, total, typical
+from bench.rows import Figure, Row, Timing, number, total, typical
 
-TWO = "against two partitions"
+ONE_PER_CORE = (f"--lto-partitions={CORES}",)
+UNSPLIT = "against lld without partitions"
 
 
 def libgit2(context: Context, project: Project) -> Iterator[Row]:
     edits = context.series_length(project)
     steps = evenly_spaced(edits, context.samples)
-    plain, two = Rival(context.lld(), steps), Rival(context.lld(PARTITIONS), steps)
-    series = run_series(context, project, [plain, two], context.repeats)
+    unsplit, split = Rival(context.lld(), steps), Rival(context.lld(ONE_PER_CORE), steps)
+    series = run_series(context, project, [unsplit, split], context.repeats)
 
-    name = "libgit2 Full LTO"
-    label, ours = f"{name}, {edits} edits", total(series.edited)
-    yield speedup(label, typical(plain.links).times(edits), ours, ("at least", 1.7))
-    yield speedup(f"{label}, {TWO}", typical(two.links).times(edits), ours, ("at least", 1.3))
-    yield from _share_rows(label, series, ("at most", 10))
-    yield time_ratio(
-        f"{name}, cold, {TWO}", typical(two.links), total([series.cold]), ("at most", 1.1)
-    )
-    unchanged = typical(series.unchanged)
-    yield speedup(f"{name}, nothing changed", typical(plain.links), unchanged, ("at least", 20))
+    # lld redoes all its work in every link, so one figure stands for each.
+    program, lld = "Full LTO, libgit2", typical(split.links)
+    label, ours = f"{program}, {edits} real edits", total(series.edited)
+    yield Timing("edits", label, lld.times(edits), ours)
+    yield Timing("edits-unsplit", f"{label}, {UNSPLIT}", typical(unsplit.links).times(edits), ours)
+    yield Timing("cold", f"{program}, cold", lld, total([series.cold]))
+    yield Timing("unchanged", f"{program}, nothing changed", lld, typical(series.unchanged))
+    yield from _shares(label, series)
 
 
 def libgit2_debug(context: Context, project: Project) -> Iterator[Row]:
     edits = context.series_length(project)
     series = run_series(context, project, [Rival(context.lld(), [edits])])
-    yield from _share_rows(f"libgit2 Full LTO with -g, {edits} edits", series, ("at most", 20))
+    yield from _shares(f"Full LTO, libgit2 with -g, {edits} real edits", series)
 
 
 def amdgpu(context: Context, project: Project) -> Iterator[Row]:
-    series, rows = _one_edit(context, project, "AMDGPU, one kernel edited", ("at least", 2))
-    yield from rows
-    seconds = sum(module["seconds"] for module in series.cold.report["modules"])
-    yield Row("AMDGPU, size of the test", seconds, " s of code generation", ("at least", 20))
+    yield from _one_edit(context, project, "AMDGPU, one kernel edited")
 
 
 def rust(context: Context, project: Linkable) -> Iterator[Row]:
-    label = f"{project.name} (Rust, fat LTO), cargo build after an edit"
-    yield from _one_edit(context, project, label, None)[1]
+    label = f"Rust fat LTO, {project.name}, cargo build after an edit"
+    yield from _one_edit(context, project, label)
 
 
 def sqlite(context: Context, project: Project) -> Iterator[Row]:
     lld = Rival(context.lld(), [0, 1])
     series = run_series(context, project, [lld])
-    ours = [series.cold, *series.edited]
-    for what, theirs, our in zip(("cold", "one function edited"), lld.links, ours, strict=True):
-        yield speedup(f"SQLite ThinLTO, {what}", total([theirs]), total([our]), ("over", 1))
+    program, (cold, edited) = "ThinLTO with partitions, SQLite", lld.links
+    yield Timing("cold", f"{program}, cold", total([cold]), total([series.cold]))
+    yield Timing("edit", f"{program}, one function edited", total([edited]), total(series.edited))
 
 
 def split_scale(context: Context, small: Project, large: Project) -> Iterator[Row]:
@@ -67,30 +64,29 @@ def split_scale(context: Context, small: Project, large: Project) -> Iterator[Ro
         require_same_exports(lld, relto)
         seconds.append(report["phases"]["split"])
         memory.append(max(peak.bytes, report["peak_bytes"]) / 1e6)
-    yield growth("Splitting ten times the code, time", seconds[0], seconds[1], "s")
-    yield growth("Splitting ten times the code, peak memory", memory[0], memory[1], "MB")
+    yield _growth("Splitting ten times the code, time", seconds[0], seconds[1], "s")
+    yield _growth("Splitting ten times the code, peak memory", memory[0], memory[1], "MB")
 
 
-def _one_edit(
-    context: Context, project: Linkable, label: str, goal: Goal | None
-) -> tuple[Series, list[Row]]:
-    plain, two = Rival(context.lld(), [1]), Rival(context.lld(PARTITIONS), [1])
-    series = run_series(context, project, [plain, two])
-    (link,) = series.edited
+def _growth(label: str, small: float, large: float, unit: str) -> Figure:
+    return Figure(label, large / small, "x", f"{number(small)} {unit}, then {number(large)} {unit}")
+
+
+def _one_edit(context: Context, project: Linkable, label: str) -> Iterator[Row]:
+    unsplit, split = Rival(context.lld(), [1]), Rival(context.lld(ONE_PER_CORE), [1])
+    (link,) = run_series(context, project, [unsplit, split]).edited
+    yield Timing("edit", label, total(split.links), total([link]))
+    yield Timing("edit-unsplit", f"{label}, {UNSPLIT}", total(unsplit.links), total([link]))
     jobs = f"{link.compiled} of {link.report['jobs']} jobs"
-    return series, [
-        speedup(label, total(plain.links), total([link]), goal),
-        speedup(f"{label}, {TWO}", total(two.links), total([link]), goal),
-        Row(f"{label}, code regenerated", regenerated(link), "%", detail=jobs),
-    ]
+    yield Figure(f"{label}, code regenerated", regenerated(link), "%", jobs)
 
 
-def _share_rows(label: str, series: Series, goal: Goal) -> Iterator[Row]:
+def _shares(label: str, series: Series) -> Iterator[Figure]:
     shares = [regenerated(link) for link in series.edited]
     spread = f"median {number(median(shares))}%, most {number(max(shares))}%"
     detail = f"{spread}; {series.cold.report['jobs']} partitions"
-    yield Row(f"{label}, mean code regenerated", mean(shares), "%", goal, detail)
+    yield Figure(f"{label}, mean code regenerated", mean(shares), "%", detail)
     # An edit that leaves the bitcode as it was does not run the optimiser.
     optimiser = sum(link.report["phases"].get("optimise", 0) for link in series.edited)
     share = 100 * optimiser / total(series.edited).seconds
-    yield Row(f"{label}, serial optimiser", share, "% of relto's time")
+    yield Figure(f"{label}, serial optimiser", share, "% of relto's time")

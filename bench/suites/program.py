@@ -9,7 +9,7 @@ from bench.partitioned import PARTITIONS
 from bench.process import BenchError, measure, run
 from bench.project import Project
 from bench.projects.sqlite import WORKLOAD
-from bench.rows import Row, number
+from bench.rows import Figure, Row, number
 from bench.symbols import section_bytes
 
 UNIT = "% of unsplit"
@@ -36,10 +36,10 @@ def sqlite(context: Context, project: Project) -> Iterator[Row]:
         f"medians {number(median(unsplit))} s and {number(median(split))} s"
     )
     share = 100 * min(split) / min(unsplit)
-    yield Row("Partitioned SQLite, run time", share, UNIT, ("at most", 101), detail)
+    yield Figure("Partitioned SQLite, run time", share, UNIT, detail)
 
-    for what, prefix, limit in (("code size", ".text", 101), ("debug info", ".debug", 150)):
+    for what, prefix in (("code size", ".text"), ("debug info", ".debug")):
         before, after = (section_bytes(each.output, prefix) for each in (lld, relto))
         detail = f"{before:,} bytes unsplit, {after:,} split"
         share = 100 * after / before
-        yield Row(f"Partitioned SQLite, {what}", share, UNIT, ("at most", limit), detail)
+        yield Figure(f"Partitioned SQLite, {what}", share, UNIT, detail)

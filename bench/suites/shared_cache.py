@@ -9,7 +9,7 @@ from bench.linkers import Lld, ReltoLink, require_same_bytes
 from bench.process import BenchError
 from bench.project import Project
 from bench.recordings import record
-from bench.rows import Cost, Row, speedup, total, typical
+from bench.rows import Cost, Figure, Row, Timing, total, typical
 
 ROUND_TRIP = 0.05
 
@@ -18,14 +18,14 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
     lld = context.lld()
     cold = total([lld.link(project)])
     with cluster(context.work / "cluster") as port:
-        record(context.work, project.name, [_newcomer(context, project, lld, port, "local")])
+        record(context.work, project.name, _newcomer(context, project, lld, port, "local"))
         near = _all_hits(context, project, lld, port)
-        yield speedup("libgit2, cold with a warm shared cache", cold, near, ("at least", 15))
+        yield Timing("cold", "ThinLTO, libgit2, cold but for relto's shared cache", cold, near)
 
         with delay_proxy(port, ROUND_TRIP) as distant_port:
             far = _all_hits(context, project, lld, distant_port)
-        label = f"The same with {ROUND_TRIP * 1000:.0f} ms of round-trip delay"
-        yield Row(label, far.seconds - near.seconds, " s more", ("at most", 2), f"relto {far}")
+        label = f"Shared cache with {ROUND_TRIP * 1000:.0f} ms of round-trip delay"
+        yield Figure(label, far.seconds - near.seconds, " s more", f"relto {far}")
 
         yield from _remote_edit(context, project, lld, port)
 
@@ -58,6 +58,6 @@ def _remote_edit(context: Context, project: Project, lld: Lld, port: int) -> Ite
     if first["remote"] != first["compiled"]:
         raise BenchError("jobs meant for the cluster ran locally")
     detail = f"{changed}; {first['remote']} of {first['jobs']} jobs ran on the cluster"
-    yield Row("One edit, remote, uploaded", first["uploaded_bytes"], " bytes", detail=detail)
+    yield Figure("One edit, remote, uploaded", first["uploaded_bytes"], " bytes", detail)
     again = _newcomer(context, project, lld, port, "remote").report["uploaded_bytes"]
-    yield Row("The same edit from a second machine, uploaded", again, " bytes", ("at most", 0))
+    yield Figure("The same edit from a second machine, uploaded", again, " bytes")

@@ -13,8 +13,8 @@ from bench.files import ROOT, fresh_folder
 from bench.linkers import Lld, ReltoLink, require_same_bytes
 from bench.process import BenchError, run, say
 from bench.project import Project
-from bench.recordings import record, recorded
-from bench.rows import Row, number, total
+from bench.recordings import record, recording
+from bench.rows import Figure, Row, number, total
 
 SLOTS = 500
 EXAMPLE = "simulated_cluster"
@@ -30,7 +30,7 @@ class Makespan(TypedDict):
 
 
 class Server:
-    """Talks to examples/simulated_cluster.rs, whose header describes these steps."""
+    """Talks to the Cargo example `simulated_cluster`, whose header describes these steps."""
 
     def __init__(self, process: subprocess.Popen[str]) -> None:
         self._process = process
@@ -53,9 +53,7 @@ def cluster(context: Context, project: Project, *timed: Project) -> Iterator[Row
     lld = _reference(context, project, objects)
     peaks = []
     for source in timed:
-        times = context.scratch / "job-seconds.txt"
-        times.write_text("".join(f"{each}\n" for each in _job_seconds(context, source)))
-        with _server(program, times, objects) as server:
+        with _server(program, _job_times(context, source), objects) as server:
             _link(context, project, lld, server)
             server.end_pass()
             link = _link(context, project, lld, server)
@@ -64,16 +62,16 @@ def cluster(context: Context, project: Project, *timed: Project) -> Iterator[Row
             raise BenchError(f"the simulated cluster timed {seen['jobs']} jobs, not every one")
         peaks.append(link.report["peak_bytes"])
         yield _makespan_row(seen, link, source.name)
-    yield Row("Simulation, relto's peak memory", max(peaks) / 1e6, " MB", ("under", 500))
+    yield Figure("Simulation, relto's peak memory", max(peaks) / 1e6, " MB")
 
 
-def _makespan_row(seen: Makespan, link: ReltoLink, source: str) -> Row:
+def _makespan_row(seen: Makespan, link: ReltoLink, source: str) -> Figure:
     label = f"Simulation of {seen['jobs']:,} jobs on {SLOTS} slots, with job times of {source}"
     detail = (
         f"ideal {number(seen['ideal_seconds'])} s, observed {number(seen['observed_seconds'])} s; "
         f"whole link {total([link])}"
     )
-    return Row(label, seen["ratio"], " of the ideal makespan", ("at most", 1.2), detail)
+    return Figure(label, seen["ratio"], " of the ideal makespan", detail)
 
 
 def _reference(context: Context, project: Project, objects: Path) -> Lld:
@@ -97,10 +95,12 @@ def _link(context: Context, project: Project, lld: Lld, server: Server) -> Relto
     return link
 
 
-def _job_seconds(context: Context, project: Project) -> list[float]:
-    if not recorded(context.work, project.name):
-        record(context.work, project.name, [context.relto().link(project)])
-    return [job["seconds"] for job in recorded(context.work, project.name)[-1]]
+def _job_times(context: Context, project: Project) -> Path:
+    """Reuses the cold link of another suite, if there was one."""
+    times = recording(context.work, project.name)
+    if not times.exists():
+        record(context.work, project.name, context.relto().link(project))
+    return times
 
 
 @contextmanager
