@@ -6,6 +6,12 @@
 # Parts all that may be parted.
 FINEST=--lto-partitions=1000
 
+# lld defines these only if something names them before LTO.
+# shellcheck disable=SC2034
+TARGET_SYMBOLS=(-u .TOC. -u _gp_disp)
+
+# ---- Inputs
+
 # source_file NAME: standard input, after what most cases need.
 source_file() {
     {
@@ -24,10 +30,37 @@ module() {
     } | llvm-as -o a.o
 }
 
-was_split() { expect '.jobs > 1 and .warnings == []'; }
+# filler: fill.o, enough code to need several partitions.
+filler() {
+    repeat 12 "__attribute__((used, noinline)) $HEAVY" >fill.c
+    full -fPIC fill.c
+}
 
-# stayed_whole TEXT: for a reason that holds the text.
-stayed_whole() { expect ".jobs == 1 and .warnings == [] and any(.kept_together[]; contains(\"$1\"))"; }
+# spread N TEMPLATE: as repeat, with enough code between the lines to part them.
+spread() {
+    local between="__attribute__((used, noinline)) ${HEAVY/h@/h@a} __attribute__((used, noinline)) ${HEAVY/h@/h@b}"
+    repeat "$1" "$2 $between"
+}
+
+# padding: prints a string literal that makes a ThinLTO module count as oversized.
+padding() {
+    printf '"'
+    head -c 200000 /dev/zero | tr '\0' x
+    printf '"'
+}
+
+# string_users: a.c, whose functions share a string.
+string_users() {
+    source_file a.c <<'END'
+static const char *const fallback = "no name given";
+const char *volatile name, *volatile other;
+APART void reset(void) { name = fallback; other = "a"; }
+APART int has_default(void) { other = "b"; return name == fallback; }
+APART void copy(char *to, int n) { __builtin_memcpy(to, fallback, n); }
+END
+}
+
+# ---- Links
 
 # behaves TEXT ARGS...: lld's program prints the text, and so does ours, cold and warm.
 behaves() {
@@ -35,19 +68,23 @@ behaves() {
     shift
     ref "$@" -o out
     prints "$text"
+
     for _ in cold warm; do
         our "$@" -Wl,$FINEST -o out
         prints "$text"
     done
+    was_cached
 }
 
 # same_messages ARGS...: links ./want with lld and ./out with relto, cold and warm, or fails alike.
+# Leaves the messages, and any exit code but 0, in ./out.log.
 same_messages() {
     rm -f out want
-    ld.lld "$@" --threads=1 -o out >want.log 2>&1 || echo "failed" >>want.log
+    ld.lld "$@" --threads=1 -o out >want.log 2>&1 || echo "failed: $?" >>want.log
     [ ! -e out ] || mv out want
+
     for _ in cold warm; do
-        "$RELTO" "$@" --threads=1 $FINEST -o out >out.log 2>&1 || echo "failed" >>out.log
+        "$RELTO" "$@" --threads=1 $FINEST -o out >out.log 2>&1 || echo "failed: $?" >>out.log
         diff want.log out.log
     done
 }
@@ -56,11 +93,37 @@ same_messages() {
 both() {
     same_messages "$@"
     [ -e out ] || fail "link failed: $(cat out.log)"
+    was_cached
 }
 
+# debug_both ARGS...: links ./want with lld, and ./out in partitions with valid debug information.
 debug_both() {
     ref "$@" -o want
     our "$@" -Wl,$FINEST -o out
     was_split
     llvm-dwarfdump --verify --quiet out
+}
+
+# ---- Checks
+
+was_cached() {
+    expect '.hits >= 1 and .compiled == 0'
+}
+
+was_split() {
+    expect '.jobs > 1 and .warnings == []'
+}
+
+# stayed_whole TEXT: for a reason that holds the text.
+stayed_whole() {
+    expect ".jobs == 1 and .warnings == [] and any(.kept_together[]; contains(\"$1\"))"
+}
+
+# same_listing COMMAND...: given ./want and then ./out, it prints the same, and not nothing.
+# Leaves that in ./out.txt.
+same_listing() {
+    "$@" want >want.txt
+    "$@" out >out.txt
+    [ -s want.txt ] || fail "nothing was compared: $*"
+    diff want.txt out.txt
 }
