@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# One case for each way in which a source module affects its importer. src/thin/effects.rs has the list.
+# One case for each way in which a source module affects its importer. `enum Effect` has the list.
 # shellcheck source=tests/support/thin.sh
 . "$ROOT/tests/support/thin.sh"
 
@@ -8,7 +8,7 @@ LINK=(-shared -Bsymbolic m.o a.o)
 # compile FILE: IR text, or C or C++ under $FLAGS.
 compile() {
     case $1 in
-    *.ll) { echo "$TARGET"; cat "$1"; } | opt -module-summary -module-hash -o "${1%.*}.o" ;;
+    *.ll) cat - "$1" <<<"$TARGET" | opt -module-summary -module-hash -o "${1%.*}.o" ;;
     *) thin -fPIC -fvisibility=protected "${FLAGS[@]}" "$1" ;;
     esac
 }
@@ -17,17 +17,21 @@ TARGET='target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:
 FLAGS=()
 
 # needs EFFECT FILE TEXT...: links with each text as the file in turn. Every link must be lld's, and
-# one must differ when relto leaves the effect out.
+# one must be a wrong hit when relto leaves the effect out.
 needs() {
     local effect=$1 file=$2 text has_differed=false
     for text in "${@:3}"; do
         printf '%b\n' "$text" >"$file"
         compile "$file"
-        alike "${LINK[@]}"
-        succeeded
-        expect '.mode == "thin"'
-        RELTO_TRIAL_WITHOUT=$effect RELTO_CACHE_DIR=../trial-cache RELTO_REPORT='' outcome trial "$RELTO" "${LINK[@]}"
-        cmp -s ../want/out ../trial/out || has_differed=true
+        taken_on "${LINK[@]}"
+
+        rm -f ../trial-report
+        RELTO_TRIAL_WITHOUT=$effect RELTO_CACHE_DIR=../trial-cache RELTO_REPORT=../trial-report \
+            outcome trial "$RELTO" "${LINK[@]}"
+        if ! cmp -s ../want/out ../trial/out; then
+            RELTO_REPORT=../trial-report was m.o hit
+            has_differed=true
+        fi
     done
     $has_differed || fail "every link is right without $effect (only a debug build can leave it out)"
 }
@@ -48,12 +52,14 @@ case_definitions() {
 case_an_alias_is_a_copy_of_its_function() {
     importer m.c "$CALLER"
     alias='int f(int) __attribute__((alias("h")));'
+
     needs Definitions a.c "int h(int x) { return x * 3; } $alias" "int h(int x) { return x * 5; } $alias"
 }
 
 case_declarations() {
     importer m.c "$CALLER"
     f='int f(int x) { return v[0] + x; }'
+
     needs Declarations a.c "extern int v[]; $f" "__attribute__((weak)) extern int v[]; $f"
 }
 
@@ -61,6 +67,7 @@ case_summary_flags() {
     importer m.c "$CALLER"
     LINK=(-e g -u kept m.o a.o)
     f='static int v = 7; int f(int x) { return x * v; } void set(void) { v++; }'
+
     needs SummaryFlags a.c "$f void kept(void) { }" "$f void kept(void) { set(); }"
 }
 
@@ -69,12 +76,14 @@ case_dso_local() {
     importer m.c "$CALLER"
     importer a.c 'extern int v; int f(int x) { return x + v++; }'
     LINK=(-pie -z undefs -e g --export-dynamic m.o a.o b.o)
+
     needs DsoLocal b.c 'int other;' '__attribute__((weak)) int v;'
 }
 
 case_promoted_names() {
     importer m.c "$CALLER"
     f='static int n; int f(int x) { return x + n++; }'
+
     needs PromotedNames a.c "$f int kept = 1;" "$f int kept = 2;"
 }
 
@@ -83,10 +92,10 @@ case_a_literal_s_number_that_assembly_pastes_into_a_name() {
     LINK=(-e g -u unused -z undefs m.o a.o)
     importer m.c "$CALLER"
     f='int f(int x) { __asm__(".quad before%c0" : : "i"("pasted")); return x; }'
+
     for literals in '"a", "a"' '"a", "b"'; do
         importer a.c "int t(const char *, ...); int unused(void) { return t($literals); } $f"
-        alike "${LINK[@]}" --unresolved-symbols=ignore-all
-        succeeded
+        taken_on "${LINK[@]}" --unresolved-symbols=ignore-all
     done
 }
 
@@ -99,22 +108,32 @@ suffix() {
 
 # needs_when_swapped EFFECT TEXT: `needs`, for two versions of a.c whose suffixes lie on either side of b.o's.
 needs_when_swapped() {
-    local n text before='' after='' middle
+    local n text before='' after='' middle own
     middle=$(suffix b.o)
+
     for ((n = 0; n < 1000; n++)); do
         text="$2 int kept = $n;"
         importer a.c "$text"
-        if [[ $(suffix a.o) < $middle ]]; then before=$text; else after=$text; fi
+        own=$(suffix a.o)
+        if [[ $own < $middle ]]; then
+            before=$text
+        else
+            after=$text
+        fi
         [[ -z $before || -z $after ]] || break
     done
+    [[ -n $before && -n $after ]] || fail "no two suffixes lie on either side of $middle"
+
     needs "$1" a.c "$before" "$after"
 }
 
 # The sum of two addresses, each of a static in another module.
 case_name_order() {
-    importer m.c 'long a(void), b(void); long g(int n) { long s = 0; for (int i = 0; i < n; i++) s += a() + b(); return s; }'
+    importer m.c 'long a(void), b(void);
+        long g(int n) { long s = 0; for (int i = 0; i < n; i++) s += a() + b(); return s; }'
     importer b.c 'static int v; long b(void) { return (long)&v; }'
     LINK+=(b.o)
+
     needs_when_swapped NameOrder 'static int v; long a(void) { return (long)&v; }'
 }
 
@@ -129,9 +148,11 @@ LIMITED_LINK=(-e g -u set_a -u set_b --gc-sections -mllvm -import-instr-limit=10
 # The loop's count is the lesser of two calls, sorted by their callees, which are then inlined.
 case_the_order_of_names_that_leave_the_object() {
     importer m.c 'long count(int); long g(void) { return count(0); }'
-    importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer c.c 'long a(int), b(int);
+        long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
     importer b.c "$(limited b)"
     LINK=("${LIMITED_LINK[@]}" c.o)
+
     needs_when_swapped NameOrder "$(limited a)"
 }
 
@@ -143,11 +164,13 @@ branch_decides() {
         int NAME(int k) { int answer = slow(k), x = 0; $2 return x; }
         int set_NAME(int k) { return eNAME = slow(k) + slow(k + 2); }"
     importer m.c 'long count(int); long g(void) { return count(0); }'
-    importer c.c 'int a(int), b(int); long count(int k) { int i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer c.c 'int a(int), b(int);
+        long count(int k) { int i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
     importer l.c 'int one(void) { return 1; } int two(void) { return 2; } int three(void) { return 3; }
         void set_flag(int *flag) { *flag = 1; }'
     importer b.c "${code//NAME/b}"
     LINK=("${LIMITED_LINK[@]}" c.o l.o)
+
     needs_when_swapped NameOrder "${code//NAME/a}"
 }
 
@@ -167,7 +190,8 @@ case_a_branch_becomes_the_value_that_its_callee_stores() {
 literal_decides() {
     local limit="long limit(${2:-const char *p, int k, long *e})"
     importer m.c 'long count(int); long g(void) { return count(0); }'
-    importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer c.c 'long a(int), b(int);
+        long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
     importer l.c "$limit { if (!k) return *e; long s = k;
         $(repeat 20 's = s * s / (k + @) ^ p[@];' | xargs -d '\n') return s; }
         struct box { const char *p; }; const char *unbox(struct box *b) { return b->p; }
@@ -176,6 +200,7 @@ literal_decides() {
         const char *unbox(struct box *), *same(const char *); long eNAME; $1"
     importer b.c "${code//NAME/b}"
     LINK=(-e g -u ea -u eb -u toa -u tob --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o)
+
     needs_when_swapped NameOrder "${code//NAME/a}"
 }
 
@@ -197,19 +222,23 @@ case_a_literal_that_leaves_by_way_of_memory() {
 }
 
 case_a_literal_that_leaves_by_way_of_a_table() {
-    literal_decides 'const struct box tNAME[] = {{"NAME"}}; long NAME(int k) { return limit(unbox((struct box *)tNAME), k, &eNAME); }'
+    literal_decides 'const struct box tNAME[] = {{"NAME"}};
+        long NAME(int k) { return limit(unbox((struct box *)tNAME), k, &eNAME); }'
 }
 
 # inlined_though_variadic BODY ARGUMENTS: `fetch` loses its `va_start`, and then loads each module's static.
 inlined_though_variadic() {
-    importer m.c 'long a(void), b(void); long g(void) { long i = 0; while ((i != a()) & (i != b())) i++; return i; }'
+    importer m.c 'long a(void), b(void);
+        long g(void) { long i = 0; while ((i != a()) & (i != b())) i++; return i; }'
     importer l.c "#include <stdarg.h>
-        void say(va_list), drop(va_list); void fetch(int loud, long *to, long *from, ...) { *to = *from; va_list ap; $1 }"
+        void say(va_list), drop(va_list);
+        void fetch(int loud, long *to, long *from, ...) { *to = *from; va_list ap; $1 }"
     importer d.c $'#include <stdarg.h>\nvoid drop(va_list ap) { }'
     local code="void fetch(int, long *, long *, ...); static long state; void set_NAME(long x) { state = x; }
         long NAME(void) { long t; fetch(0, &t, &state $2); return t; }"
     importer b.c "${code//NAME/b}"
     LINK+=(b.o l.o d.o)
+
     needs_when_swapped NameOrder "${code//NAME/a}"
 }
 
@@ -228,10 +257,11 @@ case_a_variadic_function_whose_va_start_is_optimised_away() {
 case_names_that_cannot_meet_may_change_places() {
     importer m.c 'long a(int), b(int); long g(void) { return a(0); } long h(void) { return b(0); }'
     importer b.c "$(limited b)"
+
     for n in $(seq 0 9); do
         importer a.c "int kept = $n; $(limited a)"
-        alike "${LIMITED_LINK[@]}" -u h
-        ((n == 0)) || expect '.modules[0].hit'
+        taken_on "${LIMITED_LINK[@]}" -u h
+        ((n == 0)) || was m.o hit
     done
 }
 
@@ -243,22 +273,45 @@ case_layout_by_name() {
             void sink(__attribute__((address_space(3))) int *); void NAME(void) { sink(buf); }'
     importer m.c 'void a(void), b(void); __attribute__((amdgpu_kernel)) void k(void) { a(); b(); }'
     importer b.c "${shared/NAME/b}"
+
     needs_when_swapped LayoutByName "${shared/NAME/a}"
 }
 
 # A call is inlined only if its type is the callee's, and the importer has two that fit.
 case_an_unimported_struct_does_not_choose_the_types_of_imports() {
-    importer m.ll '%A = type { i32 } %B = type { i32 } %Outer = type { %B, i8 }
-        @first = global %A zeroinitializer @outer = global %Outer zeroinitializer
-        declare i32 @f() define i32 @g() { %r = call i32 @f() ret i32 %r }
-        define %B @make() { ret %B { i32 7 } }'
-    f='%B = type { i32 } %Outer = type { %B, i8 } declare %B @make()
-       define i32 @f() { %b = call %B @make() %r = extractvalue %B %b, 0 ret i32 %r }'
+    cat >m.ll <<'END'
+%A = type { i32 }
+%B = type { i32 }
+%Outer = type { %B, i8 }
+@first = global %A zeroinitializer
+@outer = global %Outer zeroinitializer
+declare i32 @f()
+define i32 @g() {
+    %r = call i32 @f()
+    ret i32 %r
+}
+define %B @make() {
+    ret %B { i32 7 }
+}
+END
+    compile m.ll
+
     for kept in 'i8 0' '%Outer zeroinitializer'; do
-        importer a.ll "$f @kept = global $kept"
-        alike "${LINK[@]}"
+        cat >a.ll <<END
+%B = type { i32 }
+%Outer = type { %B, i8 }
+@kept = global $kept
+declare %B @make()
+define i32 @f() {
+    %b = call %B @make()
+    %r = extractvalue %B %b, 0
+    ret i32 %r
+}
+END
+        compile a.ll
+        taken_on "${LINK[@]}"
     done
-    expect '.modules[0].hit'
+    was m.o hit
 }
 
 case_odr_types() {
@@ -268,7 +321,10 @@ case_odr_types() {
     importer c.cc $'#include "t.h"\nint T::m(int y) { return x * y; } int k(T *t) { return t->m(3); }'
     LINK+=(c.o)
     f='#include "t.h"\nint f(int x) { return x * 5; }'
-    needs OdrTypes a.cc "$f int other(T *t) { return t->n(1) + 1; }" "$f int other(T *t) { return t->n(1) + t->m(2); }"
+
+    needs OdrTypes a.cc \
+        "$f int other(T *t) { return t->n(1) + 1; }" \
+        "$f int other(T *t) { return t->n(1) + t->m(2); }"
 }
 
 # `g` survives in the template's arguments only if an import, inlined or not, maps that type.
@@ -279,11 +335,11 @@ case_the_type_of_a_variable_that_an_import_mentions() {
     FLAGS+=(-fstandalone-debug)
     importer b.cc 'int h(void *p) { auto t = (T<&g> *)p; return t->x * g; }'
     LINK+=(b.o -mllvm -import-full-type-definitions)
+
     for type in U 'T<&g>'; do
         importer a.cc "int g; T<&g> one; U two; extern \"C\" { $type *v; }
                        int f() { return t(&v) + 1; }"
-        alike "${LINK[@]}"
-        succeeded
+        taken_on "${LINK[@]}"
     done
 }
 
@@ -292,19 +348,21 @@ case_the_type_of_a_variable_that_another_source_completes() {
     FLAGS=(-g -include t.h)
     importer m.cc 'int f(), h(void *); int u(void *x) { int r; [[clang::noinline]] r = f(); return r + h(x); }'
     FLAGS+=(-fstandalone-debug)
-    importer b.cc 'int g; template <int *P> struct T { int x; }; int h(void *p) { auto t = (T<&g> *)p; return t->x * g; }'
+    importer b.cc 'int g; template <int *P> struct T { int x; };
+        int h(void *p) { auto t = (T<&g> *)p; return t->x * g; }'
     LINK+=(b.o -mllvm -import-full-type-definitions)
+
     for type in U 'T<&g>'; do
         importer a.cc "T<&g> *one; U *two; extern \"C\" { $type *v; }
                        int f() { return t(&v) + 1; }"
-        alike "${LINK[@]}"
-        succeeded
+        taken_on "${LINK[@]}"
     done
 }
 
 case_lines() {
     FLAGS=(-g)
     importer m.c "$CALLER"
+
     needs Lines a.c "$CALLS" "${CALLS/\\n/\\n\\n}"
 }
 
@@ -312,7 +370,10 @@ case_lines() {
 case_lines_of_a_function_inlined_under_another_name() {
     echo 'int t(int); struct S { template <class T> int get(T); }; template <> int S::get(int);' >s.h
     f='template <> int S::get(int x) { return t(x) * 3; }'
-    for names in '-gsimple-template-names -gno-simple-template-names' '-gno-simple-template-names -gsimple-template-names'; do
+    simple=-gsimple-template-names
+    whole=-gno-simple-template-names
+
+    for names in "$simple $whole" "$whole $simple"; do
         FLAGS=(-g -include s.h "${names% *}")
         importer m.cc 'S s; int g(int c) { return s.get(c); }'
         FLAGS=(-g -include s.h "${names#* }")
@@ -324,7 +385,8 @@ case_lines_of_a_function_inlined_under_another_name() {
 case_lines_of_a_function_that_the_importer_specialises() {
     FLAGS=(-gline-tables-only)
     LINK+=(-mllvm -import-instr-limit=3000)
-    work="int work(int k, int x) { int s = k; $(repeat 150 's = (s * k + @) / (k + @) ^ k;') $(repeat 40 'x = t(x + s);') return x; }"
+    work="int work(int k, int x) { int s = k; $(repeat 150 's = (s * k + @) / (k + @) ^ k;')"
+    work+=" $(repeat 40 'x = t(x + s);') return x; }"
     calls='(int x) { return work(2, x) + work(2, x + 1); }'
 
     importer m.cc "int work(int, int); int g$calls"
@@ -334,18 +396,21 @@ case_lines_of_a_function_that_the_importer_specialises() {
 
     importer m.c "$CALLER"
     users="static int work(int, int); int t(int); int f$calls int v(int k) { return work(k, k) + work(k, 1); }"
+
     needs Lines a.c "$users\nstatic $work" "$users\n\nstatic $work"
 }
 
 case_checksum() {
     FLAGS=(-g)
     importer m.c "$CALLER"
+
     needs Checksum a.c "$CALLS" "$CALLS // edited"
 }
 
 case_module_metadata() {
     importer m.c "$CALLER"
     f='define i32 @f(i32 %x) { ret i32 %x } !llvm.ident = !{!0}'
+
     needs ModuleMetadata a.ll "$f !0 = !{!\"one\"}" "$f !0 = !{!\"two\"}"
 }
 
@@ -354,6 +419,7 @@ case_assembly() {
     echo 'V1 { }; V2 { };' >versions
     LINK+=(--version-script=versions)
     f='int f(int x) { return x * 3; }'
+
     needs Assembly a.c "$f" "$f __asm__(\".symver g, old@V1\");"
 }
 
@@ -362,40 +428,47 @@ TABLE='__attribute__((used, section("table"))) int one = 1, two = 2;'
 case_variable_order() {
     importer m.c "$TABLE $CALLER"
     f='extern int one, two; int f(int x) { return x * 3; }'
-    needs VariableOrder a.c "$f" "$f int unused(void) { return one; }" \
-        "$f int unused(void) { return one + two; }" "$f int unused(void) { return two + one; }"
+
+    needs VariableOrder a.c \
+        "$f" \
+        "$f int unused(void) { return one; }" \
+        "$f int unused(void) { return one + two; }" \
+        "$f int unused(void) { return two + one; }"
 }
 
 case_order_of_thread_locals() {
     importer m.c "__thread int one = 1, two = 2; $CALLER"
     f='extern __thread int one; int f(int x) { return x * 3; }'
+
     needs VariableOrder a.c "$f" "$f int unused(void) { return one; }"
 }
 
 case_an_edit_with_no_effect_leaves_the_importer_cached() {
     FLAGS=(-g)
     importer m.c "$TABLE $CALLER"
+
     for n in 1 2; do
         importer a.c "extern int one, other$n; struct S$n { int a; }; int f(int x) { return x * 3; }
                       int unused(struct S$n *s) { return one + other$n + s[one].a; }"
-        alike "${LINK[@]}"
+        taken_on "${LINK[@]}"
     done
-    expect '.modules[0].hit'
+    was m.o hit
 }
 
 # `!callees` names both statics, as a template argument would, but in no type.
 case_a_list_of_callees_leaves_lines_out_of_the_key() {
     FLAGS=(-g -gdwarf-3) # Later versions name the callee of each call.
     importer m.c 'int f(int); int g(int x) { [[clang::noinline]] return f(x) + 1; }'
+
     for blank in '' $'\n'; do
         importer a.c "$blank int t(int); int f(int x) { return t(x) * 3; }
             static int up(int x) { return t(x + 1); } static int down(int x) { return t(x - 1); }
             int either(int x) { return (x ? up : down)(x); }"
         llvm-dis a.o -o a.ll
-        grep -q '!callees' a.ll || fail 'clang no longer lists the callees'
-        alike "${LINK[@]}"
+        says a.ll '!callees'
+        taken_on "${LINK[@]}"
     done
-    expect '.modules[0].hit'
+    was m.o hit
 }
 
 # falls_back TEXT: the importer is compiled again after an edit beside this source's `f`.
@@ -403,52 +476,67 @@ falls_back() {
     importer m.c "$CALLER"
     for n in 1 2; do
         importer a.ll "$1 @kept = global i32 $n"
-        alike "${LINK[@]}" -z undefs
-        succeeded
+        taken_on "${LINK[@]}" -z undefs
     done
-    expect '.mode == "thin" and .compiled == 2'
+    expect '.compiled == 2'
 }
 
 case_a_mention_of_an_appending_variable_falls_back() {
     falls_back '@list = appending global [1 x i32] [i32 1], section "llvm.metadata"
-        define i32 @f(i32 %x) { %r = load i32, ptr @list ret i32 %x }'
+        define i32 @f(i32 %x) {
+            %r = load i32, ptr @list
+            ret i32 %x
+        }'
 }
 
 case_a_preserved_order_of_uses_falls_back() {
-    falls_back 'define i32 @f(i32 %x) { %a = mul i32 %x, 3 %b = add i32 %a, %x ret i32 %b uselistorder i32 %x, { 1, 0 } }'
+    falls_back 'define i32 @f(i32 %x) {
+        %a = mul i32 %x, 3
+        %b = add i32 %a, %x
+        ret i32 %b
+        uselistorder i32 %x, { 1, 0 }
+    }'
 }
-
-COROUTINES='#include <coroutine>
-    struct Task { struct promise_type {
-        Task get_return_object() { return {}; }
-        std::suspend_never initial_suspend() { return {}; }
-        std::suspend_never final_suspend() noexcept { return {}; }
-        void return_void() {} void unhandled_exception() {} }; };
-    template <class T> struct Box { T a, b, c; };
-    struct Point { int x, y; char z; };
-    void use(const void *) noexcept, look(const Box<long> &) noexcept, f(long) noexcept;
-    template <class T = long> struct Wait : std::suspend_always { T a, b, c; void await_suspend(std::coroutine_handle<>) { use(this); } };
-    Task co(long);'
 
 # renames_frame_field SOURCE STRUCT: a variable of that type, which nobody imports, renames a frame's field.
 renames_frame_field() {
     for unused in 'use(nullptr);' "$2 local; use(&local);"; do
         importer a.cc "void unused() { $unused } $1"
-        alike "${LINK[@]}"
-        succeeded
+        taken_on "${LINK[@]}"
         grep -ao 'struct_[A-Za-z0-9_]*' ../want/out | xargs >>fields
     done
+    was m.o miss
     [[ $(uniq fields | wc -l) = 2 ]] || fail "the fields keep their names: $(<fields)"
 }
 
 with_coroutines() {
-    echo "$COROUTINES" >t.h
+    cat >t.h <<'END'
+#include <coroutine>
+struct Task {
+    struct promise_type {
+        Task get_return_object() { return {}; }
+        std::suspend_never initial_suspend() { return {}; }
+        std::suspend_never final_suspend() noexcept { return {}; }
+        void return_void() {}
+        void unhandled_exception() {}
+    };
+};
+template <class T> struct Box { T a, b, c; };
+struct Point { int x, y; char z; };
+void use(const void *) noexcept, look(const Box<long> &) noexcept, f(long) noexcept;
+template <class T = long> struct Wait : std::suspend_always {
+    T a, b, c;
+    void await_suspend(std::coroutine_handle<>) { use(this); }
+};
+Task co(long);
+END
     FLAGS=(-std=c++20 -g -include t.h)
 }
 
 case_an_imported_coroutine_falls_back() {
     with_coroutines
     importer m.cc 'void g(long x) { Point p; use(&p); Wait<char> w; use(&w); co(x); }'
+
     renames_frame_field 'Task co(long x) { co_await Wait<>{{}, x, x, x}; }' Point
 }
 
@@ -456,6 +544,7 @@ case_the_importer_s_own_coroutine_falls_back() {
     with_coroutines
     importer m.cc 'void g() { Point p; use(&p); Box<char> b; use(&b); }
                    Task co(long n) { for (long i = 0; i < n; i++) { f(i); co_await std::suspend_always{}; } }'
+
     renames_frame_field 'void f(long x) noexcept { look({x, x, x}); }' Point
 }
 
@@ -465,6 +554,7 @@ case_a_source_with_no_coroutine_can_rename_another_s_frame() {
     importer b.cc 'Task co(long x) { co_await Wait<>{{}, x, x, x}; }'
     LINK+=(b.o)
     FLAGS+=(-g0)
+
     renames_frame_field 'void f(long x) noexcept { use((void *)x); }' 'Wait<>'
 }
 
@@ -472,9 +562,10 @@ case_a_coroutine_without_debug_information_stays_cached() {
     with_coroutines
     FLAGS+=(-g0)
     importer m.cc 'void g(long x) { co(x); }'
+
     for n in 1 2; do
         importer a.cc "Task co(long x) { co_await Wait<>{{}, x, x, x}; } int kept = $n;"
-        alike "${LINK[@]}"
+        taken_on "${LINK[@]}"
     done
-    expect '.modules[0].hit'
+    was m.o hit
 }
