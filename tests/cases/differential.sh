@@ -7,6 +7,7 @@ differential() {
     "$ROOT/scripts/differential" --jobs 1 --out found "${@:2}" >result || code=$?
     [ $code = "$1" ] || fail "exit code $code, not $1: $(cat result)"
 }
+
 # shows PATTERN: for one line of the result.
 shows() { grep -qE -- "$1" result || fail "the result lacks '$1': $(cat result)"; }
 
@@ -16,37 +17,75 @@ agrees() {
     shows ": $1 links compared .*, 0 failures"
     shows ' 0 not compiled'
 }
+
 edit_aware_hits() { shows ', [1-9][0-9]* hits after a change'; }
 
-case_any_configuration() { agrees 50 --seed 1; edit_aware_hits; }
-case_cxx_with_differing_debug_flags() { agrees 20 --seed 2 --only only-c++ --only mixed-debug; edit_aware_hits; }
-case_rust() { agrees 12 --seed 3 --only rust; edit_aware_hits; }
-case_amdgpu() { agrees 12 --seed 4 --only amdgpu --only thin; edit_aware_hits; }
-case_partitions() { agrees 12 --seed 5 --only partitions --only "$(host)"; shows '\(12 by running'; }
-
 host() { uname -m | tr _ -; }
-# faulty SCRIPT: ./faulty is a linker, whose script may call $relto.
-faulty() { printf '#!/usr/bin/env bash\nset -e; relto=%q\n%s\n' "$RELTO" "$1" >faulty; chmod +x faulty; }
+
+case_any_configuration() {
+    agrees 50 --seed 1
+    edit_aware_hits
+}
+
+case_cxx_with_differing_debug_flags() {
+    agrees 20 --seed 2 --only only-c++ --only mixed-debug
+    edit_aware_hits
+}
+
+case_rust() {
+    agrees 12 --seed 3 --only rust
+    edit_aware_hits
+}
+
+case_amdgpu() {
+    agrees 12 --seed 4 --only amdgpu --only thin
+    edit_aware_hits
+}
+
+case_partitions() {
+    agrees 12 --seed 5 --only partitions --only "$(host)"
+    shows '\(12 by running'
+}
+
+# Writes ./faulty, a linker whose script is on standard input and may call $relto.
+faulty() {
+    printf '#!/usr/bin/env bash\nset -e\nrelto=%q\n' "$RELTO" >faulty
+    cat >>faulty
+    chmod +x faulty
+}
 
 case_a_stale_output_is_found_and_shrunk() {
-    # shellcheck disable=SC2016
-    faulty '"$relto" "$@"; kept=$RELTO_CACHE_DIR/kept; if [ -e "$kept" ]; then cp "$kept" out; else cp out "$kept"; fi'
+    faulty <<'END'
+"$relto" "$@"
+kept=$RELTO_CACHE_DIR/kept
+if [ -e "$kept" ]; then
+    cp "$kept" out
+else
+    cp out "$kept"
+fi
+END
+
     differential 1 --relto faulty --seed 2 --only thin --only only-c --links 30 --failures 1
     shows 'shrunk to 2 steps, [12] modules and [0-2] definitions .*: out differs in \.'
-    refuse found/*/reproduce.sh faulty >printed; says printed differ
+
+    fails differ found/*/reproduce.sh faulty
     bash found/*/reproduce.sh "$RELTO"
 }
 
 case_a_program_that_behaves_differently_is_found() {
-    # shellcheck disable=SC2016
-    faulty '"$relto" "$@" --wrap=show --defsym=__wrap_show=escape'
+    faulty <<'END'
+"$relto" "$@" --wrap=show --defsym=__wrap_show=escape
+END
+
     differential 1 --relto faulty --seed 5 --only partitions --only "$(host)" --links 5 --quick
     shows 'FAILED .*: behaviour: line'
-    refuse found/*/reproduce.sh faulty >printed; says printed '< '
+
+    fails '< ' found/*/reproduce.sh faulty
     bash found/*/reproduce.sh "$RELTO"
 }
 
 case_links_left_to_lld_do_not_count() {
     differential 2 --relto "$RELTO" --seed 1 --series 1 --env RELTO_DISABLE=1
-    shows ': 0 links compared'; shows ' 1 passed to lld'
+    shows ': 0 links compared'
+    shows ' 1 passed to lld'
 }

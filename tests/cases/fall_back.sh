@@ -5,15 +5,21 @@
 miscompiled_when_split() {
     echo '__attribute__((noinline)) static int atoi(const char *s) { volatile int y = *s; return y + 1000; }' >a.c
     repeat 6 '__attribute__((used)) int f@(const char *s) { return atoi(s) * @; }' >>a.c
-    echo 'int atoi(const char *), printf(const char *, ...); int main(void) { printf("%d", atoi("5")); return 0; }' >m.c
+    cat >m.c <<'END'
+int atoi(const char *), printf(const char *, ...);
+int main(void) { printf("%d", atoi("5")); return 0; }
+END
     full -fno-builtin a.c
     clang -fno-builtin -c m.c
+
     ref a.o m.o -Wl,--lto-partitions=8 -o split
-    [ "$(./split)" != 5 ] || fail "lld's splitter no longer miscompiles this"
+    ./split >printed
+    [ "$(<printed)" != 5 ] || fail "lld's splitter no longer miscompiles this"
 }
 
 # is_unsplit ARGS...: the link is passed on, and its program is right.
 is_unsplit() {
+    rm -f out "$RELTO_REPORT"
     our a.o m.o "$@" -o out 2>err
     expect '.mode == "passthrough"'
     prints 5
@@ -21,8 +27,10 @@ is_unsplit() {
 
 case_no_reason_to_fall_back_lets_lld_split() {
     miscompiled_when_split
+
     TMPDIR=$PWD/gone is_unsplit -Wl,--lto-partitions=8
     says err 'linking without partitions'
+
     LLD_REPRODUCE=r.tar is_unsplit -Wl,--lto-partitions=8
     is_unsplit -Wl,--lto-partitions=8,--chroot,/
     is_unsplit -Wl,-plugin-opt,lto-partitions=8,-mllvm,-stats
@@ -31,17 +39,23 @@ case_no_reason_to_fall_back_lets_lld_split() {
 
 case_partitions_asked_for_in_a_pipe() {
     miscompiled_when_split
+    ld.lld -shared a.o -o want
+
     "$RELTO" -shared a.o @<(echo --lto-partitions=8) -o out
     expect '.mode == "passthrough"'
-    ld.lld -shared a.o -o want
     cmp out want
 }
 
 case_other_flavours_are_not_split() {
     repeat 6 '__attribute__((noinline)) static int s@(int x) { return x * x + @; } int f@(int x) { return s@(x); }' >a.c
+
     full --target=wasm32 a.c
     wasm-ld --no-entry --export-all a.o -o out
     mv out want
+    wasm-ld --no-entry --export-all a.o --lto-partitions=4 -o out
+    differ out want
+
+    rm out
     "$RELTO" -flavor wasm --no-entry --export-all a.o --lto-partitions=4 -o out
     cmp out want
 
@@ -49,12 +63,17 @@ case_other_flavours_are_not_split() {
     link=(/dll /noentry /Brepro /export:f{1..6} a.o /out:out)
     lld-link "${link[@]}"
     mv out want
+    lld-link "${link[@]}" /opt:lldltopartitions=4
+    differ out want
+
+    rm out
     "$RELTO" -flavor link "${link[@]}" /opt:lldltopartitions=4
     cmp out want
 }
 
 case_disable_leaves_the_command_line_as_it_is() {
     miscompiled_when_split
+
     RELTO_DISABLE=1 our a.o m.o -Wl,--lto-partitions=8 -o out
     cmp out split
 }
@@ -65,6 +84,7 @@ case_disable_works_whatever_else_is_broken() {
     ref a.o b.o m.o -o want
     echo 'max_size = 10GB' >broken.toml
     echo 'version = 2' >newer.toml
+
     # shellcheck disable=SC2016
     for setting in RELTO_CONFIG={broken.toml,newer.toml,missing.toml,.} RELTO_{JOBS=x,REMOTE=x,LLVM=/missing} \
         RELTO_REPORT=/missing/report 'RELTO_LLVM=$UNSET/bin' TMPDIR=/missing; do
