@@ -53,15 +53,65 @@ need_llvm() {
     export PATH
 }
 
+need_cargo() {
+    if ! command -v cargo >/dev/null; then
+        echo "cargo is missing: install Rust, then try again" >&2
+        return 1
+    fi
+}
+
+# need_pip: Debian's python3 comes without it.
+need_pip() {
+    python3 -m pip --version &>/dev/null || need_packages /usr/lib/python3/dist-packages/pip:python3-pip
+}
+
+# need_micromamba: unless it is on PATH, downloads its makers' release into target/tools/bin and puts that on PATH.
+# MICROMAMBA_URL names another address for the same file, such as a mirror's.
+need_micromamba() {
+    local release=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0 url folder
+    if command -v micromamba >/dev/null; then
+        return 0
+    fi
+
+    folder=$(realpath -m -- "$(dirname -- "${BASH_SOURCE[0]}")/../target/tools/bin")
+    if [ ! -x "$folder/micromamba" ]; then
+        case $(uname -sm) in
+        'Linux x86_64') url=$release/micromamba-linux-64 ;;
+        'Linux aarch64') url=$release/micromamba-linux-aarch64 ;;
+        *) url= ;;
+        esac
+        url=${MICROMAMBA_URL:-$url}
+        if [ -z "$url" ] || ! download_program "$url" "$folder/micromamba"; then
+            echo "Cannot fetch micromamba: put it on PATH, or set MICROMAMBA_URL to a copy for $(uname -sm)" >&2
+            return 1
+        fi
+    fi
+    export PATH=$folder:$PATH
+}
+
+# download_program URL FILE: the file gets its name only once it is whole and answers to --version.
+download_program() {
+    local partial
+    command -v curl >/dev/null || need_packages curl:curl /etc/ssl/certs/ca-certificates.crt:ca-certificates || return
+    mkdir -p "${2%/*}" || return
+    partial=$(mktemp "$2.XXXXXX") || return
+
+    echo "Downloading ${2##*/} into ${2%/*}" >&2
+    if curl --fail --silent --show-error --location --retry 3 --output "$partial" --url "$1" &&
+        chmod 755 "$partial" && [ -n "$("$partial" --version)" ]; then
+        mv -f "$partial" "$2"
+    else
+        rm -f "$partial"
+        return 1
+    fi
+}
+
 # run_bench_module MODULE ARGS...: sets up what the bench package needs, and becomes that Python module.
 run_bench_module() {
     local root
     root=$(realpath -- "$(dirname -- "${BASH_SOURCE[0]}")/..")
     need_llvm || return
     need_packages python3:python3 cc:gcc /usr/include/zlib.h:zlib1g-dev || return
-    if ! command -v cargo >/dev/null; then
-        echo "cargo is missing: install Rust, then try again" >&2
-        return 1
-    fi
+    need_cargo || return
     PYTHONPATH=$root exec python3 -m "$@"
 }
