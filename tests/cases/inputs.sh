@@ -410,9 +410,10 @@ case_damaged_function_body() {
 
     head -c 64 /dev/zero | tr '\0' '\377' | dd of=a.o bs=1 seek=$(($(stat -c %s a.o) / 2)) conv=notrunc status=none
     fails error: ld.lld -shared a.o b.o -o bad
+    message=$(head -n 1 log)
 
     for backend in clang lld; do
-        RELTO_BACKEND=$backend fails error: "$RELTO" -shared a.o b.o -o bad
+        RELTO_BACKEND=$backend fails "$message" "$RELTO" -shared a.o b.o -o bad
     done
     [ ! -e bad ] || fail "a failed link left its output"
 }

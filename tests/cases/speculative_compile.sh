@@ -40,9 +40,10 @@ meet_fate() {
 has_ended() { ! is_alive "$1"; }
 export -f meet_fate has_ended
 
-# Enough modules for a guess, all cached. f7.o imports from f8.o.
+# Enough modules for a guess, all cached. f7.o imports from f8.o, and is slow enough to be worth one.
 linked_before() {
     modules 32
+    repeat 20 "$HEAVY" >f7.c
     echo 'int imported(int x) { return x * 3; }' >>f8.c
     echo 'int imported(int); int edited(int x) { return imported(x) + 1; }' >>f7.c
     compile f7.c f8.c
@@ -64,7 +65,7 @@ guesses() {
     : >"$NOTES/others"
     rm out
 
-    GUESS=$2 hooked "$RELTO" -shared f*.o -o out
+    GUESS=$2 hooked "$RELTO" -shared f*.o -o out || fail "the link failed, or was ended for want of a guess"
     says "$NOTES/guess" "--thinlto-single-module=$1"
     is_right
     is_tidy
