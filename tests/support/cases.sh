@@ -22,9 +22,6 @@ fail() {
     exit 1
 }
 
-# refuse COMMAND...: the command must fail.
-refuse() { if "$@"; then fail "succeeded: $*"; fi; }
-
 # says FILE TEXT: the file must hold the text.
 says() { grep -qF -- "$2" "$1" || fail "$1 lacks '$2': $(head -c 2000 "$1")"; }
 
