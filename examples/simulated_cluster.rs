@@ -14,7 +14,7 @@
 //!
 //! It has no authentication: while it records, any local user can run commands through it.
 
-#[path = "../tests/support/grpc.rs"]
+#[path = "../crates/relto-remote/tests/servers/grpc.rs"]
 mod grpc;
 #[path = "simulated_cluster/recording.rs"]
 mod recording;

@@ -3,9 +3,9 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::bitcode::codes::{MAGIC, block};
-use crate::bitcode::reader::{self, Block, BlockInfo, Item};
-use crate::bitcode::writer::Writer;
+use relto_bitcode::codes::{MAGIC, block};
+use relto_bitcode::reader::{self, Block, BlockInfo, Item};
+use relto_bitcode::writer::Writer;
 
 #[derive(Clone)]
 enum Event<'a> {

@@ -4,22 +4,25 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use crate::bitcode::file::File;
-use crate::bitcode::index::Index;
-use crate::bitcode::stub;
-use crate::bitcode::survey::Survey;
-use crate::cache::policy::Policy;
-use crate::job::product::Product;
-use crate::job::rebind::{self, Binding, Late};
-use crate::lld::command::CommandLine;
-use crate::lld::dtlto::Plan;
-use crate::lld::script::Script;
-use crate::lld::{archive, response};
 use crate::settings::Settings;
 use crate::settings::sources::Sources;
-use crate::thin::outline::Outline;
+use relto_bitcode::file::File;
+use relto_bitcode::header::ModuleHeader;
+use relto_bitcode::index::Index;
+use relto_bitcode::stub;
+use relto_engine::action_result::ActionResult;
+use relto_engine::cache::policy::Policy;
+use relto_lld::command::CommandLine;
+use relto_lld::dtlto::Plan;
+use relto_lld::options::Opt;
+use relto_lld::script::Script;
+use relto_lld::{archive, response};
+use relto_lto::fix_ups::{self, Binding, FixUpRecord, FixUps};
+use relto_lto::thin::fingerprint::ModuleFingerprint;
 
-pub const ALL: &[(&str, fn(&[u8]))] = &[
+pub type Target = fn(&[u8]);
+
+pub const ALL: &[(&str, Target)] = &[
     ("bitcode", bitcode),
     ("split", split),
     ("shard", shard),
@@ -29,19 +32,19 @@ pub const ALL: &[(&str, fn(&[u8]))] = &[
     ("settings", settings),
 ];
 
-/// Surveys, stubs, the IR reader and outlines.
+/// Headers, stubs, the IR reader and fingerprints.
 fn bitcode(bytes: &[u8]) {
     let Ok(file) = File::parse(bytes) else { return };
     file.producer_major();
-    for survey in Survey::all(&file).unwrap_or_default() {
-        let _ = stub::stub(&file, &survey);
-        File::parse(&stub::carrier(&file, &survey)).expect("a carrier is bitcode");
+    for header in ModuleHeader::all(&file).unwrap_or_default() {
+        let _ = stub::stub(&file, &header);
+        File::parse(&stub::placeholder(&file, &header)).expect("a placeholder is bitcode");
     }
-    let _ = Outline::of(bytes);
+    let _ = ModuleFingerprint::of(bytes);
 }
 
 fn split(bytes: &[u8]) {
-    let options = crate::split::Options {
+    let options = relto_lto::split::Options {
         hides_checksums: true,
         at_least: 3,
         at_most: 8,
@@ -55,7 +58,7 @@ fn split(bytes: &[u8]) {
         tags_elsewhere: &|tags| tags.clone(),
         threads: 1,
     };
-    let _ = crate::split::split(bytes, &options);
+    let _ = relto_lto::split::split(bytes, &options);
 }
 
 fn shard(bytes: &[u8]) {
@@ -81,27 +84,29 @@ fn command(bytes: &[u8]) {
     assert_eq!(response::expand(&["@top".into()], &mut |_, _| Ok(written.clone())).unwrap(), words);
     if let Ok(command) = CommandLine::parse(words) {
         command.output();
-        command.words_without(&["output"]);
+        command.words_without(&[Opt::Output]);
     }
 }
 
-/// A cache entry, whose object is then given other late-bound names.
+/// A cache entry, whose object is then given other names by fix-ups.
 fn entry(bytes: &[u8]) {
-    let Ok((mut product, bound)) = Product::decode(bytes.into()) else { return };
-    let _ = product.check();
+    let Ok((mut result, record)) = ActionResult::decode::<FixUpRecord>(bytes.into()) else {
+        return;
+    };
+    let _ = relto_lto::elf::Elf::parse(&result.object);
     // They are the first of its private fields.
     let bindings: Vec<Binding> =
-        postcard::from_bytes(&postcard::to_stdvec(&bound).unwrap()).unwrap();
-    let mut late = Late { bindings, ..Late::default() };
-    late.bound_in(&product.object);
-    let _ = late.bind(&mut product.object, &bound);
-    let old = late.bindings.clone();
-    for binding in &mut late.bindings {
+        postcard::from_bytes(&postcard::to_stdvec(&record).unwrap()).unwrap();
+    let mut fix_ups = FixUps { bindings, ..FixUps::default() };
+    fix_ups.record_for(&result.object);
+    let _ = fix_ups.bind(&mut result.object, &record);
+    let old = fix_ups.bindings.clone();
+    for binding in &mut fix_ups.bindings {
         binding.suffix /= 7;
         binding.checksum = binding.checksum.map(|checksum| checksum.map(|byte| !byte));
         binding.numbered_names.reverse();
     }
-    let _ = rebind::rebind(&mut product.object, &old, &late.bindings);
+    let _ = fix_ups::rebind(&mut result.object, &old, &fix_ups.bindings);
 }
 
 /// As a settings file, a cache policy and lld's job file.

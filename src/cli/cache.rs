@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use bytesize::ByteSize;
 use serde_json::json;
 
 use super::commands::CacheAction;
-use crate::cache::Cache;
-use crate::cache::policy::Policy;
-use crate::cache::upkeep::Amount;
 use crate::settings::Settings;
-use crate::settings::units::format_size;
+use relto_engine::cache::Cache;
+use relto_engine::cache::policy::Policy;
+use relto_engine::cache::pruning::Amount;
 
 pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Result<String> {
     if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {
@@ -30,7 +30,7 @@ pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Re
             "{} {} ({})",
             amount.files,
             if amount.files == 1 { "entry" } else { "entries" },
-            format_size(amount.bytes)
+            ByteSize(amount.bytes)
         )
     };
     let (removed, kind) = match action {
@@ -46,7 +46,7 @@ pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Re
                     "Folder: {}\nHolds:  {}\nLimit:  {}\n",
                     folder.display(),
                     entries(held),
-                    format_size(limit)
+                    ByteSize(limit)
                 )
             };
             return Ok(if json { format!("{fields}\n") } else { text() });

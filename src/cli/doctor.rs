@@ -7,17 +7,18 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
 
 use super::config::misspelt_variables;
-use crate::cache::Cache;
-use crate::cache::upkeep::Amount;
-use crate::digest::Digest;
-use crate::lld::toolchain::{self, ACCELERATED, Toolchain};
-use crate::remote;
+use crate::link::for_cluster;
 use crate::report::line::{Mode, Report};
 use crate::settings::Settings;
 use crate::settings::sources::Sources;
-use crate::settings::units::format_size;
+use relto_base::digest::Digest;
+use relto_engine::cache::Cache;
+use relto_engine::cache::pruning::Amount;
+use relto_lld::locate::find_lld;
+use relto_lld::toolchain::{ACCELERATED, Toolchain};
 
 #[derive(Default)]
 struct Findings {
@@ -62,8 +63,8 @@ pub fn run() -> i32 {
     ) else {
         return 1;
     };
-    let found = toolchain::find_lld(settings.llvm.as_deref(), Some(ACCELERATED))
-        .and_then(|lld| Toolchain::of(&lld));
+    let found =
+        find_lld(settings.llvm.as_deref(), Some(ACCELERATED)).and_then(|lld| Toolchain::of(&lld));
     let remedy = format!(
         "Install lld {ACCELERATED} (Debian: lld-{ACCELERATED}), or set RELTO_LLVM to the folder that has it."
     );
@@ -76,7 +77,7 @@ pub fn run() -> i32 {
     });
     if let Some(toolchain) = &toolchain {
         let library =
-            toolchain.lld.identity.llvm().next().map(|part| part.path.display().to_string());
+            toolchain.lld.identity.llvm().next().map(|file| file.path.display().to_string());
         findings.note("libLLVM", "", Ok(library.unwrap_or("built into lld".into())));
         let none = "none beside lld, so lld compiles every job itself, and ThinLTO jobs stay on this machine";
         findings.note(
@@ -100,7 +101,7 @@ pub fn run() -> i32 {
             findings.note(
                 "cluster",
                 "Until then, links run on this machine.",
-                remote::probe(remote, toolchain.for_cluster()),
+                relto_remote::probe(remote, for_cluster(toolchain)),
             );
         }
         (Some(_), None) => {}
@@ -132,7 +133,7 @@ fn try_cache(settings: &Settings) -> Result<String> {
     Ok(format!(
         "{}, {access}, holds {}",
         folder.display(),
-        format_size(Amount::of(&cache.entries()).bytes)
+        ByteSize(Amount::of(&cache.entries()).bytes)
     ))
 }
 
@@ -175,7 +176,7 @@ fn compile_sample(toolchain: &Toolchain, folder: &Path) -> Result<bool> {
             "sample.c",
             "int twice(int x) { return 2 * x; }",
         ),
-        None if crate::sys::folders::on_path("rustc".as_ref()).is_some() => {
+        None if relto_base::env::on_path("rustc".as_ref()).is_some() => {
             let source = "#![no_std] #[unsafe(no_mangle)] pub fn half(x: u32) -> u32 { x >> 1 }";
             (
                 "rustc".as_ref(),

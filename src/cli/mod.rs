@@ -15,12 +15,12 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
 use self::commands::{Cli, Command};
-use crate::link::{self, janitor, paused};
-use crate::lld::toolchain;
+use crate::link;
 use crate::report::history::History;
 use crate::report::{explain, html};
 use crate::settings::Settings;
 use crate::settings::sources::Sources;
+use relto_lld::{callers, handoff, scratch};
 
 /// Returns the exit code.
 pub fn run(words: Vec<OsString>) -> Result<i32> {
@@ -32,13 +32,15 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
     let is_linker =
         ["ld", "lld"].contains(&name) || name.starts_with("ld.") || name.ends_with("-ld");
     match (args.first().and_then(|word| word.to_str()), args) {
-        (Some(janitor::FLAG), [_]) => {
-            janitor::run();
+        (Some(scratch::FLAG), [_]) => {
+            scratch::clean_up();
             Ok(0)
         }
-        (Some(paused::FLAG), [_, jobs]) => Ok((!paused::hand_off(jobs.as_ref())?).into()),
+        (Some(handoff::FLAG), [_, jobs]) => {
+            Ok((!handoff::act_as_distributor(jobs.as_ref())?).into())
+        }
         // Another relto is asking whether this is lld.
-        (Some("--version"), [_]) if toolchain::is_questioned() => own_command(&words),
+        (Some("--version"), [_]) if callers::is_questioned() => own_command(&words),
         _ if is_linker => link(args),
         (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(rest),
         (Some("--help" | "-h" | "--version" | "help"), [_]) | (_, []) => own_command(&words),
@@ -109,7 +111,7 @@ fn explain(
     page: Option<Option<PathBuf>>,
     lists_all: bool,
 ) -> Result<String> {
-    let journal = link::journal(&Settings { read_only: true, ..settings()? });
+    let journal = link::journal_cache(&Settings { read_only: true, ..settings()? });
     let by_other_name =
         || other_names(output?).find_map(|name| History::load(&journal, Some(&name)));
     let history = History::load(&journal, output).or_else(by_other_name).with_context(|| {

@@ -12,31 +12,44 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
+use index_vec::{IndexSlice, IndexVec};
+use relto_base::digest::Digest;
+use relto_base::os::child::{self, run_logged};
+use relto_base::os::signals;
+use relto_base::os::stamp::Stamped;
+use relto_base::paths::quoted;
+use relto_base::threads;
+use relto_base::trace::{self, phase};
+use relto_engine::action::{Action, Finished, Step};
+use relto_engine::action_result::ActionResult;
+use relto_engine::exec::{self, ExecContext};
+use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
+use relto_engine::job::{Job, JobId};
+use relto_engine::local::{self, Death};
+use relto_lld::callers::Tool;
+use relto_lld::compiler::{self, Expansion, describe_argument, describe_compiler};
+use relto_lld::dtlto::{self, Common, Plan, Request};
+use relto_lld::inputs::{Bitcode, Slice};
+use relto_lld::locate::find_lld;
+use relto_lld::toolchain::Toolchain;
+use relto_lto::keys::Keys;
+use relto_lto::llvm_options::LlvmOption;
+use relto_lto::thin::combined_index::CombinedIndexInfo;
+use relto_lto::thin::key::Keyer;
+use relto_lto::thin::module::FileId;
+use relto_lto::thin::task::Task;
+
+use super::jobs::journal::Journal;
+use super::jobs::keys::{KeyBase, check_object};
+use super::jobs::log::JobLog;
+use super::jobs::tools::CLANG;
 use super::record::Record;
-use super::resources::{self, Resources};
-use super::thin::{add_outcomes, job_of};
-use crate::digest::Digest;
-use crate::exec::backend::{Attempt, Backend, Overheads, Place, Turn};
-use crate::exec::distributor::compiler::{self, Expansion, describe_argument, describe_compiler};
-use crate::exec::{self, steps};
-use crate::job::portable::{Finished, Portable, Step, Tool};
-use crate::job::product::Product;
-use crate::job::{Job, Keys};
-use crate::lld::config::LlvmOption;
-use crate::lld::dtlto::{self, Common, Plan};
-use crate::lld::inputs::{Bitcode, Slice};
-use crate::lld::toolchain::{self, Toolchain};
+use super::resources::{Needs, Resources};
+use super::thin::modules::Modules;
+use super::thin::recipe::Recipe;
 use crate::report::line::Mode;
 use crate::report::timeline::Timeline;
 use crate::settings::Settings;
-use crate::sys::child::quoted;
-use crate::sys::stamp::Stamped;
-use crate::sys::{signals, threads};
-use crate::thin::facts::Facts;
-use crate::thin::key::Keyer;
-use crate::thin::modules::Modules;
-use crate::thin::plan::{Request, Task};
-use crate::thin::recipe::Recipe;
 
 /// How lld's own arguments start. These read and write no file, and care for no symbol's name.
 const PLAIN_ARGUMENTS: [&str; 12] = [
@@ -61,7 +74,7 @@ enum Trust {
     Opaque,
     /// Its jobs are keyed on whole modules, and run here.
     Cacheable,
-    /// Its jobs get the edit-aware key, and can go to a cluster.
+    /// Its jobs get the import key, and can go to a cluster.
     Plain,
 }
 
@@ -84,24 +97,26 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
     let timeline = Timeline::start();
     let mut plan = Plan::read(path)?;
     let toolchain = find_compiler(&mut plan, settings)?;
-    signals::watch()?;
+    child::stop_all_on_interrupt()?;
     timeline.allow_progress();
     let (compiler, args) = plan.common.args.split_first().expect("a plan names its compiler");
     let described = args.iter().chain(&plan.common.inputs).map(|arg| describe_argument(arg));
     let expansion = (!settings.disable).then(|| Expansion::of(&plan.common.args)).flatten();
     let trust = Trust::of(&plan.common, expansion.as_ref());
     let described = described.chain(expansion.map(|expansion| expansion.description));
-    let request = resources::Request {
+    let description = [describe_compiler(compiler)].into_iter().chain(described).collect();
+    let key_base = KeyBase { description, allows_fix_ups: true };
+    let needs = Needs {
         output: plan.common.linker_output.as_ref(),
         lld_cache: None,
         lld_policy: "",
         local_jobs: settings.jobs.unwrap_or_else(threads::cores),
         toolchain: toolchain.as_ref(),
         distributor: None,
-        description: [describe_compiler(compiler)].into_iter().chain(described).collect(),
+        key_base: &key_base,
     };
-    let resources = Resources::new(settings, request)?;
-    let served = serve(&plan, trust, &resources, &timeline);
+    let resources = Resources::new(settings, needs)?;
+    let served = serve(&plan, trust, &key_base, &resources.journal, &resources.context());
     let exit_code = served.map(|record| record.close(resources, settings, &timeline));
     signals::received().map_or(exit_code, |signal| signals::die_of(signal))
 }
@@ -110,7 +125,7 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
 fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchain>> {
     let compiler = &mut plan.common.args[0];
     if compiler.is_empty() {
-        let lld = fs::canonicalize(toolchain::find_lld(settings.llvm.as_deref(), None)?)?;
+        let lld = fs::canonicalize(find_lld(settings.llvm.as_deref(), None)?)?;
         *compiler = lld.with_file_name(Tool::Clang.file_name()).to_string_lossy().into();
     }
     let real = compiler::real_path(compiler);
@@ -119,81 +134,74 @@ fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchai
         .filter(|_| settings.remote.is_some())
         .and_then(|real| Toolchain::of(&real.with_file_name(Tool::Lld.file_name())).ok());
     Ok(toolchain.filter(|toolchain| {
-        toolchain.clang().map(|clang| &clang.identity.parts[0].path) == real.as_ref()
+        toolchain.clang().map(|clang| &clang.identity.files[0].path) == real.as_ref()
     }))
 }
 
-fn serve(plan: &Plan, trust: Trust, resources: &Resources, timeline: &Timeline) -> Result<Record> {
+fn serve(
+    plan: &Plan,
+    trust: Trust,
+    key_base: &KeyBase,
+    journal: &Journal,
+    context: &ExecContext,
+) -> Result<Record> {
     let (files, numbers) = files_of(plan)?;
-    let modules = Modules::new(&files, &resources.cache);
-    let facts = Facts::of([], &modules);
+    let modules = Modules::new(&files, context.cache);
+    let combined_index = CombinedIndexInfo::of([], files.len());
     let is_plain = trust == Trust::Plain;
     let reads_module_name =
-        plan.common.args[1..].iter().any(|arg| LlvmOption(arg.clone()).reads_module_name());
-    let (keyer, setting) = (
-        Keyer {
-            modules: &modules,
-            facts: &facts,
-            allows_late_binding: is_plain,
-            reads_module_name,
-        },
-        resources.setting("distribute"),
-    );
+        plan.common.args[1..].iter().any(|arg| LlvmOption::new(arg).reads_module_name());
+    let keyer =
+        Keyer { combined_index: &combined_index, allows_fix_ups: is_plain, reads_module_name };
+    let setting = key_base.digest("distribute");
 
-    let prepare = |number: usize| {
-        let job = &plan.jobs[number];
-        let request = Request::of(
-            job,
-            job.modules().map(|path| (numbers[path.as_str()], path.as_bytes().into())).collect(),
-        );
-        let task = Task::new(&request, &modules).ok().filter(|_| has_usual_shape(job));
-        let keys = task
-            .as_ref()
-            .filter(|_| trust != Trust::Opaque)
-            .map_or_else(Keys::default, |task| keyer.keys(task, &setting));
-        let task = task.unwrap_or_else(|| Task {
-            files: vec![request.files[0].0],
-            index: Default::default(),
-            number: 0,
-            output: request.output,
-        });
-        let job = job_of(&task, &modules, keys, resources);
-        (task, job)
+    let prepare = |_: JobId, listed: &dtlto::Job| {
+        let named = listed.modules().map(|path| (numbers[path.as_str()], path.as_bytes().into()));
+        let request = Request::of(listed, named.collect());
+        let task = modules.task(&request).ok().filter(|_| has_usual_shape(listed));
+        let keyed = task.as_ref().filter(|_| trust != Trust::Opaque);
+        let keys = keyed.map_or_else(Keys::default, |task| keyer.keys(task, &setting));
+        let file = &files[request.files[0].0];
+        (Order { request, task }, journal.job(&file.name, file.slice.size(), keys))
     };
-    let (tasks, jobs): (Vec<Task>, Vec<Job>) =
-        timeline.phase("keys", || threads::map(resources.local_jobs, plan.jobs.len(), prepare));
-    let backend =
-        Commands { plan, tasks: &tasks, jobs: &jobs, modules: &modules, facts: &facts, is_plain };
-    let deliver = |job: usize, product: Product| super::write(&tasks[job].output, &product.object);
-    let outcomes = exec::run(&resources.means(timeline), "back ends", &jobs, &backend, &deliver)?;
+    let (orders, jobs): (IndexVec<JobId, Order>, IndexVec<JobId, Job>) = phase("keys", || {
+        threads::map_each(context.limits.local_jobs, IndexSlice::new(&plan.jobs), prepare)
+    });
+    let executor = Commands {
+        plan,
+        orders: &orders,
+        jobs: &jobs,
+        modules: &modules,
+        combined_index: &combined_index,
+        is_plain,
+    };
+    let deliver = |job: JobId, result: ActionResult| orders[job].request.answer(&result.object);
+    let outcomes = exec::run(context, "back ends", &jobs, &executor, &deliver)?;
 
-    let mut record = Record::new(Mode::Distribute, &resources.output);
-    for (at, outcome) in outcomes.into_iter().enumerate() {
-        if modules.load(tasks[at].files[0]).is_ok() {
-            let (task, job) = (&tasks[at..=at], &jobs[at..=at]);
-            add_outcomes(&mut record, resources, task, &modules, job, vec![outcome]);
-        } else {
-            // The compiler may read what relto cannot, such as a later release's bitcode.
-            record.add(resources, &jobs[at], &Digest::of(&[]), outcome, || None);
-        }
+    let mut log = JobLog::new(journal);
+    for ((job, Order { request, task }), outcome) in jobs.iter().zip(&orders).zip(outcomes) {
+        // The compiler may read what relto cannot, such as a later release's bitcode.
+        let content = modules.load(request.files[0].0).map_or(Digest::of(&[]), |own| own.digest);
+        log.add(job, &content, outcome, || modules.changed_import(task.as_ref()?, journal));
     }
-    timeline.relay(&record.printed);
-    record.exit_code = record.has_failed_job.into();
-    let is_copy = |file: &&Bitcode| file.id != *file.name;
-    record.report.extracted = files.iter().filter(is_copy).count();
-    Ok(record)
+    trace::relay(&log.verdict.diagnostics);
+    let (output, exit_code) = (plan.common.linker_output.as_ref(), log.verdict.has_failed.into());
+    let extracted = files.iter().filter(|file| file.id != *file.name).count();
+    Ok(Record::new(Mode::Distribute, output, log, extracted, exit_code))
 }
 
+type Files = IndexVec<FileId, Bitcode>;
+
 /// Every module that the plan names, with its number by path.
-fn files_of(plan: &Plan) -> Result<(Vec<Bitcode>, HashMap<&str, usize>)> {
-    let (mut files, mut numbers) = (Vec::new(), HashMap::default());
+fn files_of(plan: &Plan) -> Result<(Files, HashMap<&str, FileId>)> {
+    let (mut files, mut numbers) = (IndexVec::new(), HashMap::default());
     let lld_pid = plan
         .jobs
         .first()
         .and_then(|job| job.outputs[0].rsplit('.').nth(2)?.parse().ok())
         .unwrap_or(0);
     for path in plan.jobs.iter().flat_map(dtlto::Job::modules) {
-        if *numbers.entry(path.as_str()).or_insert(files.len()) == files.len() {
+        if *numbers.entry(path.as_str()).or_insert(files.next_idx()) == files.next_idx() {
             let file = Stamped::now(path.as_ref())?;
             let name = dtlto::extracted_name(path, lld_pid).unwrap_or(path).into();
             let slice = Slice { range: 0..file.stamp.size(), file };
@@ -214,93 +222,96 @@ fn has_usual_shape(job: &dtlto::Job) -> bool {
             ]
 }
 
+/// A job of the file. It has no task if relto cannot read its modules, or its command.
+struct Order {
+    request: Request,
+    task: Option<Task>,
+}
+
 struct Commands<'a> {
     plan: &'a Plan,
-    tasks: &'a [Task],
-    jobs: &'a [Job],
+    orders: &'a IndexSlice<JobId, [Order]>,
+    jobs: &'a IndexSlice<JobId, [Job]>,
     modules: &'a Modules<'a>,
-    facts: &'a Facts<'a>,
+    combined_index: &'a CombinedIndexInfo,
     is_plain: bool,
 }
 
 impl Commands<'_> {
-    /// Only a job of the usual shape has a key, so its last argument is its output.
-    fn is_portable(&self, job: usize) -> bool {
-        let reads_name = |&file: &usize| self.modules.get(file).outline.reads_module_name;
-        self.is_plain
-            && self.jobs[job].keys.exact.is_some()
-            && !self.tasks[job].files.iter().any(reads_name)
+    /// Its task, if it can run anywhere. It has the usual shape, so its last argument is its output.
+    fn portable(&self, job: JobId) -> Option<&Task> {
+        let task = self.orders[job].task.as_ref()?;
+        let reads_name = task.modules.iter().any(|module| module.fingerprint.reads_module_name);
+        (self.is_plain && !self.jobs[job].keys.all().is_empty() && !reads_name).then_some(task)
     }
 }
 
-impl Backend for Commands<'_> {
+impl Executor for Commands<'_> {
     fn overheads(&self) -> Overheads {
         Overheads { batch: None, single: Some(0.0) }
     }
 
-    fn run(&self, turn: &mut Turn) -> Result<()> {
-        let (number, start) = (turn.jobs[0], Instant::now());
-        let words = || self.plan.common.args.iter().chain(&self.plan.jobs[number].args);
+    fn run(&self, batch: &mut Batch) -> Result<()> {
+        let (number, start) = (batch.jobs[0], Instant::now());
+        let listed = &self.plan.jobs[number.index()];
+        let words = || self.plan.common.args.iter().chain(&listed.args);
         let mut command = Command::new(&self.plan.common.args[0]);
-        let output = if self.is_portable(number) {
+        let output = if self.portable(number).is_some() {
             // The cluster's result may be delivered while this runs.
-            let own = turn.folder.join("out.o");
+            let own = batch.folder.join("out.o");
             command.args(words().skip(1).take(words().count() - 2)).arg(&own);
             own
         } else {
             command.args(words().skip(1));
             // A file from an earlier link must not pass for this one's.
-            let _ = fs::remove_file(&self.tasks[number].output);
-            self.tasks[number].output.clone()
+            let _ = fs::remove_file(&listed.outputs[0]);
+            (&listed.outputs[0]).into()
         };
-        let (exit, mut printed) = steps::run_logged(command, turn.folder, turn.stop)?;
+        let (exit, mut diagnostics) = run_logged(command, batch.folder, batch.stop)?;
         let finished = Finished {
             outputs: vec![fs::read(output).ok()],
             seconds: start.elapsed().as_secs_f64(),
             peak_bytes: exit.peak_bytes,
             ..Finished::default()
         };
-        let attempt = match (exit.status.signal(), steps::outputs_of(finished)) {
-            (Some(signal), _) => steps::Death { signal, printed }.attempt(quoted(words())),
-            (None, Ok(product)) if exit.status.success() => {
-                Attempt::Built(Product { printed, ..product })
+        let attempt = match (exit.status.signal(), local::outputs_of(finished, check_object)) {
+            (Some(signal), _) => Death { signal, diagnostics }.attempt(quoted(words())),
+            (None, Ok(result)) if exit.status.success() => {
+                Attempt::Built(ActionResult { diagnostics, ..result })
             }
             (None, _) => {
-                printed.extend(
+                diagnostics.extend(
                     format!(
                         "relto: error: the compiler wrote no valid object for {}\n",
                         self.jobs[number].name
                     )
                     .bytes(),
                 );
-                Attempt::Failed(printed)
+                Attempt::Failed(diagnostics)
             }
         };
-        (turn.report)(number, attempt).map(drop)
+        (batch.report)(number, attempt).map(drop)
     }
 
-    fn portable(&self, job: usize, place: Place) -> Result<Option<Portable>> {
+    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
         ensure!(place == Place::Cluster, "a distributor runs its own commands");
-        if !self.is_portable(job) {
-            return Ok(None);
-        }
-        let recipe = Recipe::new(&self.tasks[job], self.modules, self.facts, "", None)?;
+        let Some(task) = self.portable(job) else { return Ok(None) };
+        let recipe = Recipe::new(task, self.modules, self.combined_index, "", None)?;
         let index = recipe.index_flag();
         // A worker's configuration files are no part of the key.
         let own = ["--no-default-config", "-x", "ir", recipe.module(), &index, "-o", "out.o"]
             .map(String::from);
         let step = Step {
-            tool: Tool::Clang,
+            tool: CLANG,
             args: [&self.plan.common.args[1..], &own].concat(),
             outputs: vec!["out.o".into()],
         };
-        Ok(Some(Portable { inputs: recipe.inputs, steps: vec![step] }))
+        Ok(Some(Action { inputs: recipe.inputs, steps: vec![step] }))
     }
 
-    fn check_inputs(&self, job: usize) -> Result<()> {
-        self.tasks[job]
-            .files
-            .iter()
-            .try_for_each(|&file| self.modules.files[file].slice.file.check())
+    fn check_inputs(&self, job: JobId) -> Result<()> {
+        let Order { request, task } = &self.orders[job];
+        let own = || self.modules.files[request.files[0].0].slice.file.check();
+        task.as_ref().map_or_else(own, |task| self.modules.check_unchanged(task))
     }
 }

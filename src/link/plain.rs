@@ -6,68 +6,53 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Error;
 
+use relto_base::trace;
+use relto_lld::callers::lld_command;
+use relto_lld::command::{Arg, CommandLine};
+use relto_lld::locate::find_lld;
+use relto_lld::splitter;
+
 use super::record::Record;
-use crate::lld::command::{Arg, CommandLine, INPUT};
-use crate::lld::{splitter, toolchain};
+use crate::report::passthrough::Passthrough;
 use crate::report::timeline::Timeline;
 use crate::settings::Settings;
 
-pub struct Plain<'a> {
-    args: &'a [OsString],
-    flavour: Option<&'a str>,
-    command: Option<&'a CommandLine>,
-    settings: &'a Settings,
-    timeline: &'a Timeline,
-    /// If one has been found already.
+/// What relto had found out by the time it gave up.
+#[derive(Default)]
+pub struct Known {
     pub lld: Option<PathBuf>,
-    /// Whether relto would have split the link's code, had it kept the link.
-    pub loses_partitions: bool,
+    /// Whether it would have split the link's code.
+    pub has_partitions: bool,
 }
 
-impl<'a> Plain<'a> {
-    pub fn new(
-        args: &'a [OsString],
-        flavour: Option<&'a str>,
-        command: Option<&'a CommandLine>,
-        settings: &'a Settings,
-        timeline: &'a Timeline,
-    ) -> Self {
-        Self {
-            args,
-            flavour,
-            command: command.filter(|_| flavour.is_none()),
-            settings,
-            timeline,
-            lld: None,
-            loses_partitions: false,
-        }
-    }
+pub struct Plain<'a> {
+    pub args: &'a [OsString],
+    pub flavour: Option<&'a str>,
+    /// `None` if the arguments are no ELF command line that relto can read.
+    pub command: Option<&'a CommandLine>,
+    pub settings: &'a Settings,
+    pub known: Known,
+}
 
+impl Plain<'_> {
     /// Returns only if lld cannot be run.
-    pub fn exec(self, reason: &Error) -> Error {
-        let find = || match toolchain::find_lld(self.settings.llvm.as_deref(), None) {
-            Err(_) if self.settings.disable => toolchain::find_lld(None, None),
+    pub fn exec(self, reason: &Passthrough, timeline: &Timeline) -> Error {
+        let find = || match find_lld(self.settings.llvm.as_deref(), None) {
+            Err(_) if self.settings.disable => find_lld(None, None),
             found => found,
         };
-        let lld = match self.lld.clone().map_or_else(find, Ok) {
+        let lld = match self.known.lld.clone().map_or_else(find, Ok) {
             Ok(lld) => lld,
             Err(error) => return error,
         };
-        if self.loses_partitions && !reason.is::<super::paused::Refused>() {
-            self.timeline.warn(format!("linking without partitions: {reason:#}"));
+        if self.known.has_partitions && !matches!(reason, Passthrough::Refused(_)) {
+            trace::warn(format!("linking without partitions: {reason}"));
         }
         let output = self.command.map_or(Path::new("a.out"), CommandLine::output);
-        let is_question = self.command.is_some_and(|command| {
-            command.has("version help") || command.has("v") && !command.has(INPUT)
-        });
-        if !is_question {
-            Record::passthrough(output, format!("{reason:#}")).publish(
-                None,
-                self.settings,
-                self.timeline,
-            );
+        if !self.command.is_some_and(CommandLine::is_question) {
+            Record::passthrough(output, reason).publish(None, self.settings, timeline);
         }
-        let mut command = toolchain::lld_command(&lld);
+        let mut command = lld_command(&lld);
         if let Some(flavour) = self.flavour {
             command.arg0("lld").args(["-flavor", flavour]);
         }

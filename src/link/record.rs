@@ -1,78 +1,42 @@
-//! Collects what a link did, and at its end writes the report, the history and the traces.
+//! What a link did, and at its end the report, the history and the traces.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use relto_base::os::memory;
+use relto_base::trace::{phase, warn, warn_once};
+use relto_engine::cache::policy::Policy;
+
+use super::jobs::log::JobLog;
 use super::resources::{self, Resources};
-use crate::cache::policy::Policy;
-use crate::digest::Digest;
-use crate::exec::Outcome;
-use crate::job::Job;
-use crate::lld::diagnostics;
 use crate::report::history::{History, Mark};
-use crate::report::line::{JobLine, Mode, Report};
-use crate::report::reason::Reason;
+use crate::report::line::{Mode, Report};
+use crate::report::passthrough::Passthrough;
 use crate::report::timeline::Timeline;
 use crate::report::{explain, trace};
 use crate::settings::Settings;
-use crate::sys::memory;
 
+#[derive(Default)]
 pub struct Record {
     pub report: Report,
     pub exit_code: i32,
     pub lld_trace: Option<PathBuf>,
-    /// What the back ends printed, in link order.
-    pub printed: Vec<u8>,
-    pub has_failed_job: bool,
     output: PathBuf,
     marks: Vec<Mark>,
 }
 
 impl Record {
-    pub fn new(mode: Mode, output: &Path) -> Self {
-        let report = Report { mode, output: output.display().to_string(), ..Report::default() };
-        Self {
-            report,
-            exit_code: 0,
-            lld_trace: None,
-            printed: Vec::new(),
-            has_failed_job: false,
-            output: output.into(),
-            marks: Vec::new(),
-        }
+    /// `extracted` counts the bitcode files that had to be copied.
+    pub fn new(mode: Mode, output: &Path, log: JobLog, extracted: usize, exit_code: i32) -> Self {
+        let ((modules, marks), kept_together) = (log.jobs.into_iter().unzip(), log.kept_together);
+        let report = Report { mode, modules, kept_together, extracted, ..Report::default() };
+        Self { report, exit_code, lld_trace: None, output: output.into(), marks }
     }
 
-    pub fn passthrough(output: &Path, reason: String) -> Self {
-        let mut record = Self::new(Mode::Passthrough, output);
-        record.report.reason = Some(reason);
-        record
-    }
-
-    /// `content` is the digest of the job's own bitcode.
-    pub fn add(
-        &mut self,
-        resources: &Resources,
-        job: &Job,
-        content: &Digest,
-        outcome: Outcome,
-        of_imports: impl FnOnce() -> Option<Reason>,
-    ) {
-        let (mark, hit) = (Mark::of(job, content, outcome.cost), outcome.source.is_hit());
-        self.report.modules.push(JobLine {
-            name: job.name.clone(),
-            hit,
-            source: outcome.source,
-            why: (!hit).then(|| {
-                let (description, had_entry) = (&resources.description, outcome.had_unfit_entry);
-                resources.past().reason(&job.name, &mark, description, had_entry, of_imports)
-            }),
-            size: job.size,
-            object_bytes: outcome.object_bytes,
-            seconds: outcome.cost.seconds,
-        });
-        self.marks.push(mark);
-        diagnostics::append(&mut self.printed, &outcome.printed);
-        self.has_failed_job |= outcome.has_failed;
+    pub fn passthrough(output: &Path, reason: &Passthrough) -> Self {
+        let (reason, reason_kind) = (Some(reason.to_string()), Some(reason.kind().into()));
+        let report = Report { mode: Mode::Passthrough, reason, reason_kind, ..Report::default() };
+        Self { report, output: output.into(), ..Self::default() }
     }
 
     /// Returns the link's exit code.
@@ -82,27 +46,22 @@ impl Record {
         settings: &Settings,
         timeline: &Timeline,
     ) -> i32 {
-        let summary = resources
-            .remote
-            .is_some()
-            .then(|| timeline.phase("uploads", || resources.finish_remote()));
+        let summary =
+            resources.remote.is_some().then(|| phase("uploads", || resources.finish_remote()));
         if let Some(summary) = summary.flatten() {
             (self.report.uploaded_bytes, self.report.downloaded_bytes) =
                 (summary.uploaded_bytes, summary.downloaded_bytes);
-            summary.transfers.iter().for_each(|transfer| {
-                timeline.add("transfers".into(), transfer.name, transfer.start, transfer.end)
-            });
-            summary.warning.into_iter().for_each(|warning| timeline.warn_once("cluster", warning));
+            summary.warning.into_iter().for_each(|warning| warn_once("cluster", warning));
         }
         resources
             .cache
             .problem()
-            .inspect(|problem| timeline.warn(format!("{problem}; this link's work is not kept")));
-        timeline.phase("cleanup", || resources.scratch.clear());
+            .inspect(|problem| warn(format!("{problem}; this link's work is not kept")));
+        phase("cleanup", || resources.scratch.clear());
         let exit_code = self.exit_code;
         self.report.exit_code = Some(exit_code);
         self.publish(Some(&resources), settings, timeline);
-        resources.keep_up();
+        resources.prune_if_due();
         exit_code
     }
 
@@ -113,9 +72,9 @@ impl Record {
         timeline: &Timeline,
     ) {
         let spans = timeline.spans();
+        self.report.output = self.output.display().to_string();
         self.report.count_jobs();
-        (self.report.seconds, self.report.peak_bytes) =
-            (timeline.seconds(), memory::peak_of("self"));
+        (self.report.seconds, self.report.peak_bytes) = (timeline.seconds(), memory::own_peak());
         (self.report.phases, self.report.warnings) =
             (explain::phases(&spans).into_iter().collect(), timeline.warnings());
         let lld_trace = self.lld_trace.filter(|path| self.exit_code == 0 && path.is_file());
@@ -127,7 +86,7 @@ impl Record {
         written
             .into_iter()
             .filter_map(|result| result?.err())
-            .for_each(|error| timeline.warn(format!("{error:#}")));
+            .for_each(|error| warn(format!("{error:#}")));
         if settings.disable {
             return;
         }
@@ -137,9 +96,9 @@ impl Record {
             .unwrap_or_default()
             .as_secs();
         let description =
-            resources.map(|resources| resources.description.clone()).unwrap_or_default();
+            resources.map(|resources| resources.journal.description.clone()).unwrap_or_default();
         let history = History { report: self.report, marks: self.marks, description, spans, time };
-        let journal = resources::journal(settings);
+        let journal = resources::journal_cache(settings);
         match resources
             .map(|resources| &resources.cache)
             .filter(|cache| cache.root() == journal.root())
@@ -153,7 +112,7 @@ impl Record {
                     bytes: Some(u64::MAX),
                     ..Policy::default()
                 };
-                resources::keep_up(&journal, &policy);
+                resources::prune_if_due(&journal, &policy);
             }
         }
     }

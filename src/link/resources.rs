@@ -1,135 +1,95 @@
 //! What a link holds while it runs: its cache, its scratch folder and its cluster.
 
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::path::Path;
 
 use anyhow::Result;
+use relto_base::os::{process, signals};
+use relto_engine::cache::Cache;
+use relto_engine::cache::policy::Policy;
+use relto_engine::exec::ExecContext;
+use relto_engine::remote::Execution;
+use relto_engine::scheduler::Limits;
+use relto_lld::scratch::Scratch;
+use relto_lld::toolchain::Toolchain;
+use relto_remote::{Remote, Summary};
 
-use super::janitor::Scratch;
-use crate::cache::Cache;
-use crate::cache::policy::Policy;
-use crate::digest::{Digest, Hasher};
-use crate::exec::Means;
-use crate::exec::distributor::Distributor;
-use crate::fatal::Fatal;
-use crate::job::KEY_FORMAT;
-use crate::lld::toolchain::Toolchain;
-use crate::remote::{self, Remote};
-use crate::report::history::{History, Past};
-use crate::report::timeline::Timeline;
+use super::fatal::Fatal;
+use super::jobs::distributor::OutsideDistributor;
+use super::jobs::journal::Journal;
+use super::jobs::keys::{KeyBase, check_object};
+use super::jobs::tools;
 use crate::settings::Settings;
-use crate::settings::remote::Execution;
-use crate::sys::signals;
 
-pub struct Request<'a> {
+pub struct Needs<'a> {
     pub output: &'a Path,
     pub lld_cache: Option<&'a Path>,
     pub lld_policy: &'a str,
     pub local_jobs: usize,
+    /// `None` if no cluster could run this link's jobs.
     pub toolchain: Option<&'a Toolchain>,
-    pub distributor: Option<Distributor>,
-    /// The toolchain, then every option that reaches a back end.
-    pub description: Vec<String>,
+    pub distributor: Option<OutsideDistributor>,
+    pub key_base: &'a KeyBase,
 }
 
 pub struct Resources {
     pub cache: Cache,
     pub scratch: Scratch,
+    pub journal: Journal,
     pub local_jobs: usize,
-    pub distributor: Option<Distributor>,
-    pub description: Vec<String>,
-    pub output: PathBuf,
     pub remote: Option<(Remote, Execution)>,
+    distributor: Option<OutsideDistributor>,
     policy: Policy,
     memory: Option<u64>,
-    journal: Cache,
-    past: OnceLock<Past>,
 }
 
 /// The cache that holds the history of links. `relto explain` sees no `--thinlto-cache-dir`.
-pub fn journal(settings: &Settings) -> Cache {
+pub fn journal_cache(settings: &Settings) -> Cache {
     Cache::at(settings.cache_folder(None), settings.read_only)
 }
 
 impl Resources {
-    pub fn new(settings: &Settings, request: Request) -> Result<Self> {
-        let policy = Policy::new(settings.max_size, request.lld_policy).map_err(Fatal::of)?;
-        let cache = Cache::at(settings.cache_folder(request.lld_cache), settings.read_only);
+    pub fn new(settings: &Settings, needs: Needs) -> Result<Self> {
+        let Needs { output, lld_cache, lld_policy, local_jobs, toolchain, distributor, key_base } =
+            needs;
+        let policy = Policy::new(settings.max_size, lld_policy).map_err(Fatal::of)?;
+        let cache = Cache::at(settings.cache_folder(lld_cache), settings.read_only);
         let scratch = Scratch::new()?;
         cache.leftovers().for_each(|start| scratch.remove_if_killed(&start));
         let remote = settings.remote.as_ref().map(|remote| {
-            let tools = request.toolchain.map(Toolchain::for_cluster);
-            let execution = if tools.is_some() { remote.execution } else { Execution::Local };
-            (
-                Remote::new(
-                    remote,
-                    tools.unwrap_or(remote::Toolchain { bin: PathBuf::new(), files: Vec::new() }),
-                ),
-                execution,
-            )
+            let execution = if toolchain.is_some() { remote.execution } else { Execution::Local };
+            (Remote::new(remote, toolchain.map(tools::for_cluster).unwrap_or_default()), execution)
         });
-        let Request { local_jobs, distributor, description, output, .. } = request;
-        let (memory, journal, past) = (settings.memory, journal(settings), OnceLock::new());
-        Ok(Self {
-            cache,
-            scratch,
-            local_jobs,
-            distributor,
-            description,
-            output: output.into(),
-            remote,
-            policy,
-            memory,
-            journal,
-            past,
-        })
+        let journal = Journal::new(journal_cache(settings), output, key_base.description.clone());
+        let memory = settings.memory;
+        Ok(Self { cache, scratch, journal, local_jobs, remote, distributor, policy, memory })
     }
 
-    pub fn past(&self) -> &Past {
-        self.past.get_or_init(|| Past::of(History::load(&self.journal, Some(&self.output))))
-    }
-
-    /// Quicker than a look at `past`.
-    pub fn is_first_link(&self) -> bool {
-        !History::exists(&self.journal, &self.output)
-    }
-
-    /// Options for an outside distributor's compiler could hide what relto writes into objects later.
-    pub fn allows_late_binding(&self) -> bool {
-        self.distributor.as_ref().is_none_or(Distributor::allows_late_binding)
-    }
-
-    /// The start of every key for one kind of job.
-    pub fn setting(&self, kind: &str) -> Digest {
-        let mut hasher = Hasher::new(KEY_FORMAT);
-        self.description.iter().fold(hasher.bytes(kind), Hasher::bytes).finish()
-    }
-
-    pub fn means<'a>(&'a self, timeline: &'a Timeline) -> Means<'a> {
-        Means {
+    pub fn context(&self) -> ExecContext<'_> {
+        ExecContext {
             cache: &self.cache,
-            remote: self.remote.as_ref().map(|(remote, execution)| (remote, *execution)),
-            distributor: self.distributor.as_ref(),
-            local_jobs: self.local_jobs,
-            memory: self.memory,
-            scratch: self.scratch.path(),
-            timeline,
+            shared_cache: self.remote.as_ref().map(|(remote, _)| remote as _),
+            cluster: self.remote.as_ref().map(|(remote, execution)| (remote as _, *execution)),
+            distributor: self.distributor.as_ref().map(|distributor| distributor as _),
+            limits: Limits {
+                local_jobs: self.local_jobs,
+                memory: self.memory,
+                scratch: self.scratch.path(),
+            },
+            check: check_object,
         }
     }
 
-    pub fn finish_remote(&mut self) -> Option<remote::Summary> {
+    pub fn finish_remote(&mut self) -> Option<Summary> {
         self.remote.take().map(|(remote, _)| remote.finish(signals::received().is_some()))
     }
 
-    pub fn keep_up(&self) {
-        keep_up(&self.cache, &self.policy);
+    pub fn prune_if_due(&self) {
+        prune_if_due(&self.cache, &self.policy);
     }
 }
 
-/// Prunes if it is time. A large cache is left to another process, so the build need not wait.
-pub fn keep_up(cache: &Cache, policy: &Policy) {
+/// A large cache is left to another process, so the build need not wait.
+pub fn prune_if_due(cache: &Cache, policy: &Policy) {
     if !cache.settle(policy) {
         return;
     }
@@ -137,18 +97,13 @@ pub fn keep_up(cache: &Cache, policy: &Policy) {
         let _ = cache.prune(policy);
         return;
     };
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0("relto").args(["cache", "prune", "--policy", &policy.text(), "--dir"]).arg(root);
+    let mut command = process::detached_relto();
+    command.args(["cache", "prune", "--policy", &policy.text(), "--dir"]).arg(root);
     command.env(
         "RELTO_MAX_SIZE",
         policy.max_size.map(|bytes| format!("{bytes}B")).unwrap_or_default(),
     );
-    let _ = command
-        .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn();
+    let _ = command.spawn();
 }
 
 /// On every way out, the cluster hears that the link is over, and the cache what was added.

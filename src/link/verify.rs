@@ -1,56 +1,81 @@
 //! `RELTO_VERIFY`: links a second time, without anything that relto adds, and compares.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use super::Link;
-use super::record::Record;
-use crate::exec::steps;
-use crate::lld::command::{CommandLine, REPORTING};
+use relto_base::os::child::Stop;
+use relto_base::os::stamp::Stamped;
+use relto_base::paths::joined;
+use relto_base::trace::{self, phase};
+use relto_lld::command::CommandLine;
+use relto_lld::inputs::Inputs;
+use relto_lld::linker::Linker;
+use relto_lld::options::Opt;
+
+use super::admission::Admitted;
+use super::pipeline::{self, Linked};
 use crate::report::line::Mode;
 use crate::report::reason::demangled;
 use crate::report::timeline::Timeline;
 use crate::settings::{Partitions, Settings};
-use crate::sys::child::Stop;
-use crate::sys::folders::joined;
 
-/// On a difference the link fails, and both files are kept under other names.
-pub fn check(link: &Link, record: &mut Record) {
-    if let Some(obstacle) = obstacle(link) {
-        return link.timeline.warn(format!("the output is not verified: {obstacle}"));
+/// `false` on a difference. Both files are then kept, under other names.
+pub fn check(
+    command: &CommandLine,
+    admitted: &Admitted,
+    linked: &Linked,
+    settings: &Settings,
+    timeline: &Timeline,
+) -> bool {
+    if let Some(obstacle) = obstacle(command, &admitted.inputs) {
+        trace::warn(format!("the output is not verified: {obstacle}"));
+        return true;
     }
-    if record.report.mode != Mode::Passthrough
-        && let Err(error) = link.timeline.phase("verify", || compare(link))
-    {
-        link.timeline.relay(format!("relto: error: verification failed: {error:#}\n").as_bytes());
-        record.exit_code = 1;
+    if linked.record.report.mode == Mode::Passthrough {
+        return true;
     }
+    let Linked { resources, partitions, .. } = linked;
+    let linker = Linker { toolchain: &admitted.toolchain, command, scratch: &resources.scratch };
+    let link_again = || match *partitions {
+        Partitions::Off => link_plainly(linker, resources.local_jobs),
+        partitions => {
+            let settings =
+                Settings { jobs: Some(resources.local_jobs), partitions, ..settings.clone() };
+            timeline.muted(|| link_uncached(linker, admitted, settings))
+        }
+    };
+    let compared = phase("verify", || compare(command.output(), link_again));
+    let report = |error: &anyhow::Error| {
+        trace::relay(format!("relto: error: verification failed: {error:#}\n").as_bytes())
+    };
+    compared.inspect_err(report).is_ok()
 }
 
-fn obstacle(link: &Link) -> Option<&'static str> {
-    if link.command.value("build-id").is_some_and(|kind| kind == "uuid") {
+fn obstacle(command: &CommandLine, inputs: &Inputs) -> Option<&'static str> {
+    if command.value(Opt::BuildId).is_some_and(|kind| kind == "uuid") {
         return Some("--build-id=uuid makes every link differ");
     }
-    if link.command.values("shuffle-sections").any(|rule| rule.as_encoded_bytes().ends_with(b"=0"))
-    {
+    if command.values(Opt::ShuffleSections).any(|rule| rule.as_encoded_bytes().ends_with(b"=0")) {
         return Some("--shuffle-sections with seed 0 makes every link differ");
     }
-    link.inputs.check_unchanged().err().map(|_| "an input was replaced during the link")
+    let unchanged = inputs.files.iter().try_for_each(Stamped::check);
+    unchanged.err().map(|_| "an input was replaced during the link")
 }
 
 /// The second link writes the same path, since a library without a soname holds its own name.
-fn compare(link: &Link) -> Result<()> {
-    let output = link.command.output();
+/// `link_again` returns whose output there then is.
+fn compare(output: &Path, link_again: impl FnOnce() -> Result<&'static str>) -> Result<()> {
     let [our_copy, their_copy] = [".relto", ".expected"].map(|suffix| joined(output, suffix));
     let rename = |from: &Path, to: &Path| {
         fs::rename(from, to).with_context(|| format!("cannot rename {}", from.display()))
     };
     rename(output, our_copy.as_ref())?;
-    let other = link_again(link)
-        .with_context(|| format!("the output is kept as {}", our_copy.display()))?;
+    let other =
+        link_again().with_context(|| format!("the output is kept as {}", our_copy.display()))?;
     let (ours, theirs) = (fs::read(&our_copy)?, fs::read(output)?);
     if ours == theirs {
         return rename(our_copy.as_ref(), output);
@@ -65,38 +90,33 @@ fn compare(link: &Link) -> Result<()> {
     )
 }
 
-/// Returns whose output there now is.
-fn link_again(link: &Link) -> Result<&'static str> {
-    let folder = link.folder("verify")?;
-    let mut args = link.command.words_without(&[&REPORTING.replace(" lto-obj-path", "")]);
+/// The user's link, with nothing to print. `--lto-obj-path` stays, since it can change the output.
+fn quiet_args(command: &CommandLine) -> Vec<OsString> {
+    let mut args =
+        command.words_where(|option| !option.effect().only_reports() || option == Opt::LtoObjPath);
     args.push("--no-warnings".into());
-    if link.partitions != Partitions::Off {
-        relink(link, &CommandLine::parse(args)?, &folder)?;
-        return Ok("an uncached local link's");
-    }
-    args.push(format!("--thinlto-jobs={}", link.resources.local_jobs).into());
-    let (exit, printed) =
-        steps::run_logged(link.toolchain.lld(args, &folder)?, &folder, &Stop::gentle())?;
-    let printed = String::from_utf8_lossy(&printed);
-    ensure!(exit.status.success(), "plain lld failed:\n{}", printed.trim_end());
+    args
+}
+
+fn link_plainly(linker: Linker, jobs: usize) -> Result<&'static str> {
+    let mut args = quiet_args(linker.command);
+    args.push(format!("--thinlto-jobs={jobs}").into());
+    let (exit, diagnostics) =
+        linker.run(args, &linker.scratch.folder("verify")?, &Stop::gentle())?;
+    let diagnostics = String::from_utf8_lossy(&diagnostics);
+    ensure!(exit.status.success(), "plain lld failed:\n{}", diagnostics.trim_end());
     Ok("plain lld's")
 }
 
-fn relink(link: &Link, command: &CommandLine, folder: &Path) -> Result<()> {
-    let (cache_dir, jobs) = (Some(folder.join("cache")), Some(link.resources.local_jobs));
-    let settings = Settings {
-        cache_dir,
-        jobs,
-        remote: None,
-        partitions: link.partitions,
-        ..link.settings.clone()
-    };
-    // Arguments have moved, and stand-ins replace them by position.
-    let (inputs, timeline) = (crate::lld::inputs::Inputs::find(command), Timeline::start());
-    let record =
-        Link::new(&settings, command, &inputs, link.config, link.toolchain, &timeline)?.run()?;
-    ensure!(record.exit_code == 0, "an uncached local link failed");
-    Ok(())
+fn link_uncached(linker: Linker, admitted: &Admitted, settings: Settings) -> Result<&'static str> {
+    let cache_dir = Some(linker.scratch.folder("verify")?.join("cache"));
+    let settings = Settings { cache_dir, remote: None, ..settings };
+    let command = CommandLine::parse(quiet_args(linker.command))?;
+    // Arguments have moved, and archives are remapped by position.
+    let inputs = Inputs::find(&command);
+    let linked = pipeline::run(&command, &inputs, &admitted.config, linker.toolchain, &settings)?;
+    ensure!(linked.record.exit_code == 0, "an uncached local link failed");
+    Ok("an uncached local link's")
 }
 
 /// Code and data are looked at first: a build id or a table of addresses only follows from them.

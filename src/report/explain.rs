@@ -6,8 +6,9 @@ use std::time::SystemTime;
 
 use super::history::History;
 use super::line::{JobLine, Mode, Report};
-use super::timeline::{PHASES, Span};
-use crate::exec::Source;
+use super::timeline::Span;
+use relto_base::trace::PHASES;
+use relto_engine::ledger::Source;
 
 /// Of jobs with one and the same reason, only so many are listed unless all are asked for.
 const MOST_LISTED: usize = 8;

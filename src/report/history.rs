@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::line::Report;
 use super::reason::Reason;
 use super::timeline::Span;
-use crate::cache::Cache;
-use crate::digest::{Digest, Hasher};
-use crate::job::{Cost, Job};
-use crate::sys::folders;
+use relto_base::digest::{Digest, Hasher};
+use relto_base::os::process;
+use relto_base::paths::folder_of;
+use relto_engine::action_result::Cost;
+use relto_engine::cache::Cache;
+use relto_engine::job::Job;
 
 const FORMAT: &str = "history 1";
 
@@ -42,7 +44,7 @@ impl Mark {
     pub fn of(job: &Job, content: &Digest, cost: Cost) -> Self {
         Self {
             content: content.to_string(),
-            key: job.keys.all().next().map(|key| key.prefix()),
+            key: job.keys.all().first().map(|key| key.prefix()),
             peak_bytes: cost.peak_bytes,
         }
     }
@@ -51,10 +53,10 @@ impl Mark {
 /// Of the link of an output, or with `None`, of the pointer to the latest link.
 fn key(output: Option<&Path>) -> Digest {
     let whole = output.map(|output| {
-        let folder = folders::folder_of(output);
+        let folder = folder_of(output);
         folder.canonicalize().unwrap_or(folder.into()).join(output.file_name().unwrap_or_default())
     });
-    let user = rustix::process::geteuid().as_raw();
+    let user = process::user_id();
     Hasher::new(FORMAT)
         .number(user.into())
         .bytes(whole.unwrap_or_default().as_os_str().as_bytes())

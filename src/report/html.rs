@@ -2,17 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
 use super::explain::{fate, headline};
 use super::history::History;
 use super::line::JobLine;
-use super::timeline::{PHASES, Span};
+use super::timeline::Span;
 use super::trace::lanes;
+use relto_base::trace::PHASES;
 
 const STYLE: &str = include_str!("page.css");
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 pub fn page(history: &History) -> String {
     let report = &history.report;
-    let (output, path) = (escaped(&report.output), critical_path(&history.spans));
+    let path = critical_path(&history.spans);
     let timed = |span: &&Span| {
         vec![format!("{:.3} s", span.end - span.start), span.name.clone(), span.lane.clone()]
     };
@@ -38,21 +42,24 @@ pub fn page(history: &History) -> String {
         ]
     });
     let notes = report.warnings.iter().chain(&report.kept_together).map(|note| vec![note.clone()]);
-    let sections = [
-        timeline(&history.spans, &path),
-        table("Hits and misses", &["Jobs", "Result", "Reason", "Back-end time"], fates),
-        table("Critical path", &["Time", "Step", "Lane"], path.iter().map(timed)),
-        table("Compiled", &["Time", "Job", "Why"], compiled),
-        table("Notes", &["Note"], notes),
-    ];
-    format!(
-        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>relto: {output}</title>\n<style>{STYLE}</style>\n<h1>{output}</h1>\n<p>{}</p>\n{}</html>\n",
-        escaped(&headline(report)),
-        sections.concat()
-    )
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width";
+            meta http-equiv="Content-Security-Policy" content=(POLICY);
+            title { "relto: " (report.output) }
+            style { (PreEscaped(STYLE)) }
+            h1 { (report.output) }
+            p { (headline(report)) }
+            (timeline(&history.spans, &path))
+            (table("Hits and misses", &["Jobs", "Result", "Reason", "Back-end time"], fates))
+            (table("Critical path", &["Time", "Step", "Lane"], path.iter().map(timed)))
+            (table("Compiled", &["Time", "Job", "Why"], compiled))
+            (table("Notes", &["Note"], notes))
+        }
+    };
+    page.into_string() + "\n"
 }
 
 /// The link's steps, with each step that ran jobs replaced by the jobs of the lane that ended last.
@@ -82,44 +89,34 @@ fn critical_path(spans: &[Span]) -> Vec<&Span> {
         .collect()
 }
 
-fn timeline(spans: &[Span], path: &[&Span]) -> String {
-    let Some(total) = spans.iter().map(|span| span.end).reduce(f64::max) else {
-        return String::new();
-    };
+fn timeline(spans: &[Span], path: &[&Span]) -> Markup {
+    let Some(total) = spans.iter().map(|span| span.end).reduce(f64::max) else { return html! {} };
     let bar = |span: &Span| {
-        let class =
-            if path.iter().any(|&step| std::ptr::eq(step, span)) { "bar critical" } else { "bar" };
-        let (name, seconds) = (escaped(&span.name), span.end - span.start);
+        let is_critical = path.iter().any(|&step| std::ptr::eq(step, span));
+        let seconds = span.end - span.start;
         let [left, width] = [span.start, seconds].map(|time| 100.0 * time / total);
-        format!(
-            "<div class=\"{class}\" style=\"left:{left:.3}%;width:{width:.3}%\" title=\"{name}: {seconds:.3} s\">{name}</div>"
-        )
+        let place = format!("left:{left:.3}%;width:{width:.3}%");
+        let title = format!("{}: {seconds:.3} s", span.name);
+        html! { div.bar.critical[is_critical] style=(place) title=(title) { (span.name) } }
     };
-    let row = |(name, spans): (String, Vec<&Span>)| {
-        let bars: String = spans.into_iter().map(bar).collect();
-        format!(
-            "<div class=\"lane\"><span>{}</span><div class=\"track\">{bars}</div></div>\n",
-            escaped(&name)
-        )
-    };
-    let rows: String = lanes(spans).into_iter().map(row).collect();
-    format!("<h2>Timeline</h2>\n<p>0 to {total:.2} s. The critical path is orange.</p>\n{rows}")
-}
-
-fn table(title: &str, heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let cells = |row: Vec<String>| {
-        row.iter().map(|cell| format!("<td>{}</td>", escaped(cell))).collect::<String>()
-    };
-    let rows: String = rows.map(|row| format!("<tr>{}</tr>\n", cells(row))).collect();
-    if rows.is_empty() {
-        return rows;
+    html! {
+        h2 { "Timeline" }
+        p { (format!("0 to {total:.2} s. The critical path is orange.")) }
+        @for (name, spans) in lanes(spans) {
+            div.lane { span { (name) } div.track { @for span in spans { (bar(span)) } } }
+        }
     }
-    format!(
-        "<h2>{title}</h2>\n<table><tr><th>{}</th></tr>\n{rows}</table>\n",
-        heads.join("</th><th>")
-    )
 }
 
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+fn table(title: &str, heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Markup {
+    let rows: Vec<_> = rows.collect();
+    html! {
+        @if !rows.is_empty() {
+            h2 { (title) }
+            table {
+                tr { @for head in heads { th { (head) } } }
+                @for row in rows { tr { @for cell in row { td { (cell) } } } }
+            }
+        }
+    }
 }

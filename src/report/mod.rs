@@ -4,6 +4,8 @@ pub mod explain;
 pub mod history;
 pub mod html;
 pub mod line;
+pub mod passthrough;
+mod progress;
 pub mod reason;
 pub mod timeline;
 pub mod trace;

@@ -1,19 +1,22 @@
-//! What happened when, and all that relto itself says during a link.
+//! Listens to `relto_base::trace`: keeps what happened when, and prints all that a link says.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant, SystemTime};
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Instant, SystemTime};
 
+use relto_base::env::has_terminal;
+use relto_base::threads::lock;
+use relto_base::trace::PHASES;
 use serde::{Deserialize, Serialize};
+use tracing::field::{Field, Visit};
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata};
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::{Layer, Registry};
 
-use crate::settings::sources::variable;
-use crate::sys::threads::lock;
-
-/// The lane of the link's own steps, which follow one another.
-pub const PHASES: &str = "link";
-
-const QUIET_TIME: Duration = Duration::from_secs(1);
-const CLEAR_LINE: &str = "\r\x1b[K";
+use super::progress::Progress;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Span {
@@ -24,116 +27,153 @@ pub struct Span {
     pub end: f64,
 }
 
-#[derive(Default)]
-struct State {
-    spans: Vec<Span>,
-    /// With the topic of each.
-    warnings: Vec<(&'static str, String)>,
-    phase: &'static str,
-    /// Jobs finished, and to finish.
-    progress: Option<(usize, usize)>,
-    is_drawn: bool,
-}
-
-impl State {
-    fn print(&mut self, text: &[u8]) {
-        let clear = if std::mem::take(&mut self.is_drawn) { CLEAR_LINE } else { "" };
-        let _ = io::stderr().write_all(&[clear.as_bytes(), text].concat());
-    }
-}
-
 pub struct Timeline {
     start: Instant,
     pub started_at: SystemTime,
-    state: Arc<Mutex<State>>,
-}
-
-pub fn has_terminal() -> bool {
-    io::stderr().is_terminal() && variable("TERM").is_some_and(|terminal| terminal != "dumb")
+    open: Mutex<HashMap<Id, Span>>,
+    spans: Mutex<Vec<Span>>,
+    /// With the topic of each, if it has one.
+    warnings: Mutex<Vec<(Option<String>, String)>>,
+    progress: OnceLock<Progress>,
+    is_muted: AtomicBool,
 }
 
 impl Timeline {
-    pub fn start() -> Self {
-        Self { start: Instant::now(), started_at: SystemTime::now(), state: Arc::default() }
+    /// A process has one, since it does one link.
+    pub fn start() -> Arc<Self> {
+        let timeline = Arc::new(Self {
+            start: Instant::now(),
+            started_at: SystemTime::now(),
+            open: Mutex::default(),
+            spans: Mutex::default(),
+            warnings: Mutex::default(),
+            progress: OnceLock::new(),
+            is_muted: AtomicBool::new(false),
+        });
+        let listener = Registry::default().with(Listener(timeline.clone()));
+        tracing::subscriber::set_global_default(listener).expect("it is the first");
+        timeline
     }
 
     /// Build tools capture output, so progress is for terminals alone.
     pub fn allow_progress(&self) {
-        let (state, start) = (Arc::downgrade(&self.state), self.start);
         if has_terminal() {
-            let _ = std::thread::Builder::new().spawn(move || draw_progress(&state, start));
+            self.progress.get_or_init(|| Progress::start(self.start.elapsed()));
         }
+    }
+
+    /// Keeps none of the spans that `work` begins.
+    pub fn muted<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.is_muted.store(true, Ordering::Relaxed);
+        let result = work();
+        self.is_muted.store(false, Ordering::Relaxed);
+        result
     }
 
     pub fn seconds(&self) -> f64 {
         self.start.elapsed().as_secs_f64()
     }
 
-    pub fn phase<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        lock(&self.state).phase = name;
-        let result = work();
-        self.add(PHASES.into(), name, start, Instant::now());
-        let mut state = lock(&self.state);
-        (state.phase, state.progress) = ("", None);
-        state.print(b"");
-        result
-    }
-
-    pub fn add(&self, lane: String, name: &str, start: Instant, end: Instant) {
-        let [start, end] = [start, end].map(|time| (time - self.start).as_secs_f64());
-        lock(&self.state).spans.push(Span { lane, name: name.into(), start, end });
-    }
-
     pub fn spans(&self) -> Vec<Span> {
-        lock(&self.state).spans.clone()
-    }
-
-    pub fn show_progress(&self, finished: usize, total: usize) {
-        lock(&self.state).progress = Some((finished, total));
-    }
-
-    pub fn warn(&self, message: String) {
-        self.warn_once("", message);
-    }
-
-    /// Only the first warning on a topic is given.
-    pub fn warn_once(&self, topic: &'static str, message: String) {
-        let mut state = lock(&self.state);
-        if state
-            .warnings
-            .iter()
-            .all(|(earlier, text)| (topic.is_empty() || *earlier != topic) && *text != message)
-        {
-            state.print(format!("relto: warning: {message}\n").as_bytes());
-            state.warnings.push((topic, message));
-        }
+        lock(&self.spans).clone()
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        lock(&self.state).warnings.iter().map(|(_, message)| message.clone()).collect()
+        lock(&self.warnings).iter().map(|(_, message)| message.clone()).collect()
     }
 
-    /// Passes on what another program printed.
-    pub fn relay(&self, printed: &[u8]) {
-        lock(&self.state).print(printed);
+    fn warn(&self, topic: Option<String>, message: String) {
+        let mut warnings = lock(&self.warnings);
+        let is_same =
+            |(earlier, text): &(_, _)| topic.is_some() && *earlier == topic || *text == message;
+        if !warnings.iter().any(is_same) {
+            self.print(format!("relto: warning: {message}\n").as_bytes());
+            warnings.push((topic, message));
+        }
+    }
+
+    fn print(&self, text: &[u8]) {
+        let print = || _ = io::stderr().write_all(text);
+        self.progress.get().map_or_else(print, |progress| progress.suspend(print));
     }
 }
 
-fn draw_progress(state: &Weak<Mutex<State>>, start: Instant) {
-    std::thread::sleep(QUIET_TIME.saturating_sub(start.elapsed()));
-    while let Some(state) = state.upgrade() {
-        let mut state = lock(&state);
-        if !state.phase.is_empty() {
-            let count = state
-                .progress
-                .map(|(finished, total)| format!(" {finished}/{total}"))
-                .unwrap_or_default();
-            let line = format!("relto: {}{count}, {} s", state.phase, start.elapsed().as_secs());
-            state.print(line.as_bytes());
-            state.is_drawn = true;
-        }
-        drop(state);
-        std::thread::sleep(Duration::from_millis(100));
+struct Listener(Arc<Timeline>);
+
+impl Layer<Registry> for Listener {
+    /// Libraries' own logs could hold secrets.
+    fn enabled(&self, metadata: &Metadata, _: Context<Registry>) -> bool {
+        metadata.target() == "relto_base::trace"
     }
+
+    fn on_new_span(&self, attributes: &Attributes, id: &Id, _: Context<Registry>) {
+        let (timeline, mut fields) = (&self.0, Fields::default());
+        if timeline.is_muted.load(Ordering::Relaxed) {
+            return;
+        }
+        attributes.record(&mut fields);
+        let [lane, name] = ["lane", "name"].map(|field| fields.take(field).unwrap_or_default());
+        if let Some(progress) = timeline.progress.get().filter(|_| lane == PHASES) {
+            progress.set_phase(Some(&name));
+        }
+        let start = timeline.seconds();
+        lock(&timeline.open).insert(id.clone(), Span { lane, name, start, end: start });
+    }
+
+    fn on_record(&self, id: &Id, record: &Record, _: Context<Registry>) {
+        let mut fields = Fields::default();
+        record.record(&mut fields);
+        if let Some(span) = lock(&self.0.open).get_mut(id) {
+            span.name = fields.take("name").unwrap_or_default();
+        }
+    }
+
+    fn on_close(&self, id: Id, _: Context<Registry>) {
+        let timeline = &self.0;
+        let Some(span) = lock(&timeline.open).remove(&id).filter(|span| !span.name.is_empty())
+        else {
+            return;
+        };
+        if let Some(progress) = timeline.progress.get().filter(|_| span.lane == PHASES) {
+            progress.set_phase(None);
+        }
+        lock(&timeline.spans).push(Span { end: timeline.seconds(), ..span });
+    }
+
+    fn on_event(&self, event: &Event, _: Context<Registry>) {
+        let (timeline, mut fields) = (&self.0, Fields::default());
+        event.record(&mut fields);
+        if let Some(warning) = fields.take("warning") {
+            timeline.warn(fields.take("topic"), warning);
+        } else if let Some((progress, count)) = timeline.progress.get().zip(fields.take("progress"))
+        {
+            progress.set_count(count);
+        } else if !fields.relayed.is_empty() {
+            timeline.print(&fields.relayed);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Fields {
+    texts: HashMap<&'static str, String>,
+    relayed: Vec<u8>,
+}
+
+impl Fields {
+    fn take(&mut self, name: &str) -> Option<String> {
+        self.texts.remove(name)
+    }
+}
+
+impl Visit for Fields {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.texts.insert(field.name(), value.into());
+    }
+
+    fn record_bytes(&mut self, _: &Field, value: &[u8]) {
+        self.relayed = value.into();
+    }
+
+    fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}
 }

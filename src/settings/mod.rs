@@ -1,18 +1,17 @@
 //! The user's settings, checked and typed.
 
 mod paths;
-pub mod remote;
+mod remote;
 pub mod sources;
 pub mod table;
-pub mod units;
+mod units;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use remote::RemoteSettings;
-use sources::{Origin, Sources};
+use relto_remote::settings::RemoteSettings;
+use sources::Sources;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Partitions {
@@ -96,14 +95,16 @@ impl Settings {
             trace: sources.path("trace")?,
             verify: sources.switch("verify")?,
             disable: sources.switch("disable")?,
-            remote: RemoteSettings::from_sources(sources)?,
+            remote: remote::from_sources(sources)?,
         })
     }
 
     /// The local cache's folder, given the link's `--thinlto-cache-dir`.
     pub fn cache_folder(&self, lld_cache: Option<&Path>) -> Option<PathBuf> {
         let parent = || {
-            lld_cache.map(PathBuf::from).or_else(|| sources::xdg_folder("XDG_CACHE_HOME", ".cache"))
+            lld_cache
+                .map(PathBuf::from)
+                .or_else(|| dirs::cache_dir().filter(|folder| folder.is_absolute()))
         };
         self.cache_dir.clone().or_else(|| Some(parent()?.join("relto")))
     }
@@ -124,48 +125,6 @@ pub fn job_count(text: &str) -> Result<Option<usize>> {
     }
     let count: u32 = text.parse().ok().context("expected a number of jobs, or all")?;
     Ok((count > 0).then_some(count as usize))
-}
-
-fn bad_value(key: &str, origin: &Origin) -> String {
-    match origin {
-        Origin::Variable(name) => format!("bad value of {name}"),
-        Origin::File(path) => format!("bad value of `{key}` in {}", path.display()),
-    }
-}
-
-impl Sources {
-    /// Errors name the setting and its origin but not the value, which may be a secret.
-    fn parse<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
-        let Some((value, origin)) = self.values.get(key) else {
-            return Ok(None);
-        };
-        let parsed = value.to_str().context("not UTF-8").and_then(|text| parse(text.trim()));
-        parsed.map(Some).with_context(|| bad_value(key, origin))
-    }
-
-    fn switch(&self, key: &str) -> Result<bool> {
-        Ok(self.parse(key, units::switch)?.unwrap_or(false))
-    }
-
-    /// In the file, a relative path starts at the file's folder.
-    fn path(&self, key: &str) -> Result<Option<PathBuf>> {
-        let path = |(value, origin): &(OsString, Origin)| {
-            let base = match origin {
-                Origin::File(file) => file.with_file_name(""),
-                Origin::Variable(_) => PathBuf::new(),
-            };
-            paths::expand(value.as_ref(), &base).with_context(|| bad_value(key, origin))
-        };
-        self.values.get(key).map(path).transpose()
-    }
-
-    /// As `path`, but a bare name is left for a search of `PATH`.
-    fn program(&self, key: &str) -> Result<Option<PathBuf>> {
-        match self.values.get(key) {
-            Some((name, _)) if !name.as_encoded_bytes().contains(&b'/') => Ok(Some(name.into())),
-            _ => self.path(key),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -210,7 +169,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded_cases())]
+        #![proptest_config(relto_base::seeded_cases())]
         #[test]
         fn a_value_is_taken_or_refused_by_name(index in 0..table::SETTINGS.len(), value in "[^'\\p{Cc}]{0,12}") {
             let key = table::SETTINGS[index].key;

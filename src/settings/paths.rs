@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::sources::variable;
+use relto_base::env::variable;
 
 /// Expands `~`, `$NAME` and `${NAME}`. A relative result starts at `base`.
 pub fn expand(path: &Path, base: &Path) -> Result<PathBuf> {

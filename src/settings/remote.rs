@@ -1,99 +1,62 @@
 //! The settings of a REAPI cluster.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Sources, units};
+use relto_engine::remote::Execution;
+use relto_remote::settings::{RemoteSettings, WorkerToolchain};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Execution {
-    /// The shared cache only.
-    Local,
-    Remote,
-    Both,
-}
+use super::sources::Sources;
+use super::units;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum WorkerToolchain {
-    /// Workers have the toolchain in the same folder as this machine.
-    SameFolder,
-    Folder(String),
-    Upload,
-}
-
-/// Not `Debug`: headers hold secrets.
-#[derive(Clone)]
-pub struct RemoteSettings {
-    pub endpoint: String,
-    pub execution: Execution,
-    pub read_only: bool,
-    pub instance: String,
-    pub headers: Vec<(String, String)>,
-    pub credential_helper: Option<PathBuf>,
-    pub ca: Option<PathBuf>,
-    pub client_certificate: Option<PathBuf>,
-    pub client_key: Option<PathBuf>,
-    pub platform: Vec<(String, String)>,
-    pub toolchain: WorkerToolchain,
-    pub jobs: usize,
-    pub timeout: Duration,
-    pub job_timeout: Duration,
-    pub retries: u32,
-}
-
-impl RemoteSettings {
-    pub(super) fn from_sources(sources: &Sources) -> Result<Option<Self>> {
-        let execution = sources.parse("execution", |text| match text.to_lowercase().as_str() {
-            "local" => Ok(Execution::Local),
-            "remote" => Ok(Execution::Remote),
-            "both" => Ok(Execution::Both),
-            _ => bail!("expected local, remote or both"),
-        })?;
-        let Some(endpoint) = sources.parse("remote", endpoint)? else {
-            return Ok(None);
-        };
-        let toolchain = sources.parse("remote_llvm", |text| match text {
-            "upload" => Ok(WorkerToolchain::Upload),
-            folder if folder.starts_with('/') => Ok(WorkerToolchain::Folder(folder.into())),
-            _ => bail!("expected an absolute folder, or upload"),
-        })?;
-        let positive = |text: &str| {
-            text.parse().ok().filter(|&count| count > 0).context("expected a number above 0")
-        };
-        let duration = |key, default| -> Result<Duration> {
-            Ok(sources.parse(key, units::duration)?.unwrap_or(Duration::from_secs(default)))
-        };
-        let settings = Self {
-            endpoint,
-            execution: execution.unwrap_or(Execution::Both),
-            read_only: sources.switch("remote_read_only")?,
-            instance: sources.parse("remote_instance", |text| Ok(text.into()))?.unwrap_or_default(),
-            headers: sources
-                .parse("remote_headers", |text| pairs(text, &['\n']))?
-                .unwrap_or_default(),
-            credential_helper: sources.program("remote_credential_helper")?,
-            ca: sources.path("remote_ca")?,
-            client_certificate: sources.path("remote_client_certificate")?,
-            client_key: sources.path("remote_client_key")?,
-            platform: sources
-                .parse("remote_platform", |text| pairs(text, &['\n', ',']))?
-                .unwrap_or_default(),
-            toolchain: toolchain.unwrap_or(WorkerToolchain::SameFolder),
-            jobs: sources.parse("remote_jobs", positive)?.unwrap_or(1000),
-            timeout: duration("remote_timeout", 15)?,
-            job_timeout: duration("remote_job_timeout", 3600)?,
-            retries: sources
-                .parse("remote_retries", |text| text.parse().context("expected a number"))?
-                .unwrap_or(2),
-        };
-        ensure!(
-            settings.client_certificate.is_some() == settings.client_key.is_some(),
-            "remote_client_certificate and remote_client_key must be set together"
-        );
-        Ok(Some(settings))
-    }
+pub fn from_sources(sources: &Sources) -> Result<Option<RemoteSettings>> {
+    let execution = sources.parse("execution", |text| match text.to_lowercase().as_str() {
+        "local" => Ok(Execution::Local),
+        "remote" => Ok(Execution::Remote),
+        "both" => Ok(Execution::Both),
+        _ => bail!("expected local, remote or both"),
+    })?;
+    let Some(endpoint) = sources.parse("remote", endpoint)? else {
+        return Ok(None);
+    };
+    let toolchain = sources.parse("remote_llvm", |text| match text {
+        "upload" => Ok(WorkerToolchain::Upload),
+        folder if folder.starts_with('/') => Ok(WorkerToolchain::Folder(folder.into())),
+        _ => bail!("expected an absolute folder, or upload"),
+    })?;
+    let positive = |text: &str| {
+        text.parse().ok().filter(|&count| count > 0).context("expected a number above 0")
+    };
+    let duration = |key, default| -> Result<Duration> {
+        Ok(sources.parse(key, units::duration)?.unwrap_or(Duration::from_secs(default)))
+    };
+    let settings = RemoteSettings {
+        endpoint,
+        execution: execution.unwrap_or(Execution::Both),
+        read_only: sources.switch("remote_read_only")?,
+        instance: sources.parse("remote_instance", |text| Ok(text.into()))?.unwrap_or_default(),
+        headers: sources.parse("remote_headers", |text| pairs(text, &['\n']))?.unwrap_or_default(),
+        credential_helper: sources.program("remote_credential_helper")?,
+        ca: sources.path("remote_ca")?,
+        client_certificate: sources.path("remote_client_certificate")?,
+        client_key: sources.path("remote_client_key")?,
+        platform: sources
+            .parse("remote_platform", |text| pairs(text, &['\n', ',']))?
+            .unwrap_or_default(),
+        toolchain: toolchain.unwrap_or(WorkerToolchain::SameFolder),
+        jobs: sources.parse("remote_jobs", positive)?.unwrap_or(1000),
+        timeout: duration("remote_timeout", 15)?,
+        job_timeout: duration("remote_job_timeout", 3600)?,
+        retries: sources
+            .parse("remote_retries", |text| text.parse().context("expected a number"))?
+            .unwrap_or(2),
+    };
+    ensure!(
+        settings.client_certificate.is_some() == settings.client_key.is_some(),
+        "remote_client_certificate and remote_client_key must be set together"
+    );
+    Ok(Some(settings))
 }
 
 fn endpoint(text: &str) -> Result<String> {

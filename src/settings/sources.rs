@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::{env, fmt, fs};
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::table::SETTINGS;
+use super::{paths, units};
+use relto_base::env::variable;
 
 const FILE_LIMIT: u64 = 1 << 20;
 /// The format of the settings file, which may state it as `version = 1`.
@@ -36,24 +38,11 @@ pub struct Sources {
     pub warnings: Vec<String>,
 }
 
-/// An environment variable; an empty one counts as unset.
-pub fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
-}
-
-/// The XDG specification says to ignore relative paths.
-pub fn xdg_variable(name: &str) -> Option<PathBuf> {
-    variable(name).map(PathBuf::from).filter(|path| path.is_absolute())
-}
-
-pub fn xdg_folder(name: &str, under_home: &str) -> Option<PathBuf> {
-    let default = || Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home));
-    xdg_variable(name).or_else(default)
-}
-
 pub fn settings_file() -> Option<PathBuf> {
     let named = variable("RELTO_CONFIG").map(PathBuf::from);
-    named.or_else(|| Some(xdg_folder("XDG_CONFIG_HOME", ".config")?.join("relto/config.toml")))
+    named.or_else(|| {
+        Some(dirs::config_dir().filter(|folder| folder.is_absolute())?.join("relto/config.toml"))
+    })
 }
 
 impl Sources {
@@ -95,7 +84,7 @@ impl Sources {
 
     pub fn add_file(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
         ensure!(bytes.len() as u64 <= FILE_LIMIT, "larger than the limit of 1 MiB");
-        let text = crate::text::unmarked(bytes).and_then(|text| String::from_utf8(text).ok());
+        let text = relto_base::text::unmarked(bytes).and_then(|text| String::from_utf8(text).ok());
         let text = text.context("not UTF-8 or UTF-16 text")?;
         // The parser's own message quotes the line, which may hold a secret.
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
@@ -156,4 +145,50 @@ fn flatten(value: &toml::Value) -> Result<String> {
         toml::Value::Datetime(_) => bail!("no setting takes a date"),
     };
     Ok(lines?.join("\n"))
+}
+
+fn bad_value(key: &str, origin: &Origin) -> String {
+    match origin {
+        Origin::Variable(name) => format!("bad value of {name}"),
+        Origin::File(path) => format!("bad value of `{key}` in {}", path.display()),
+    }
+}
+
+impl Sources {
+    /// Errors name the setting and its origin but not the value, which may be a secret.
+    pub(super) fn parse<T>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some((value, origin)) = self.values.get(key) else {
+            return Ok(None);
+        };
+        let parsed = value.to_str().context("not UTF-8").and_then(|text| parse(text.trim()));
+        parsed.map(Some).with_context(|| bad_value(key, origin))
+    }
+
+    pub(super) fn switch(&self, key: &str) -> Result<bool> {
+        Ok(self.parse(key, units::switch)?.unwrap_or(false))
+    }
+
+    /// In the file, a relative path starts at the file's folder.
+    pub(super) fn path(&self, key: &str) -> Result<Option<PathBuf>> {
+        let path = |(value, origin): &(OsString, Origin)| {
+            let base = match origin {
+                Origin::File(file) => file.with_file_name(""),
+                Origin::Variable(_) => PathBuf::new(),
+            };
+            paths::expand(value.as_ref(), &base).with_context(|| bad_value(key, origin))
+        };
+        self.values.get(key).map(path).transpose()
+    }
+
+    /// As `path`, but a bare name is left for a search of `PATH`.
+    pub(super) fn program(&self, key: &str) -> Result<Option<PathBuf>> {
+        match self.values.get(key) {
+            Some((name, _)) if !name.as_encoded_bytes().contains(&b'/') => Ok(Some(name.into())),
+            _ => self.path(key),
+        }
+    }
 }

@@ -3,42 +3,30 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-
-fn number_and_unit(text: &str) -> Option<(f64, &str)> {
-    let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-    Some((text[..digits].parse().ok()?, text[digits..].trim()))
-}
+use bytesize::ByteSize;
 
 /// A unit is required: a bare `10` could mean bytes or gigabytes.
 pub fn size(text: &str) -> Result<u64> {
-    const EXPECTED: &str = "expected a size with a unit, such as 50KiB or 10GB";
-    let (number, unit) = number_and_unit(text).context(EXPECTED)?;
-    let unit = unit.to_ascii_lowercase();
-    if unit == "b" {
-        return Ok(number as u64);
-    }
-    let power = unit.chars().next().and_then(|prefix| "kmgt".find(prefix)).context(EXPECTED)?;
-    let base: f64 = match &unit[1..] {
-        "b" => 1000.0,
-        "" | "i" | "ib" => 1024.0,
-        _ => bail!(EXPECTED),
-    };
-    Ok((number * base.powi(power as i32 + 1)) as u64)
+    // `10G` is binary, as in lld's cache policy.
+    let is_bare_prefix = text.ends_with(['k', 'm', 'g', 't', 'K', 'M', 'G', 'T']);
+    let size = format!("{text}{}", if is_bare_prefix { "iB" } else { "" }).parse::<ByteSize>();
+    let size = size.ok().filter(|_| text.ends_with(char::is_alphabetic));
+    size.map(|size| size.as_u64()).context("expected a size with a unit, such as 50KiB or 10GB")
 }
 
+/// A bare number is of seconds.
 pub fn duration(text: &str) -> Result<Duration> {
-    const EXPECTED: &str = "expected a duration such as 500ms, 30s, 10m or 1h";
-    let (number, unit) = number_and_unit(text).context(EXPECTED)?;
-    let seconds = match unit {
-        "ms" => 0.001,
-        "" | "s" => 1.0,
-        "m" => 60.0,
-        "h" => 3600.0,
-        _ => bail!(EXPECTED),
-    };
     // Deadlines are computed from these, and must not overflow the clock.
     const LONGEST: f64 = 1e9;
-    Ok(Duration::from_secs_f64((number * seconds).min(LONGEST)))
+    // `humantime` refuses some fractions, such as `.5s` and `0.0001h`, so it reads the unit alone.
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let one = humantime::parse_duration(
+        &format!("1{}", if unit.is_empty() { "s" } else { unit }).to_lowercase(),
+    );
+    let number = number.trim_end().parse::<f64>().ok().filter(|number| *number >= 0.0);
+    let seconds = number.zip(one.ok()).map(|(number, one)| number * one.as_secs_f64());
+    let seconds = seconds.context("expected a duration such as 500ms, 30s, 10m or 1h")?;
+    Ok(Duration::from_secs_f64(seconds.min(LONGEST)))
 }
 
 pub fn switch(text: &str) -> Result<bool> {
@@ -49,17 +37,10 @@ pub fn switch(text: &str) -> Result<bool> {
     }
 }
 
-pub fn format_size(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4);
-    match ["B", "KiB", "MiB", "GiB", "TiB"][power as usize] {
-        "B" => format!("{bytes} B"),
-        unit => format!("{:.1} {unit}", bytes as f64 / 1024f64.powi(power as i32)),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn sizes_need_a_unit() {
@@ -77,5 +58,27 @@ mod tests {
         assert_eq!(duration("90").unwrap(), Duration::from_secs(90));
         assert_eq!(duration("250ms").unwrap(), Duration::from_millis(250));
         assert!(duration("soon").is_err());
+    }
+
+    const NUMBER: &str = r"[0-9]{1,22}(\.[0-9]{0,12})?|\.[0-9]{1,12}";
+
+    proptest! {
+        #![proptest_config(relto_base::seeded_cases())]
+        #[test]
+        fn every_spelling_of_a_size_keeps_its_value(number in NUMBER, gap in "[ \t]{0,2}", unit in "(?i-u)b|[kmgt](b|i|ib)?") {
+            let lower = unit.to_lowercase();
+            let base: f64 = if &lower[1..] == "b" { 1000.0 } else { 1024.0 };
+            let power = "bkmgt".find(&lower[..1]).unwrap() as i32;
+            let bytes = (number.parse::<f64>().unwrap() * base.powi(power)) as u64;
+            let read = size(&format!("{number}{gap}{unit}")).unwrap();
+            prop_assert!(read.abs_diff(bytes) <= bytes >> 50, "{read} is not {bytes}");
+        }
+
+        #[test]
+        fn every_spelling_of_a_duration_keeps_its_value(number in NUMBER, gap in " ?", unit in 0..5usize) {
+            let (unit, seconds) = [("", 1.0), ("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)][unit];
+            let expected = Duration::from_secs_f64((number.parse::<f64>().unwrap() * seconds).min(1e9));
+            prop_assert_eq!(duration(&format!("{number}{gap}{unit}")).unwrap(), expected);
+        }
     }
 }

@@ -1,100 +1,91 @@
-//! The Full LTO pipeline.
+//! The Full LTO pipeline, in place of `LTO::runRegularLTO` (`LTO/LTO.cpp`).
 //!
 //! lld has no seam here, so one is made. Stubs with the inputs' symbol tables and no code resolve
 //! just as the inputs do, in a moment. One link of stubs tells the resolution, and so the key.
-//! Another takes relto's objects through a distributor, and writes the output.
+//! Another takes relto's objects, and writes the output.
 
-mod inputs;
+mod linked;
 mod merged;
-mod stubs;
-mod visibility;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use index_vec::IndexVec;
+use relto_base::os::files::write;
+use relto_base::paths::joined;
+use relto_base::trace::phase;
+use relto_lld::command::CommandLine;
+use relto_lld::handoff::{self, FullObjects};
+use relto_lld::options::Opt;
+use relto_lld::stubs::Stubs;
 
-use self::stubs::Stubs;
-use super::carriers::Carriers;
-use super::partitions::{self, Whole};
-use super::paused::{Paused, Refused, Sweeper};
+use self::linked::LinkedFiles;
+use self::merged::Merger;
+use super::context::Link;
+use super::jobs::log::JobLog;
+use super::partitions::{self, Generated, Generator, Splitter, Whole};
 use super::record::Record;
-use super::{Link, write};
-use crate::lld::names::full_object;
 use crate::report::line::Mode;
+use crate::report::passthrough::Passthrough;
 use crate::settings::Partitions;
-use crate::split::OldNames;
-use crate::sys::folders::joined;
 
-/// Options that would act on the stubs as if they were the program.
-const NOT_FOR_STUBS: &str =
-    "dwo_dir lto lto-obj-path opt-remarks-filename save-temps thinlto-emit-imports-files";
-
-pub fn link(link: &Link) -> Result<Record> {
+pub fn link(link: Link) -> Result<Record> {
+    let Link { linker, inputs, config, stamps, key_base, journal, exec, partitions, .. } = link;
+    let (command, threads) = (linker.command, exec.limits.local_jobs);
     ensure!(
-        !link.command.has("thinlto-emit-index-files"),
-        "--thinlto-emit-index-files is left to lld under Full LTO"
+        !command.has(Opt::ThinltoEmitIndexFiles),
+        Passthrough::Option(anyhow!("--thinlto-emit-index-files is left to lld under Full LTO"))
     );
-    let mut record = Record::new(Mode::Full, link.command.output());
-    let mut stubs = link.timeline.phase("stubs", || Stubs::write(link))?;
-    let resolution = link.timeline.phase("resolution", || stubs.resolve(link))?;
-    ensure!(!resolution.linked.is_empty(), "lld linked no bitcode");
 
-    let mut old_names = OldNames::default();
-    let objects = match merged::run(link, &resolution, &mut record)? {
-        None => Vec::new(),
-        Some(object) if link.partitions == Partitions::Off => vec![object],
-        Some(optimised) => {
-            let whole = Whole {
-                bitcode: &optimised,
-                at_most: usize::MAX,
-                id: b"ld-temp.o",
-                file: None,
-                name: "",
-                tag: "",
-                suffixes: &[],
-            };
-            let pieces = partitions::split(link, &whole, &mut stubs.names, &mut record)?;
+    // A link of stubs tells which files are in the program, and how their symbols resolve.
+    let mut stubs = phase("stubs", || Stubs::write(linker, inputs, threads))?;
+    let resolution = phase("resolution", || stubs.resolve(linker, config))?;
+    ensure!(!resolution.linked.is_empty(), Passthrough::NothingLinked("bitcode"));
+
+    // One job, keyed on that, merges and optimises the program.
+    let mut log = JobLog::new(journal);
+    let (linked, is_split) =
+        (LinkedFiles { inputs, resolution: &resolution }, partitions != Partitions::Off);
+    let merged =
+        Merger { linker, config, stamps, linked, is_split }.merge(&exec, key_base, &mut log)?;
+
+    // Without partitions, that job made the object too. With them, each is a job of its own.
+    let generated = match merged {
+        Some(optimised) if is_split => {
+            let splitter = Splitter { linker, inputs, config, partitions, key_base, threads };
+            let split = IndexVec::from(splitter.split(
+                &Whole::program(&optimised),
+                &mut stubs.names,
+                &mut log,
+            )?);
             drop(optimised);
-            partitions::generate(link, &pieces, &mut old_names, &mut record)?
+            Generator { linker, config, stamps, partitions: &split }
+                .generate(&exec, key_base, &mut log)?
         }
+        object => Generated { objects: Vec::from_iter(object), ..Generated::default() },
     };
-    keep_objects(link, &objects)?;
+    keep_objects(command, &generated.objects)?;
 
-    let carriers =
-        Carriers::new(link, &link.inputs.bitcode[resolution.linked[0]], objects.len().max(1))?;
-    let mut lld = Paused::start(
-        link,
-        [link.command.words_without(&[NOT_FOR_STUBS]), stubs.args.clone(), carriers.args(link)]
-            .concat(),
-        if resolution.linked.len() < Sweeper::MANY_MODULES { Sweeper::Lld } else { Sweeper::Relto },
-    )?;
-    link.timeline.phase("stub link", || {
-        let plan =
-            lld.wait_for_jobs()?.ok_or_else(|| anyhow::anyhow!(Refused::with(&lld.preamble)))?;
-        link.check_unchanged()?;
-        for job in carriers.others(&plan) {
-            write(&job.output(job.inputs[0].as_ref(), link.command.output()), &[])?;
-        }
-        let named: Vec<_> = objects
-            .iter()
-            .map(|object| (&object[..], full_object(link.command.output())))
-            .collect();
-        carriers.load(link, &plan, &named, &mut stubs.names)
-    })?;
-    lld.finish(&stubs.names, &mut record)?;
-    partitions::restore_names(link, &old_names, &record)?;
-    Ok(record)
+    // A last link of the stubs takes the objects, and writes the output.
+    let full = FullObjects {
+        objects: &generated.objects,
+        linked: &resolution.linked,
+        verdict: &log.verdict,
+        is_first_link: journal.is_first_link(),
+    };
+    let exit_code = handoff::link_objects(linker, stamps, stubs, full)?;
+    partitions::restore_names(command.output(), &generated.old_names, exit_code)?;
+    Ok(Record::new(Mode::Full, command.output(), log, 0, exit_code))
 }
 
 /// Under `--lto-obj-path` and `--save-temps`, with lld's names.
-fn keep_objects(link: &Link, objects: &[Vec<u8>]) -> Result<()> {
+fn keep_objects(command: &CommandLine, objects: &[Vec<u8>]) -> Result<()> {
     for (number, object) in objects.iter().enumerate() {
         let number = if number == 0 { String::new() } else { number.to_string() };
-        if let Some(path) = link.command.path("lto-obj-path") {
+        if let Some(path) = command.path(Opt::LtoObjPath) {
             write(joined(path, &number).as_ref(), object)?;
         }
-        if link.keeps_temporaries() {
+        if command.keeps_temporaries() {
             write(
-                joined(link.command.output(), format!(".lto.{number}.o").replace("..", "."))
-                    .as_ref(),
+                joined(command.output(), format!(".lto.{number}.o").replace("..", ".")).as_ref(),
                 object,
             )?;
         }

@@ -8,22 +8,30 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef};
 
-use crate::link::Link;
-use crate::split::{self, Tags};
-use crate::sys::threads;
+use relto_base::threads;
+use relto_lld::command::CommandLine;
+use relto_lld::inputs::Inputs;
+use relto_lld::options::Opt;
+use relto_lto::config::LtoConfig;
+use relto_lto::split::{self, Tags};
+use relto_lto::thin::module::FileId;
 
 /// Options whose files list symbols by name.
-const LISTS: &str =
-    "call-graph-ordering-file lto-basic-block-sections retain-symbols-file symbol-ordering-file";
+const LISTS: [Opt; 4] = [
+    Opt::CallGraphOrderingFile,
+    Opt::LtoBasicBlockSections,
+    Opt::RetainSymbolsFile,
+    Opt::SymbolOrderingFile,
+];
 
 /// Every line and word of the files that may name a static.
-pub fn listed_names(link: &Link) -> Vec<Vec<u8>> {
-    let paths = LISTS.split(' ').filter_map(|option| link.command.path(option));
-    let values = link.config.llvm_options.iter().filter(|own| own.name() == "basic-block-sections");
+pub fn listed_names(command: &CommandLine, config: &LtoConfig, inputs: &Inputs) -> Vec<Vec<u8>> {
+    let paths = LISTS.into_iter().filter_map(|option| command.path(option));
+    let values = config.llvm_options.iter().filter(|own| own.name() == "basic-block-sections");
     let mut names = Vec::new();
     for path in paths.chain(values.filter_map(|option| Some(option.value()?.as_ref()))) {
         // lld also seeks such a file in its library folders, and reports a missing one.
-        let files = link.inputs.files.iter().map(|file| file.path.as_path());
+        let files = inputs.files.iter().map(|file| file.path.as_path());
         let mut places = [path].into_iter().chain(files.filter(|file| file.ends_with(path)));
         let text = places.find_map(|place| fs::read(place).ok()).unwrap_or_default();
         let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
@@ -35,16 +43,21 @@ pub fn listed_names(link: &Link) -> Vec<Vec<u8>> {
 
 /// Those of `tags` that debug information outside the module may define. `thin_file` is the module's
 /// place among the bitcode; under Full LTO it holds them all.
-pub fn tags_elsewhere<'t>(link: &Link, thin_file: Option<usize>, tags: &Tags<'t>) -> Tags<'t> {
-    let (files, bitcode) = (&link.inputs.files, &link.inputs.bitcode);
-    let in_input = |number: usize| match number.checked_sub(files.len()) {
+pub fn tags_elsewhere<'t>(
+    inputs: &Inputs,
+    thin_file: Option<FileId>,
+    tags: &Tags<'t>,
+    threads: usize,
+) -> Tags<'t> {
+    let (files, bitcode) = (&inputs.files, &inputs.bitcode);
+    let in_input = |number: usize| match number.checked_sub(files.len()).map(FileId::new) {
         None => in_file(&ReadCache::new(fs::File::open(&files[number].path)?), tags),
         Some(other) if thin_file.is_none_or(|own| own == other) => Ok(Tags::default()),
         Some(other) => split::tags_defined(&bitcode[other].slice.read()?, tags),
     };
     let count = files.len() + bitcode.len();
     // What cannot be read may hold any.
-    threads::map::<_, Result<Vec<_>>>(link.resources.local_jobs, count, in_input)
+    threads::map::<_, Result<Vec<_>>>(threads, count, in_input)
         .map_or_else(|_| tags.clone(), |found| found.into_iter().flatten().collect())
 }
 

@@ -1,28 +1,28 @@
 //! With partitions on, a ThinLTO module that dwarfs the rest has its code generation split too.
 //!
 //! Its job stops after the optimiser. Its first partition then takes its place in the link, and
-//! the others ride on carriers, which must be counted before lld starts.
+//! the others are extra objects, which must be counted before lld starts.
 
-use std::sync::Mutex;
+use std::ops::Range;
+use std::path::Path;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use index_vec::{IndexSlice, IndexVec};
+use relto_base::digest::Hasher;
+use relto_base::paths::path_of;
+use relto_engine::job::JobId;
+use relto_lld::handoff::{Request, ThinLink};
+use relto_lld::inputs::Bitcode;
+use relto_lld::names::{Names, thin_object};
+use relto_lto::fix_ups::{self, Binding};
+use relto_lto::thin::module::FileId;
+use relto_lto::thin::task::Task;
 
-use super::backend::flags;
-use crate::digest::Hasher;
-use crate::job::product::Product;
-use crate::job::rebind::{self, Binding};
-use crate::link::carriers::Carriers;
-use crate::link::partitions::{self, Whole};
-use crate::link::record::Record;
-use crate::link::{Link, write};
-use crate::lld::dtlto::Plan;
-use crate::lld::names::{Names, thin_object};
+use super::clang::Clang;
+use crate::link::jobs::log::JobLog;
+use crate::link::partitions::{PartitionJob, Splitter, Whole};
 use crate::settings::Partitions;
-use crate::split::OldNames;
-use crate::sys::threads::lock;
-use crate::thin::modules::Modules;
-use crate::thin::plan::Task;
 
 /// A module is oversized from this size if it is an eighth of the link's bitcode, or else from the next.
 const LARGE: u64 = 128 << 10;
@@ -30,147 +30,144 @@ const HUGE: u64 = 8 << 20;
 const BYTES_PER_PARTITION: u64 = 16 << 10;
 const MOST_PARTITIONS: u64 = 128;
 
-pub struct Oversized<'a> {
-    link: &'a Link<'a>,
-    /// By file, the most partitions that it may have.
-    limits: HashMap<usize, usize>,
-    pub carriers: Carriers,
-    /// By file.
-    optimised: Mutex<HashMap<usize, Vec<u8>>>,
-    old_names: Mutex<OldNames>,
+pub struct Oversized {
+    /// The most partitions that each may have.
+    limits: HashMap<FileId, usize>,
 }
 
-impl<'a> Oversized<'a> {
-    pub fn choose(link: &'a Link) -> Result<Self> {
-        let files = &link.inputs.bitcode;
+#[derive(Default)]
+pub struct SplitModules {
+    pub partitions: IndexVec<JobId, PartitionJob>,
+    modules: Vec<SplitModule>,
+}
+
+struct SplitModule {
+    job: JobId,
+    id: Vec<u8>,
+    /// Its own, among `SplitModules::partitions`.
+    range: Range<usize>,
+    suffixes: Vec<(u64, u64)>,
+}
+
+impl Oversized {
+    pub fn choose(files: &IndexSlice<FileId, [Bitcode]>, partitions: Partitions) -> Self {
         let total: u64 = files.iter().map(|file| file.slice.size()).sum();
-        let floor = match link.partitions {
+        let floor = match partitions {
             Partitions::Off => None,
             Partitions::Auto => Some(1),
             Partitions::AtLeast(count) => Some(count.min(1024)),
         };
-        let limit = |(size, file): (u64, usize)| {
+        let limit = |(file, bitcode): (FileId, &Bitcode)| {
+            let size = bitcode.slice.size();
             let natural =
                 (size / BYTES_PER_PARTITION).next_power_of_two().min(MOST_PARTITIONS) as usize;
             Some((file, natural.max(floor?)))
                 .filter(|_| size >= HUGE || size >= LARGE && size >= total / 8)
         };
-        let limits: HashMap<usize, usize> =
-            files.iter().map(|file| file.slice.size()).zip(0..).filter_map(limit).collect();
-        let carriers = limits
-            .keys()
-            .min()
-            .map(|&file| Carriers::new(link, &files[file], limits.values().sum()));
-        Ok(Self {
-            link,
-            limits,
-            carriers: carriers.transpose()?.unwrap_or_default(),
-            optimised: Mutex::default(),
-            old_names: Mutex::default(),
-        })
+        Self { limits: files.iter_enumerated().filter_map(limit).collect() }
+    }
+
+    /// The most that there can be, and a file with their target.
+    pub fn extra_objects(&self) -> Option<(usize, FileId)> {
+        Some((self.limits.values().sum(), *self.limits.keys().min()?))
     }
 
     /// Only clang can stop after the optimiser.
-    pub fn splits(&self, task: &Task, modules: &Modules) -> bool {
-        let can_stop =
-            || flags(self.link, task, modules, "").is_some_and(|flags| flags.can_take_two_steps());
-        self.limits.contains_key(&task.files[0])
-            && self.link.toolchain.clang().is_some()
-            && can_stop()
+    pub fn jobs_to_split(&self, tasks: &IndexSlice<JobId, [Task]>, clang: Clang) -> HashSet<JobId> {
+        let can_stop = |task| {
+            clang.is_installed()
+                && clang.flags(task, "").is_some_and(|flags| flags.can_take_two_steps())
+        };
+        self.among(tasks).filter(|(_, task)| can_stop(task)).map(|(job, _)| job).collect()
     }
 
-    pub fn keep(&self, task: &Task, product: Product) -> Result<()> {
-        lock(&self.optimised).insert(task.files[0], product.object);
-        Ok(())
-    }
-
-    /// Generates and delivers the code of the modules that were kept.
-    pub fn finish(
+    fn among<'t>(
         &self,
-        plan: &Plan,
-        tasks: &[Task],
-        modules: &Modules,
+        tasks: &'t IndexSlice<JobId, [Task]>,
+    ) -> impl Iterator<Item = (JobId, &'t Task)> {
+        tasks.iter_enumerated().filter(|(_, task)| self.limits.contains_key(&task.own().file))
+    }
+
+    pub fn split(
+        &self,
+        splitter: &Splitter,
+        tasks: &IndexSlice<JobId, [Task]>,
+        mut optimised: HashMap<JobId, Vec<u8>>,
         names: &mut Names,
-        record: &mut Record,
-    ) -> Result<()> {
-        let (link, mut optimised) = (self.link, std::mem::take(&mut *lock(&self.optimised)));
-        let (mut pieces, mut groups, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-        for task in tasks.iter().filter(|task| self.limits.contains_key(&task.files[0])) {
-            let (file, source) =
-                (&modules.files[task.files[0]], &modules.get(task.files[0]).outline.source);
-            let Some(bitcode) = optimised.remove(&task.files[0]) else {
-                record
-                    .report
-                    .kept_together
-                    .push(format!("{}: clang cannot optimise it as lld would", file.name));
+        log: &mut JobLog,
+    ) -> Result<SplitModules> {
+        let (mut all, mut sources) = (SplitModules::default(), Vec::new());
+        for (job, task) in self.among(tasks) {
+            let (module, source) = (task.own(), &task.own().fingerprint.source);
+            let name = &splitter.inputs.bitcode[module.file].name;
+            let Some(bitcode) = optimised.remove(&job) else {
+                log.kept_together.push(format!("{name}: clang cannot optimise it as lld would"));
                 continue;
             };
             let namesakes = sources.iter().filter(|&&other| other == source).count();
-            let tag = format!(
-                "{:016x}-",
-                Hasher::new("tag").bytes(source).number(namesakes as u64).finish().prefix()
-            );
-            let (name, suffixes) = (format!("{}, ", file.name), placeholders(task, modules));
+            let tag = Hasher::new("tag").bytes(source).number(namesakes as u64).finish().prefix();
+            let suffixes = stable_suffixes(task);
             let whole = Whole {
                 bitcode: &bitcode,
-                at_most: self.limits[&task.files[0]],
-                id: file.id.as_encoded_bytes(),
-                file: Some(task.files[0]),
-                name: &name,
-                tag: &tag,
+                at_most: self.limits[&module.file],
+                id: &module.id,
+                file: Some(module.file),
+                name: &format!("{name}, "),
+                tag: &format!("{tag:016x}-"),
                 suffixes: &suffixes,
             };
-            let own = partitions::split(link, &whole, names, record)?;
-            groups.push((task, pieces.len()..pieces.len() + own.len(), suffixes));
-            pieces.extend(own);
+            let start = all.partitions.len();
+            all.partitions.extend(splitter.split(&whole, names, log)?);
+            let range = start..all.partitions.len();
+            all.modules.push(SplitModule { job, id: module.id.clone(), range, suffixes });
             sources.push(source);
         }
-        let mut objects = if pieces.is_empty() {
-            Vec::new()
-        } else {
-            partitions::generate(link, &pieces, &mut lock(&self.old_names), record)?
-        };
-        if record.has_failed_job {
-            return Ok(());
-        }
-        for (_, range, suffixes) in &groups {
+        Ok(all)
+    }
+}
+
+impl SplitModules {
+    /// Gives lld the object of each partition, with the real suffixes in its names.
+    pub fn deliver(
+        &self,
+        mut objects: Vec<Vec<u8>>,
+        requests: &IndexSlice<JobId, [Request]>,
+        output: &Path,
+        lld: &mut ThinLink,
+    ) -> Result<()> {
+        for SplitModule { range, suffixes, .. } in &self.modules {
             let binding = |suffix| Binding { suffix, checksum: None, numbered_names: Vec::new() };
-            let (real, stood_in): (Vec<_>, Vec<_>) = suffixes
-                .iter()
-                .map(|&(real, placeholder)| (binding(real), binding(placeholder)))
-                .unzip();
+            let (real, stable): (Vec<_>, Vec<_>) =
+                suffixes.iter().map(|&(real, stable)| (binding(real), binding(stable))).unzip();
             objects[range.clone()]
                 .iter_mut()
-                .try_for_each(|object| rebind::rebind(object, &stood_in, &real))?;
+                .try_for_each(|object| fix_ups::rebind(object, &stable, &real))?;
         }
-        let mut carried = Vec::new();
-        for (task, range, _) in groups {
-            write(&task.output, &objects[range.start])?;
-            let name = thin_object(&modules.files[task.files[0]].id, link.command.output());
-            carried.extend(objects[range].iter().skip(1).map(|object| (&object[..], name.clone())));
+        let mut extra = Vec::new();
+        for SplitModule { job, id, range, .. } in &self.modules {
+            requests[*job].answer(&objects[range.start])?;
+            let name = thin_object(path_of(id).as_os_str(), output);
+            extra.extend(
+                objects[range.clone()].iter().skip(1).map(|object| (&object[..], name.clone())),
+            );
         }
-        self.carriers.load(link, plan, &carried, names)
-    }
-
-    /// For when lld has written the output.
-    pub fn restore_names(&self, record: &Record) -> Result<()> {
-        partitions::restore_names(self.link, &lock(&self.old_names), record)
+        lld.add_objects(&extra)
     }
 }
 
 /// A module's `.llvm.N` changes with any edit, and would change every partition that holds it.
-/// So each N is paired with a stand-in of 20 digits that only the source file's name decides.
-fn placeholders(task: &Task, modules: &Modules) -> Vec<(u64, u64)> {
+/// So each N is paired with a number of 20 digits that only the source file's name decides.
+fn stable_suffixes(task: &Task) -> Vec<(u64, u64)> {
     const FIRST: u64 = 10u64.pow(19);
     let mut pairs: Vec<(u64, u64)> = Vec::new();
-    for outline in task.files.iter().map(|&file| &modules.get(file).outline) {
-        let mut placeholder =
-            FIRST + Hasher::new("suffix").bytes(&outline.source).finish().prefix() % (FIRST / 2);
-        while pairs.iter().any(|&(_, taken)| taken == placeholder) {
-            placeholder += 1;
+    for fingerprint in task.modules.iter().map(|module| &module.fingerprint) {
+        let mut stable = FIRST
+            + Hasher::new("suffix").bytes(&fingerprint.source).finish().prefix() % (FIRST / 2);
+        while pairs.iter().any(|&(_, taken)| taken == stable) {
+            stable += 1;
         }
-        if pairs.iter().all(|&(real, _)| real != outline.suffix()) {
-            pairs.push((outline.suffix(), placeholder));
+        if pairs.iter().all(|&(real, _)| real != fingerprint.suffix()) {
+            pairs.push((fingerprint.suffix(), stable));
         }
     }
     pairs

@@ -1,0 +1,24 @@
+//! The environment, and the programs and the terminal that it leads to.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+/// An environment variable; an empty one counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The file that running `program` would run.
+pub fn on_path(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return Some(program.into());
+    }
+    which::which(program).ok()
+}
+
+/// Whether standard error can show colours and progress.
+pub fn has_terminal() -> bool {
+    io::stderr().is_terminal() && variable("TERM").is_some_and(|terminal| terminal != "dumb")
+}

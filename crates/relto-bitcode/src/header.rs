@@ -1,0 +1,139 @@
+//! What can be learnt of a module from any LLVM release, without understanding its IR.
+//!
+//! See `ModuleSummaryIndexBitcodeReader::parseModule` in `Bitcode/Reader/BitcodeReader.cpp`, which
+//! also reads a module without its bodies.
+
+use anyhow::{Context, Result};
+
+use super::codes::{block, constant, function, linkage, module};
+use super::file::{File, NAME_OPERANDS};
+use super::ir::field;
+use super::reader::{Block, BlockInfo, Item};
+use super::{Guid, ModuleHash, guid, text};
+
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub is_local: bool,
+}
+
+pub struct ModuleHeader<'a> {
+    pub block: Block<'a>,
+    pub triple: Vec<u8>,
+    pub data_layout: Vec<u8>,
+    pub source: Vec<u8>,
+    pub hash: ModuleHash,
+    pub is_thin: bool,
+    /// A Full LTO module may have a summary too, which then joins the thin link's index.
+    pub has_full_summary: bool,
+    /// Variables, functions, aliases and ifuncs, in the order of their value numbers.
+    pub symbols: Vec<Symbol<'a>>,
+    assembly: Vec<u8>,
+    info: BlockInfo,
+    children: Vec<Block<'a>>,
+}
+
+impl<'a> ModuleHeader<'a> {
+    pub fn all(file: &File<'a>) -> Result<Vec<Self>> {
+        file.modules.iter().map(|&module| Self::of(file, module)).collect()
+    }
+
+    fn of(file: &File<'a>, block: Block<'a>) -> Result<Self> {
+        let mut header = Self {
+            block,
+            triple: Vec::new(),
+            data_layout: Vec::new(),
+            source: Vec::new(),
+            hash: [0; 5],
+            is_thin: false,
+            has_full_summary: false,
+            symbols: Vec::new(),
+            assembly: Vec::new(),
+            info: BlockInfo::default(),
+            children: Vec::new(),
+        };
+        let mut reader = block.read_alone();
+        while let Some(item) = reader.next()? {
+            let operands = &reader.operands;
+            match item {
+                Item::Block(child) => match child.id {
+                    block::INFO => header.info = BlockInfo::read(child)?,
+                    block::THIN_SUMMARY => header.is_thin = true,
+                    block::FULL_SUMMARY => header.has_full_summary = true,
+                    _ => header.children.push(child),
+                },
+                Item::Record(module::TRIPLE) => header.triple = text(operands),
+                Item::Record(module::DATA_LAYOUT) => header.data_layout = text(operands),
+                Item::Record(module::SOURCE) => header.source = text(operands),
+                Item::Record(module::ASSEMBLY) => header.assembly = text(operands),
+                Item::Record(module::HASH) => {
+                    header
+                        .hash
+                        .iter_mut()
+                        .zip(operands)
+                        .for_each(|(word, &read)| *word = read as u32);
+                }
+                Item::Record(
+                    module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC,
+                ) => {
+                    let linkage = *operands
+                        .get(NAME_OPERANDS + field::LINKAGE)
+                        .context("a symbol has no linkage")?;
+                    let is_local = linkage::is_local(linkage);
+                    header.symbols.push(Symbol { name: file.string(operands)?, is_local });
+                }
+                Item::Record(_) => {}
+            }
+        }
+        Ok(header)
+    }
+
+    pub fn guid(&self, symbol: &Symbol) -> Guid {
+        guid(symbol.name, symbol.is_local.then_some(&self.source))
+    }
+
+    /// Whether its assembly may read a file that no key covers.
+    pub fn reads_files(&self) -> Result<bool> {
+        let mut found = names_a_file(&self.assembly);
+        for child in &self.children {
+            found |= match child.id {
+                block::CONSTANTS => self.constants_read_files(child)?,
+                block::FUNCTION => self.function_reads_files(child)?,
+                _ => false,
+            };
+        }
+        Ok(found)
+    }
+
+    /// A function's constants come before its first instruction.
+    fn function_reads_files(&self, body: &Block) -> Result<bool> {
+        let mut reader = body.read(&self.info);
+        loop {
+            match reader.next()? {
+                Some(Item::Block(child)) if child.id == block::CONSTANTS => {
+                    return self.constants_read_files(&child);
+                }
+                Some(Item::Record(function::DECLARE_BLOCKS)) => {}
+                _ => return Ok(false),
+            }
+        }
+    }
+
+    fn constants_read_files(&self, constants: &Block) -> Result<bool> {
+        let mut reader = constants.read(&self.info);
+        while let Some(code) = reader.next_record()? {
+            // ASCII is packed as itself.
+            if constant::is_assembly(code) && names_a_file(reader.data.as_bytes()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Directives are case-blind, and a macro may supply the dot.
+fn names_a_file(assembly: &[u8]) -> bool {
+    let assembly = assembly.to_ascii_lowercase();
+    ["incbin", "include"]
+        .iter()
+        .any(|word| memchr::memmem::find(&assembly, word.as_bytes()).is_some())
+}

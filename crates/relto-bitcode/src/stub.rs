@@ -1,0 +1,54 @@
+//! Empty ThinLTO modules, which make lld ask its distributor for an object.
+//!
+//! lld resolves symbols from a bitcode file's symbol table, not from its IR. So an empty module
+//! with another file's tables takes that file's part in resolution, and leaves its code to relto.
+//!
+//! See `irsymtab::readBitcode` in `Object/IRSymtab.h`.
+
+use anyhow::{Context, Result};
+
+use super::codes::{SYMBOL_TABLE_VERSION, block, module, summary};
+use super::file::File;
+use super::header::ModuleHeader;
+use super::writer::{StringTable, Writer};
+
+/// Stands in for `original` in symbol resolution. lld must be told not to rebuild the symbol
+/// table, which it would do from the empty module if another release wrote it.
+pub fn stub(original: &File, header: &ModuleHeader) -> Result<Vec<u8>> {
+    const VERSION_WORD: usize = 0;
+    const MODULE_COUNT_WORD: usize = 4;
+    let symbols = original.symbol_table.context("it has no symbol table")?;
+    let table = symbols.blob()?;
+    let word = |index: usize| Some(u32::from_le_bytes(*table.get(index * 4..)?.first_chunk()?));
+    let (version, modules) = (word(VERSION_WORD), word(MODULE_COUNT_WORD));
+    anyhow::ensure!(
+        version == Some(SYMBOL_TABLE_VERSION) && modules == Some(1) && original.modules.len() == 1,
+        "its symbol table is of another format, or covers several modules"
+    );
+    let mut writer = empty_module(original, header);
+    writer.copy_block(&symbols);
+    writer.copy_block(&original.string_table.context("it has no string table")?);
+    Ok(writer.finish())
+}
+
+/// Has no symbols: it only gives one more object a way into the link.
+pub fn placeholder(like: &File, header: &ModuleHeader) -> Vec<u8> {
+    let mut writer = empty_module(like, header);
+    writer.tables_without_symbols(StringTable::default(), &like.producer, &header.triple, b"");
+    writer.finish()
+}
+
+fn empty_module(like: &File, header: &ModuleHeader) -> Writer {
+    let mut writer = Writer::new();
+    writer.identification(&like.producer);
+    writer.block(block::MODULE, |writer| {
+        writer.record(module::VERSION, &[module::CURRENT_VERSION]);
+        writer.text_record(module::TRIPLE, &[], &header.triple);
+        writer.text_record(module::DATA_LAYOUT, &[], &header.data_layout);
+        writer.block(block::THIN_SUMMARY, |writer| {
+            writer.record(summary::VERSION, &[summary::CURRENT_VERSION]);
+            writer.record(summary::FLAGS, &[0]);
+        });
+    });
+    writer
+}

@@ -1,0 +1,194 @@
+//! The local cache: files named by digests, which any number of links may share without locks.
+//!
+//! An entry appears by rename, so it is whole or absent, and ends with a checksum over its key and
+//! content, so damage is a miss. No failure here is an error. `docs/cache.md` has the layout.
+
+pub mod policy;
+pub mod pruning;
+mod sharing;
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use self::sharing::Sharing;
+use relto_base::digest::Digest;
+use relto_base::os::files;
+use relto_base::os::folders::unique_name;
+use relto_base::paths::folder_of;
+
+/// A release that changes the layout, or the envelope of entries, uses another folder.
+const LAYOUT: &str = "v1";
+/// Ends the name of an entry that is a plain copy of a file, under the digest of its content.
+const COPY_SUFFIX: &str = ".copy";
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A relto cache. It can be deleted at any time.\n";
+
+pub struct Cache {
+    /// `None` if the user has no folder for one.
+    root: Option<PathBuf>,
+    is_read_only: bool,
+    /// Starts the names of this process's unfinished entries.
+    writer: String,
+    /// Set on first write: `None` if this process cannot write.
+    access: OnceLock<Option<Sharing>>,
+    problem: OnceLock<String>,
+    added_bytes: AtomicU64,
+    added_files: AtomicU64,
+}
+
+impl Cache {
+    /// Touches nothing on disk.
+    pub fn at(root: Option<PathBuf>, is_read_only: bool) -> Self {
+        Self {
+            root: root.map(|root| std::path::absolute(&root).unwrap_or(root)),
+            is_read_only,
+            writer: format!("{}-", unique_name()),
+            access: OnceLock::new(),
+            problem: OnceLock::new(),
+            added_bytes: AtomicU64::new(0),
+            added_files: AtomicU64::new(0),
+        }
+    }
+
+    pub fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    pub fn exists(&self) -> bool {
+        self.place("").is_some_and(|layout| layout.is_dir())
+    }
+
+    /// Why something could not be stored.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.get().map(String::as_str)
+    }
+
+    /// The starts of the paths to remove if this process is killed: its unfinished entries, and the
+    /// running total, which would lack its finished ones.
+    pub fn leftovers(&self) -> impl Iterator<Item = PathBuf> {
+        let names = [format!("tmp/{}", self.writer), "usage".into()];
+        names.into_iter().filter(|_| !self.is_read_only).filter_map(|name| self.place(&name))
+    }
+
+    pub fn get(&self, key: &Digest) -> Option<Vec<u8>> {
+        let mut bytes = self.read(&self.entry(key, "")?, |bytes| is_sound(key, bytes))?;
+        bytes.truncate(bytes.len() - size_of::<Checksum>());
+        Some(bytes)
+    }
+
+    /// Without checking the entry, or marking it as used.
+    pub fn has(&self, key: &Digest) -> bool {
+        self.entry(key, "").is_some_and(|path| path.exists())
+    }
+
+    pub fn put(&self, key: &Digest, content: &[u8]) {
+        self.write(self.entry(key, ""), &[content, &checksum(key, content)]);
+    }
+
+    /// The path of a file with just this content, and whether it had to be written.
+    pub fn copy_of(&self, content: &[u8]) -> Option<(PathBuf, bool)> {
+        let path = self.entry(&Digest::of(content), COPY_SUFFIX)?;
+        let is_new = self.read(&path, |found| found == content).is_none();
+        (!is_new || self.write(Some(path.clone()), &[content])).then_some((path, is_new))
+    }
+
+    /// The file by whose locks links tell each other what they are compiling.
+    pub fn claims(&self) -> Option<File> {
+        self.shared_file("claims")
+    }
+
+    fn place(&self, name: &str) -> Option<PathBuf> {
+        Some(self.root.as_ref()?.join(LAYOUT).join(name))
+    }
+
+    fn entry(&self, key: &Digest, suffix: &str) -> Option<PathBuf> {
+        let name = key.to_string();
+        self.place(&format!("entries/{}/{name}{suffix}", &name[..2]))
+    }
+
+    /// Marks the entry as used, by its modification time: many file systems keep no access times.
+    fn read(&self, path: &Path, is_sound: impl FnOnce(&[u8]) -> bool) -> Option<Vec<u8>> {
+        const LARGEST: u64 = 16 << 30;
+        let mut file = File::open(path).ok()?;
+        let found =
+            file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
+        let mut bytes = vec![0; found.len() as usize];
+        file.read_exact(&mut bytes).ok().filter(|()| is_sound(&bytes))?;
+        if !self.is_read_only {
+            files::touch(&file);
+        }
+        Some(bytes)
+    }
+
+    fn write(&self, path: Option<PathBuf>, pieces: &[&[u8]]) -> bool {
+        let (Some(sharing), Some(path), Some(folder)) = (self.access(), path, self.place("tmp"))
+        else {
+            return false;
+        };
+        let write = || {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(&self.writer).permissions(Permissions::from_mode(sharing.file_mode()));
+            let mut file = sharing.in_folder(&folder, &|| builder.tempfile_in(&folder))?;
+            sharing.apply(file.as_file());
+            pieces.iter().try_for_each(|piece| file.write_all(piece))?;
+            let replaced = fs::symlink_metadata(&path).map(|old| old.len());
+            sharing.in_folder(folder_of(&path), &|| fs::rename(file.path(), &path))?;
+            let size: usize = pieces.iter().map(|piece| piece.len()).sum();
+            self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
+            self.added_bytes
+                .fetch_add((size as u64).saturating_sub(replaced.unwrap_or(0)), Ordering::Relaxed);
+            file.disable_cleanup(true);
+            Ok(())
+        };
+        write().inspect_err(|error| self.complain(error)).is_ok()
+    }
+
+    fn complain(&self, error: &io::Error) {
+        let place =
+            self.root.as_ref().map_or("no folder".into(), |root| root.display().to_string());
+        // A temporary file's error would name it.
+        let cause = error.raw_os_error().map_or(error.kind().to_string(), |_| error.to_string());
+        self.problem.get_or_init(|| format!("cannot write to the cache in {place}: {cause}"));
+    }
+
+    fn access(&self) -> Option<Sharing> {
+        let prepare = || {
+            let root = self.root.as_ref().ok_or_else(|| io::Error::from(ErrorKind::NotFound))?;
+            let sharing = Sharing::prepare(root, &root.join(LAYOUT))?;
+            let tag = root.join(LAYOUT).join("CACHEDIR.TAG");
+            if !tag.exists() {
+                sharing.in_folder(folder_of(&tag), &|| {
+                    sharing.open(&tag)?.write_all(TAG.as_bytes())
+                })?;
+            }
+            Ok(sharing)
+        };
+        *self.access.get_or_init(|| {
+            (!self.is_read_only)
+                .then(|| prepare().inspect_err(|error| self.complain(error)).ok())?
+        })
+    }
+
+    fn shared_file(&self, name: &str) -> Option<File> {
+        self.access()?.open(&self.place(name)?).ok()
+    }
+}
+
+/// It need only catch damage: whoever can write an entry can write any checksum too.
+type Checksum = [u8; 16];
+
+fn checksum(key: &Digest, content: &[u8]) -> Checksum {
+    let mut state = Xxh3Default::new();
+    state.update(&key.0);
+    state.update(content);
+    state.digest128().to_le_bytes()
+}
+
+fn is_sound(key: &Digest, entry: &[u8]) -> bool {
+    entry.split_last_chunk().is_some_and(|(content, stored)| checksum(key, content) == *stored)
+}

@@ -1,0 +1,229 @@
+//! Measures, prunes and checks the cache. Only files with the names of entries are ever removed.
+//!
+//! A link must not pay for listing a large cache. So each adds what it wrote to a running total,
+//! and the cache is listed only when that total passes a limit.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+
+use super::policy::Policy;
+use super::{COPY_SUFFIX, Cache, is_sound};
+use relto_base::digest::Digest;
+use relto_base::os::files;
+
+/// lld's default time between prunings.
+const EXPIRY_CHECKS: Duration = Duration::from_secs(20 * 60);
+/// An unfinished entry this old has no writer any more.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Amount {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    pub fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        entries.into_iter().fold(Self::default(), |sum, entry| Self {
+            files: sum.files + 1,
+            bytes: sum.bytes + entry.bytes,
+        })
+    }
+}
+
+pub struct Entry {
+    path: PathBuf,
+    key: Digest,
+    bytes: u64,
+    pub used: SystemTime,
+}
+
+/// The running total, as one line: files, bytes, and when the cache was last listed.
+struct Tally(File);
+
+impl Tally {
+    fn read(&self) -> Option<(Amount, SystemTime)> {
+        let mut line = [0; 64];
+        let length = self.0.read_at(&mut line, 0).ok()?;
+        let mut numbers = str::from_utf8(&line[..length])
+            .ok()?
+            .split_whitespace()
+            .map(|number| number.parse().ok());
+        let amount = Amount { files: numbers.next()??, bytes: numbers.next()?? };
+        Some((amount, SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(numbers.next()??))?))
+    }
+
+    fn write(&self, amount: Amount, listed: SystemTime) {
+        let seconds = listed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        let _ = self.0.write_all_at(
+            format!("{:20} {:20} {seconds:20}\n", amount.files, amount.bytes).as_bytes(),
+            0,
+        );
+    }
+}
+
+impl Cache {
+    /// Held for microseconds, so a holder that takes longer has been stopped and is ignored.
+    fn tally(&self) -> Option<Tally> {
+        let file = self.shared_file("usage")?;
+        for _ in 0..100 {
+            match file.try_lock() {
+                Err(fs::TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+                _ => break,
+            }
+        }
+        Some(Tally(file))
+    }
+
+    /// Counts what this process has added, and says whether it is time to prune.
+    pub fn settle(&self, policy: &Policy) -> bool {
+        let Some(tally) = self.tally() else { return false };
+        let Some((mut amount, listed)) = tally.read() else { return true };
+        amount.files = amount.files.saturating_add(self.added_files.swap(0, Ordering::Relaxed));
+        amount.bytes = amount.bytes.saturating_add(self.added_bytes.swap(0, Ordering::Relaxed));
+        tally.write(amount, listed);
+        // A time in the future came from a wrong clock, and must not put pruning off.
+        let has_waited = |interval| listed.elapsed().ok().is_none_or(|waited| waited >= interval);
+        let is_over = amount.bytes > self.size_limit(policy, amount)
+            || policy.files.is_some_and(|files| amount.files > files);
+        policy.max_size.is_some_and(|size| amount.bytes > size)
+            || is_over && policy.interval.is_none_or(has_waited)
+            || policy.lifetime.is_some() && has_waited(policy.interval.unwrap_or(EXPIRY_CHECKS))
+    }
+
+    pub fn size_limit(&self, policy: &Policy, held: Amount) -> u64 {
+        let free = policy.percent.and_then(|_| files::free_space(self.root()?));
+        policy.size_limit(free.map_or(u64::MAX, |free| held.bytes.saturating_add(free)))
+    }
+
+    /// Whether listing it would take more than a few milliseconds. Keys spread evenly.
+    pub fn is_large(&self) -> bool {
+        const SAMPLE: [&str; 4] = ["entries/00", "entries/01", "entries/02", "entries/03"];
+        const MANY: usize = 3000 * SAMPLE.len() / 256;
+        SAMPLE
+            .iter()
+            .filter_map(|folder| fs::read_dir(self.place(folder)?).ok())
+            .flatten()
+            .nth(MANY)
+            .is_some()
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        let folders = (0..=255)
+            .filter_map(|byte| fs::read_dir(self.place(&format!("entries/{byte:02x}"))?).ok());
+        let entry = |file: fs::DirEntry| {
+            let name = file.file_name().into_string().ok()?;
+            let key = Digest::from_hex(name.strip_suffix(COPY_SUFFIX).unwrap_or(&name))?;
+            let found = file.metadata().ok().filter(|found| found.is_file())?;
+            Some(Entry { path: file.path(), key, bytes: found.len(), used: found.modified().ok()? })
+        };
+        folders.flatten().flatten().filter_map(entry).collect()
+    }
+
+    /// Removes the least recently used, to a tenth below a limit so that the next link need not.
+    /// Returns what it removed, which is nothing if another process is already pruning.
+    pub fn prune(&self, policy: &Policy) -> Result<Amount> {
+        let turn = self.shared_file("pruning");
+        if turn
+            .as_ref()
+            .is_some_and(|turn| matches!(turn.try_lock(), Err(fs::TryLockError::WouldBlock)))
+        {
+            return Ok(Amount::default());
+        }
+        self.remove(|entries| {
+            entries.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.used));
+            let limit = self.size_limit(policy, Amount::of(&*entries));
+            // One that could never stay must not push out all that are older.
+            let mut doomed: Vec<_> = entries.extract_if(.., |entry| entry.bytes > limit).collect();
+            let held = Amount::of(&*entries);
+            let goal =
+                |held: u64, limit: u64| if held > limit { limit - limit / 10 } else { limit };
+            let mut bytes =
+                goal(held.bytes, limit).max(entries.first().map_or(0, |newest| newest.bytes));
+            let files = goal(held.files, policy.files.unwrap_or(u64::MAX));
+            let is_kept = |entry: &&Entry| {
+                let is_fresh = policy
+                    .lifetime
+                    .is_none_or(|lifetime| entry.used.elapsed().unwrap_or_default() < lifetime);
+                bytes.checked_sub(entry.bytes).map(|left| bytes = left).is_some() && is_fresh
+            };
+            let kept = entries.iter().take(files as usize).take_while(is_kept).count();
+            doomed.extend(entries.split_off(kept));
+            doomed
+        })
+    }
+
+    pub fn clear(&self) -> Result<Amount> {
+        self.remove(std::mem::take)
+    }
+
+    /// Removes the entries that are damaged.
+    pub fn verify(&self) -> Result<Amount> {
+        self.remove(|entries| entries.extract_if(.., |entry| is_damaged(entry)).collect())
+    }
+
+    /// `choose` takes out of its list the entries to remove.
+    fn remove(&self, choose: impl FnOnce(&mut Vec<Entry>) -> Vec<Entry>) -> Result<Amount> {
+        anyhow::ensure!(!self.is_read_only, "the cache is set read-only");
+        let counted = || {
+            self.tally()
+                .and_then(|tally| tally.read())
+                .map(|(amount, _)| amount)
+                .unwrap_or_default()
+        };
+        let before = counted();
+        let mut entries = self.entries();
+        let doomed = choose(&mut entries);
+        let mut refusal = Ok(());
+        for entry in &doomed {
+            if let Err(error) = fs::remove_file(&entry.path)
+                && entry.path.exists()
+            {
+                refusal =
+                    Err(error).with_context(|| format!("cannot remove {}", entry.path.display()));
+            }
+        }
+        self.remove_abandoned();
+        // What other links added meanwhile may be counted twice, which only prunes sooner.
+        let (kept, after) = (Amount::of(&entries), counted());
+        let files = kept.files.saturating_add(after.files.saturating_sub(before.files));
+        let bytes = kept.bytes.saturating_add(after.bytes.saturating_sub(before.bytes));
+        self.tally().inspect(|tally| tally.write(Amount { files, bytes }, SystemTime::now()));
+        refusal.map(|()| Amount::of(&doomed))
+    }
+
+    fn remove_abandoned(&self) {
+        for file in self
+            .place("tmp")
+            .and_then(|folder| fs::read_dir(folder).ok())
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let name = file.file_name().to_string_lossy().into_owned();
+            let is_ours = name.split_once('-').is_some_and(|(writer, _)| {
+                writer.len() == 16 && u64::from_str_radix(writer, 16).is_ok()
+            });
+            let age = file
+                .metadata()
+                .and_then(|found| found.modified())
+                .ok()
+                .and_then(|written| written.elapsed().ok());
+            if is_ours && age > Some(ABANDONED) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+}
+
+fn is_damaged(entry: &Entry) -> bool {
+    let is_copy = entry.path.extension().is_some();
+    fs::read(&entry.path).is_ok_and(|bytes| {
+        if is_copy { Digest::of(&bytes) != entry.key } else { !is_sound(&entry.key, &bytes) }
+    })
+}

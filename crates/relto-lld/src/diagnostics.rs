@@ -1,0 +1,161 @@
+//! Replays what lld printed in another process, or another link, as this link's lld would.
+//!
+//! See `ErrorHandler::warn` and `reportDiagnostic` (`lld/Common/ErrorHandler.cpp`).
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use relto_base::env::has_terminal;
+
+use crate::command::CommandLine;
+use crate::options::Opt;
+
+const WARNING: &str = "ld.lld: warning: ";
+const ERROR: &str = "ld.lld: error: ";
+
+#[derive(Clone, Copy, Default)]
+pub struct Style {
+    pub warnings_are_fatal: bool,
+    pub warnings_are_hidden: bool,
+    pub has_colour: bool,
+}
+
+impl Style {
+    pub fn of(command: &CommandLine) -> Self {
+        let colour = command.last_either_way(Opt::ColorDiagnostics);
+        Self {
+            warnings_are_fatal: command.is_on(Opt::FatalWarnings),
+            warnings_are_hidden: command.has(Opt::NoWarnings),
+            has_colour: colour
+                .filter(|arg| arg.text() != "auto")
+                .map_or_else(has_terminal, |arg| {
+                    arg.option == Opt::ColorDiagnostics && arg.text() != "never"
+                }),
+        }
+    }
+
+    /// The text to print, and whether it fails the link.
+    pub fn apply(&self, diagnostics: &[u8]) -> (Vec<u8>, bool) {
+        let (mut text, mut is_hidden, mut fails) = (Vec::new(), false, false);
+        for line in diagnostics.split_inclusive(|&byte| byte == b'\n') {
+            let warning = line.strip_prefix(WARNING.as_bytes());
+            let Some(message) = warning.or(line.strip_prefix(ERROR.as_bytes())) else {
+                text.extend(if is_hidden { &[] } else { line });
+                continue;
+            };
+            is_hidden = warning.is_some() && self.warnings_are_hidden;
+            let is_error = !is_hidden && (warning.is_none() || self.warnings_are_fatal);
+            fails |= is_error && warning.is_some();
+            let label = match (is_error, self.has_colour) {
+                _ if is_hidden => continue,
+                (true, true) => "ld.lld: \x1b[0;31merror: \x1b[0m",
+                (false, true) => "ld.lld: \x1b[0;35mwarning: \x1b[0m",
+                (true, false) => ERROR,
+                (false, false) => WARNING,
+            };
+            text.extend(label.bytes().chain(message.iter().copied()));
+        }
+        (text, fails)
+    }
+}
+
+/// Joins what two runs printed as one lld would have: `ErrorHandler::reportDiagnostic` puts an empty
+/// line between a message of several lines and the next message.
+pub fn append(diagnostics: &mut Vec<u8>, more: &[u8]) {
+    let is_message = |text: &[u8]| text.starts_with(b"ld.lld: ");
+    let more = more.strip_prefix(b"\n").filter(|rest| is_message(rest)).unwrap_or(more);
+    // A target prints what it ignores straight to stderr, so such a line is part of no message.
+    let is_lld_s = |line: &&[u8]| memchr::memmem::find(line, b" (ignoring ").is_none();
+    let mut lines = diagnostics.split_inclusive(|&byte| byte == b'\n').rev().filter(is_lld_s);
+    if is_message(more) && lines.position(is_message).is_some_and(|further_lines| further_lines > 0)
+    {
+        diagnostics.push(b'\n');
+    }
+    diagnostics.extend(more);
+}
+
+/// `diagnostics` without the lines of `known`, each taken out once.
+pub fn without(diagnostics: &[u8], known: &[u8]) -> Vec<u8> {
+    let known = without_colour(known);
+    let mut known: Vec<&[u8]> = known.split_inclusive(|&byte| byte == b'\n').collect();
+    let lines = diagnostics.split_inclusive(|&byte| byte == b'\n');
+    let is_new = |line: &&[u8]| {
+        known.iter().position(|seen| seen == line).map(|at| known.remove(at)).is_none()
+    };
+    lines.filter(is_new).flatten().copied().collect()
+}
+
+/// Keys hold no paths, so a cached message stands for each module by its position, between NULs.
+pub fn without_names(diagnostics: &[u8], ids: &[&[u8]]) -> Vec<u8> {
+    let diagnostics: Vec<u8> = diagnostics.iter().copied().filter(|&byte| byte != 0).collect();
+    let finder = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(ids).ok();
+    let Some(finder) = (!diagnostics.is_empty()).then(finder).flatten() else { return diagnostics };
+    // This leaves `a.o` alone in `data.o`.
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b" '\":,()\n".contains(byte));
+    let mut text = Vec::new();
+    finder.replace_all_with_bytes(&diagnostics, &mut text, |found, word, text| {
+        if is_edge(diagnostics[..found.start()].last()) && is_edge(diagnostics.get(found.end())) {
+            text.extend(format!("\0{}\0", found.pattern().as_usize()).bytes());
+        } else {
+            text.extend(word);
+        }
+        true
+    });
+    text
+}
+
+pub fn with_names(diagnostics: &[u8], ids: &[&[u8]]) -> Vec<u8> {
+    let id =
+        |position: &[u8]| ids.get(str::from_utf8(position).ok()?.parse::<usize>().ok()?).copied();
+    let pieces = diagnostics.split(|&byte| byte == 0).zip([false, true].into_iter().cycle());
+    pieces
+        .flat_map(|(piece, is_mark)| id(piece).filter(|_| is_mark).unwrap_or(piece))
+        .copied()
+        .collect()
+}
+
+fn without_colour(text: &[u8]) -> Vec<u8> {
+    let mut pieces = text.split(|&byte| byte == 0x1b);
+    let first = pieces.next().unwrap_or_default().iter();
+    first
+        .chain(pieces.flat_map(|piece| piece.iter().skip_while(|&&byte| byte != b'm').skip(1)))
+        .copied()
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRINTED: &[u8] = b"ld.lld: warning: one\n  more\n";
+
+    #[test]
+    fn warnings_follow_the_link_s_flags() {
+        assert_eq!(Style::default().apply(PRINTED), (PRINTED.to_vec(), false));
+        let fatal = Style { warnings_are_fatal: true, ..Style::default() };
+        assert_eq!(fatal.apply(PRINTED), (b"ld.lld: error: one\n  more\n".to_vec(), true));
+        assert_eq!(
+            Style { warnings_are_hidden: true, ..fatal }.apply(PRINTED),
+            (Vec::new(), false)
+        );
+    }
+
+    #[test]
+    fn a_target_s_own_line_does_not_lengthen_a_message() {
+        let first = b"ld.lld: warning: one\n'x' is not a recognized feature (ignoring feature)\n";
+        let mut diagnostics = first.to_vec();
+        append(&mut diagnostics, PRINTED);
+        assert_eq!(diagnostics, [first, PRINTED].concat());
+    }
+
+    #[test]
+    fn modules_in_a_cached_message_take_today_s_names() {
+        let kept =
+            without_names(b"a.o: see data.o and 'l.a(a.o at 8)'", &[b"a.o", b"l.a(a.o at 8)"]);
+        assert_eq!(with_names(&kept, &[b"x/a.o", b"b.o"]), b"x/a.o: see data.o and 'b.o'");
+    }
+
+    #[test]
+    fn what_was_already_printed_in_colour_is_dropped_once() {
+        let (coloured, _) = Style { has_colour: true, ..Style::default() }.apply(PRINTED);
+        assert_eq!(without(&[PRINTED, PRINTED].concat(), &coloured), PRINTED);
+    }
+}

@@ -1,0 +1,30 @@
+//! What relto knows of lld: its options, inputs, toolchain and messages, and how objects reach it.
+//! It knows nothing of caches or clusters.
+//!
+//! Internal to relto: any release may change any of it.
+
+pub mod archive;
+pub mod callers;
+pub mod command;
+pub mod compiler;
+pub mod config;
+pub mod diagnostics;
+pub mod dtlto;
+pub mod error;
+pub mod handoff;
+pub mod identity;
+pub mod inputs;
+pub mod linker;
+pub mod locate;
+pub mod names;
+pub mod options;
+mod remap;
+pub mod response;
+pub mod scratch;
+pub mod script;
+mod search;
+pub mod splitter;
+pub mod stamps;
+pub mod stubs;
+pub mod toolchain;
+mod visibility;

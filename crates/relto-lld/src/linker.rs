@@ -1,0 +1,48 @@
+//! Runs lld beside the real link: the user's command again, stopped early or told to do less.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+use relto_base::os::child::{Exit, Stop, run_logged};
+use relto_base::paths::quoted;
+
+use crate::command::CommandLine;
+use crate::options::Opt;
+use crate::scratch::Scratch;
+use crate::toolchain::Toolchain;
+
+/// No identifier holds this, so lld compiles no ThinLTO module, and writes no output.
+pub const STOP_AFTER_LTO: &str = "--thinlto-single-module=\x01none\x01";
+
+/// Which lld, what the user asked of it, and where it may work.
+#[derive(Clone, Copy)]
+pub struct Linker<'a> {
+    pub toolchain: &'a Toolchain,
+    pub command: &'a CommandLine,
+    pub scratch: &'a Scratch,
+}
+
+impl Linker<'_> {
+    /// The arguments of a run that must print and write nothing of its own. The caller names the
+    /// output, and the number of threads.
+    pub fn side_args(self, dropped: &[Opt]) -> Vec<OsString> {
+        self.command.words_where(|option| {
+            let is_the_caller_s = matches!(option, Opt::Output | Opt::Threads | Opt::ThinltoJobs);
+            !is_the_caller_s && !option.effect().only_reports() && !dropped.contains(&option)
+        })
+    }
+
+    /// Runs lld to its end, and returns all that it printed. `folder` takes any response file.
+    pub fn run(self, args: Vec<OsString>, folder: &Path, stop: &Stop) -> Result<(Exit, Vec<u8>)> {
+        run_logged(self.toolchain.lld(args, folder)?, folder, stop)
+    }
+
+    /// How a person would run lld with `args`, to see a crash again.
+    pub fn by_hand(self, args: Vec<OsString>) -> String {
+        let program = &self.toolchain.lld.path;
+        let flavour = ["-flavor", "gnu"].into_iter().filter(|_| !program.ends_with("ld.lld"));
+        let start = [program.into()].into_iter().chain(flavour.map(OsString::from));
+        quoted(start.chain(args).chain(["-o".into(), "/dev/null".into()]))
+    }
+}

@@ -1,0 +1,98 @@
+//! Where lld looks for libraries and for the files that scripts name, and how it spells each path.
+//!
+//! See `searchLibrary` (`lld/ELF/DriverUtils.cpp`) and `ScriptParser::addFile` (`ScriptParser.cpp`).
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::command::CommandLine;
+use super::options::Opt;
+use relto_base::paths::{joined, path_of};
+
+pub struct Search {
+    folders: Vec<PathBuf>,
+    scripts_add_folders: bool,
+    sysroot: OsString,
+    /// Whether `-l` passes over shared libraries, at this point of the command line.
+    pub is_static: bool,
+}
+
+impl Search {
+    pub fn new(command: &CommandLine) -> Self {
+        Self {
+            folders: command.values(Opt::LibraryPath).map(PathBuf::from).collect(),
+            scripts_add_folders: !command.has(Opt::Nostdlib),
+            sysroot: command.value(Opt::Sysroot).unwrap_or_default().into(),
+            is_static: command.has(Opt::Relocatable),
+        }
+    }
+
+    pub fn add_script_folder(&mut self, folder: &Path) {
+        self.folders.extend(self.scripts_add_folders.then(|| folder.into()));
+    }
+
+    pub fn library(&self, name: &OsStr) -> Result<PathBuf> {
+        let names = match name.as_bytes().strip_prefix(b":") {
+            Some(file) => vec![path_of(file).into()],
+            None => [".so", ".a"][usize::from(self.is_static)..]
+                .iter()
+                .map(|end| joined(joined("lib", name), end))
+                .collect(),
+        };
+        self.in_folders(&names).with_context(|| format!("cannot find -l{}", name.display()))
+    }
+
+    pub fn here_or_in_folders(&self, path: &Path) -> PathBuf {
+        let searched = (!path.exists()).then(|| self.in_folders(&[path.into()]));
+        searched.flatten().unwrap_or_else(|| path.into())
+    }
+
+    /// The file that `INPUT(name)` means, and whether that depends on where the script is.
+    pub fn script_input(&self, name: &[u8], script: &Path) -> Result<(PathBuf, bool)> {
+        let is_in_sysroot = || {
+            let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
+            script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
+        };
+        let beside = spelt_folder_of(script).join(path_of(name));
+        Ok(match name {
+            [b'-', b'l', library @ ..] => (self.library(OsStr::from_bytes(library))?, false),
+            [b'/', ..] if is_in_sysroot() => (joined(&self.sysroot, path_of(name)).into(), true),
+            [b'=', rest @ ..] if self.sysroot.is_empty() => (path_of(rest).into(), false),
+            [b'=', rest @ ..] => (joined(joined(&self.sysroot, "/"), path_of(rest)).into(), false),
+            _ if beside.exists() => (beside, true),
+            _ => (self.here_or_in_folders(path_of(name)), false),
+        })
+    }
+
+    fn in_folders(&self, names: &[OsString]) -> Option<PathBuf> {
+        self.folders.iter().find_map(|folder| {
+            let folder =
+                self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
+            names.iter().map(|name| within(&folder, name.as_ref())).find(|path| path.exists())
+        })
+    }
+
+    fn in_sysroot(&self, path: &[u8]) -> Option<PathBuf> {
+        Some(within(self.sysroot.as_ref(), path_of(path.strip_prefix(b"=")?)))
+    }
+}
+
+/// Unlike `Path::parent`, this keeps a last `.`.
+fn spelt_folder_of(file: &Path) -> &Path {
+    let mut folder = file.as_os_str().as_bytes();
+    folder = &folder[..memchr::memrchr(b'/', folder).map_or(0, |slash| slash + 1)];
+    while folder.ends_with(b"//") {
+        folder = &folder[..folder.len() - 1];
+    }
+    path_of(folder)
+}
+
+/// Unlike `Path::join`, this keeps the folder before a path that starts with a slash.
+fn within(folder: &Path, path: &Path) -> PathBuf {
+    let relative = path.strip_prefix("/").ok().filter(|_| !folder.as_os_str().is_empty());
+    folder.join(relative.unwrap_or(path))
+}

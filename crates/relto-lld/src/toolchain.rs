@@ -1,0 +1,89 @@
+//! The lld that relto stands in for, and the clang that belongs to it.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, ensure};
+use relto_base::os::glibc;
+use relto_base::paths::{folder_of, joined};
+
+use crate::callers::{Tool, command, lld_command};
+use crate::identity::Identity;
+
+/// The one release whose options and formats relto knows. Older ones have no usable DTLTO.
+pub const ACCELERATED: u32 = 22;
+
+pub struct Program {
+    pub path: PathBuf,
+    pub identity: Identity,
+}
+
+pub struct Toolchain {
+    pub lld: Program,
+    clang: OnceLock<Option<Program>>,
+}
+
+impl Toolchain {
+    /// An error is a reason to leave the link to this lld.
+    pub fn of(lld: &Path) -> Result<Self> {
+        let identity = Identity::of(lld, Tool::Lld)?;
+        ensure!(
+            identity.major() == ACCELERATED,
+            "{} is lld {}, and only lld {ACCELERATED} is accelerated",
+            lld.display(),
+            identity.version
+        );
+        Ok(Self {
+            lld: Program { path: std::path::absolute(lld)?, identity },
+            clang: OnceLock::new(),
+        })
+    }
+
+    pub fn bin(&self) -> &Path {
+        folder_of(&self.lld.identity.files[0].path)
+    }
+
+    /// Only a clang built on the same LLVM as lld generates the same code.
+    pub fn clang(&self) -> Option<&Program> {
+        let find = || {
+            let path = self.bin().join(Tool::Clang.file_name());
+            let identity = Identity::of(&path, Tool::Clang).ok()?;
+            let libraries = |identity: &Identity| {
+                identity.llvm().map(|file| file.digest).collect::<BTreeSet<_>>()
+            };
+            let is_kin = identity.version == self.lld.identity.version
+                && libraries(&identity) == libraries(&self.lld.identity);
+            is_kin.then_some(Program { path, identity })
+        };
+        self.clang.get_or_init(find).as_ref()
+    }
+
+    pub fn command(
+        &self,
+        tool: Tool,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Command> {
+        let mut command = match tool {
+            Tool::Lld => lld_command(&self.lld.path),
+            Tool::Clang => command(&self.clang().context("the toolchain has no clang")?.path),
+        };
+        glibc::spend_memory_for_speed(command.args(args));
+        Ok(command)
+    }
+
+    /// Arguments that are too many for the kernel go into a response file in `folder`.
+    pub fn lld(&self, mut args: Vec<OsString>, folder: &Path) -> Result<Command> {
+        const MOST_BYTES: usize = 64 << 10;
+        if args.iter().map(|arg| arg.len() + size_of::<usize>()).sum::<usize>() > MOST_BYTES {
+            let (mut file, path) =
+                tempfile::Builder::new().suffix(".rsp").tempfile_in(folder)?.keep()?;
+            file.write_all(&super::response::write(&args)?)?;
+            args = vec![joined("@", path)];
+        }
+        self.command(Tool::Lld, args)
+    }
+}

@@ -1,0 +1,219 @@
+//! The `clang -cc1` flags that make clang generate the very code that lld would.
+//!
+//! What has no proven spelling here has none: such jobs are compiled by lld itself.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{BackendOption, LtoConfig, Relocation};
+use crate::llvm_options::{ConfigFile, LlvmOption};
+use relto_bitcode::file::File;
+use relto_bitcode::ir::Module;
+
+/// What the flags need to know of a module.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Target {
+    triple: String,
+    /// Its PIC level and its code model, if it sets them; `None` if its IR was not understood.
+    flags: Option<(Option<u64>, Option<u64>)>,
+    /// Whether each of its functions lists its own CPU features, as clang's do and rustc's do not.
+    lists_features: bool,
+}
+
+impl Target {
+    pub fn of(triple: &[u8], module: Option<&Module>) -> Self {
+        let flags = module.map(|module| (module.flag("PIC Level"), module.flag("Code Model")));
+        let lists_features = module.is_some_and(|module| {
+            let mut functions = module.globals.iter().filter(|global| global.has_body());
+            let has_list = module.groups_with("target-features");
+            functions.all(|function| {
+                module.groups_of(function).iter().any(|&group| has_list[group as usize])
+            })
+        });
+        Self { triple: String::from_utf8_lossy(triple).into(), flags, lists_features }
+    }
+
+    /// Of a file's first module.
+    pub fn read(bitcode: &[u8]) -> Result<Self> {
+        let file = File::parse(bitcode)?;
+        let module = Module::parse(&file, file.modules[0])?;
+        Ok(Self::of(&module.triple, Some(&module)))
+    }
+
+    /// Whether clang would give its functions the CPU features that lld does. For a function that
+    /// lists none, lld has those of the function's own CPU. clang adds its list for the link's CPU
+    /// (`TargetInfo::CreateTargetInfo`), which is harmless only if every CPU has them.
+    pub fn keeps_its_features(&self, config: &LtoConfig) -> bool {
+        let adds_features = |option: &LlvmOption| match option.name() {
+            "mcpu" => !matches!(option.value(), Some("x86-64" | "generic")),
+            name => name == "mattr",
+        };
+        self.lists_features || !config.llvm_options.iter().any(adds_features)
+    }
+
+    /// Whether its code is position-independent in a link with `config`; `None` if unknown.
+    pub fn is_pic(&self, config: &LtoConfig) -> Option<bool> {
+        match config.relocation {
+            Relocation::OfModule => self.flags?.0.map(|level| level > 0),
+            relocation => Some(relocation == Relocation::Pic),
+        }
+    }
+}
+
+/// The flags, less those for inputs and outputs.
+pub struct Flags {
+    common: Vec<String>,
+    profiles: Vec<String>,
+    has_code_model: bool,
+    opt_level: u8,
+    codegen_level: u8,
+}
+
+impl Flags {
+    /// `name_of` says where the job finds a file that the configuration names.
+    pub fn of(
+        config: &LtoConfig,
+        target: &Target,
+        name_of: impl Fn(&ConfigFile) -> String,
+    ) -> Option<Self> {
+        // Elsewhere clang and lld default to different ABIs or floating-point conventions.
+        let is_proven =
+            [("x86_64-", "-linux-"), ("aarch64-", "-linux-"), ("amdgcn-", "-amdhsa")].iter().any(
+                |(arch, system)| target.triple.starts_with(arch) && target.triple.contains(system),
+            );
+        if !is_proven
+            || target.triple.contains("android")
+            || target.triple.contains("ohos")
+            || !target.keeps_its_features(config)
+        {
+            return None;
+        }
+        let model = if target.is_pic(config)? { "pic" } else { "static" };
+        let mut common = words(&format!(
+            "-cc1 -triple {} -mrelocation-model {model} -ffunction-sections -fdata-sections -faddrsig \
+             -funroll-loops -discard-value-names -Weverything",
+            target.triple
+        ));
+        if config.opt_level >= 2 {
+            common.extend(words("-vectorize-loops -vectorize-slp"));
+        }
+        for (index, option) in config.llvm_options.iter().enumerate() {
+            let is_repeated =
+                config.llvm_options[..index].iter().any(|earlier| earlier.name() == option.name());
+            let is_last_winning =
+                !option.reaches_clang_as_is() && !["mattr", "mcpu"].contains(&option.name());
+            if is_repeated && is_last_winning || !option.files.is_empty() {
+                return None;
+            }
+            common.extend(llvm_option(option)?);
+        }
+        let mut profiles = Vec::new();
+        for option in &config.options {
+            use BackendOption::*;
+            match option {
+                BasicBlockSections(which) if which == "all" && config.options.len() == 1 => {
+                    common.push("-fbasic-block-sections=all".into())
+                }
+                BasicBlockAddressMap(true) => common.push("-fbasic-block-address-map".into()),
+                SampleProfile(file) => {
+                    profiles.push(format!("-fprofile-sample-use={}", name_of(file)))
+                }
+                CsProfileGenerate => profiles.push("-fprofile-instrument=csllvm".into()),
+                CsProfileOutput(path) => profiles.push(format!("-fprofile-instrument-path={path}")),
+                CsProfileUse(file) => profiles.extend([
+                    "-fprofile-instrument-use=csllvm".into(),
+                    format!("-fprofile-instrument-use-path={}", name_of(file)),
+                ]),
+                DisableVerify => common.push("-disable-llvm-verifier".into()),
+                // These act in the thin link, or on messages alone.
+                UnifiedLto(_) | PgoWarnMismatch(_) | NoinhibitExec | VsDiagnostics => {}
+                _ if option.is_about_visibility() => {}
+                _ => return None,
+            }
+        }
+        let has_code_model = target.flags.is_none_or(|(_, model)| model.is_some());
+        Some(Self {
+            common,
+            profiles,
+            has_code_model,
+            opt_level: config.opt_level,
+            codegen_level: config.codegen_level,
+        })
+    }
+
+    /// clang has one level for both the optimiser and the code generator.
+    pub fn takes_one_step(&self) -> bool {
+        self.opt_level == self.codegen_level
+    }
+
+    /// On its own, clang's code generator would see no profile and no module's code model.
+    pub fn can_take_two_steps(&self) -> bool {
+        self.profiles.is_empty() && !self.has_code_model
+    }
+
+    pub fn whole(&self) -> Vec<String> {
+        [
+            self.common.clone(),
+            self.profiles.clone(),
+            words(&format!("-O{} -emit-obj", self.opt_level)),
+        ]
+        .concat()
+    }
+
+    pub fn optimiser(&self) -> Vec<String> {
+        [
+            self.common.clone(),
+            words(&format!("-O{} -emit-llvm-bc -emit-llvm-uselists", self.opt_level)),
+        ]
+        .concat()
+    }
+
+    pub fn generator(&self) -> Vec<String> {
+        [
+            self.common.clone(),
+            words(&format!("-O{} -emit-obj -disable-llvm-passes", self.codegen_level)),
+        ]
+        .concat()
+    }
+}
+
+/// `name` goes into the object, and `path` is where the file is written.
+pub fn split_dwarf(name: &str, path: &str) -> [String; 4] {
+    ["-split-dwarf-file", name, "-split-dwarf-output", path].map(String::from)
+}
+
+fn llvm_option(option: &LlvmOption) -> Option<Vec<String>> {
+    let switch = |flag: &str| Some(words(if option.is_on() { flag } else { "" }));
+    match (option.name(), option.value()) {
+        _ if option.reaches_clang_as_is() => Some(vec!["-mllvm".into(), option.text.clone()]),
+        // lld turns these on whatever it is told.
+        ("function-sections" | "data-sections" | "addrsig", _) => Some(Vec::new()),
+        ("mcpu", Some(cpu)) if !cpu.is_empty() => Some(vec!["-target-cpu".into(), cpu.into()]),
+        ("mattr", Some(features))
+            if features.split(',').all(|feature| feature.starts_with(['+', '-'])) =>
+        {
+            Some(
+                features
+                    .split(',')
+                    .flat_map(|feature| ["-target-feature".into(), feature.into()])
+                    .collect(),
+            )
+        }
+        ("code-model", Some(model)) => Some(vec![format!("-mcmodel={model}")]),
+        ("debugger-tune", Some(debugger)) => Some(vec![format!("-debugger-tuning={debugger}")]),
+        ("emulated-tls", _) => switch("-femulated-tls"),
+        ("enable-tlsdesc", _) => switch("-enable-tlsdesc"),
+        ("stack-size-section", _) => switch("-fstack-size-section"),
+        ("crel", _) => switch("--crel"),
+        ("split-machine-functions", _) => switch("-fsplit-machine-functions"),
+        ("use-ctors", _) => switch("-fno-use-init-array"),
+        ("x86-relax-relocations", _) => {
+            Some(words(if option.is_on() { "" } else { "-mrelax-relocations=no" }))
+        }
+        _ => None,
+    }
+}
+
+fn words(line: &str) -> Vec<String> {
+    line.split_whitespace().map(String::from).collect()
+}

@@ -1,0 +1,207 @@
+//! Everything that can change what a back end produces: `lto::Config` (`LTO/Config.h`), as
+//! `createConfig` (`lld/ELF/LTO.cpp`) fills it in.
+//!
+//! `walk` is the one account of it. Keys digest that account and `relto explain` compares it, so a
+//! setting cannot reach one without the other.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::llvm_options::{ConfigFile, LlvmOption};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Relocation {
+    Pic,
+    Static,
+    /// Under `-r`, each module's own PIC level decides.
+    OfModule,
+}
+
+/// One of lld's own options for its back ends. Each prints as lld spells it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BackendOption {
+    AaPipeline(String),
+    BasicBlockAddressMap(bool),
+    /// `all`, `none` or `labels`.
+    BasicBlockSections(String),
+    BasicBlockSectionsList(ConfigFile),
+    CsProfileGenerate,
+    /// Where the instrumented program will write its profile.
+    CsProfileOutput(String),
+    CsProfileUse(ConfigFile),
+    DisableVerify,
+    KnownSafeVtables(String),
+    NoinhibitExec,
+    Passes(String),
+    PassPlugin(ConfigFile),
+    PgoWarnMismatch(bool),
+    /// Where they go does not change them.
+    Remarks,
+    RemarksFormat(String),
+    RemarksHotnessThreshold(String),
+    RemarksPasses(String),
+    RemarksWithHotness,
+    SampleProfile(ConfigFile),
+    /// The pipeline for unified bitcode.
+    UnifiedLto(String),
+    UniqueBasicBlockSectionNames(bool),
+    ValidateAllVtablesHaveTypeInfos(bool),
+    VsDiagnostics,
+    WholeProgramVisibility(bool),
+}
+
+impl BackendOption {
+    fn file(&self) -> Option<&ConfigFile> {
+        match self {
+            Self::BasicBlockSectionsList(file)
+            | Self::CsProfileUse(file)
+            | Self::PassPlugin(file)
+            | Self::SampleProfile(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// Whether it acts in the thin link, on which virtual tables can be seen from outside.
+    pub fn is_about_visibility(&self) -> bool {
+        matches!(
+            self,
+            Self::KnownSafeVtables(_)
+                | Self::ValidateAllVtablesHaveTypeInfos(_)
+                | Self::WholeProgramVisibility(_)
+        )
+    }
+}
+
+impl fmt::Display for BackendOption {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let switch = |on: &bool| if *on { "--" } else { "--no-" };
+        match self {
+            Self::AaPipeline(passes) => write!(out, "--lto-aa-pipeline={passes}"),
+            Self::BasicBlockAddressMap(on) => {
+                write!(out, "{}lto-basic-block-address-map", switch(on))
+            }
+            Self::BasicBlockSections(which) => write!(out, "--lto-basic-block-sections={which}"),
+            Self::BasicBlockSectionsList(file)
+            | Self::CsProfileUse(file)
+            | Self::PassPlugin(file)
+            | Self::SampleProfile(file) => {
+                write!(out, "--{} (content {})", file.option, file.digest)
+            }
+            Self::CsProfileGenerate => write!(out, "--lto-cs-profile-generate"),
+            Self::CsProfileOutput(path) => write!(out, "--lto-cs-profile-file={path}"),
+            Self::DisableVerify => write!(out, "--disable-verify"),
+            Self::KnownSafeVtables(name) => write!(out, "--lto-known-safe-vtables={name}"),
+            Self::NoinhibitExec => write!(out, "--noinhibit-exec"),
+            Self::Passes(passes) => write!(out, "--lto-newpm-passes={passes}"),
+            Self::PgoWarnMismatch(on) => write!(out, "{}lto-pgo-warn-mismatch", switch(on)),
+            Self::Remarks => write!(out, "--opt-remarks-filename"),
+            Self::RemarksFormat(format) => write!(out, "--opt-remarks-format={format}"),
+            Self::RemarksHotnessThreshold(count) => {
+                write!(out, "--opt-remarks-hotness-threshold={count}")
+            }
+            Self::RemarksPasses(passes) => write!(out, "--opt-remarks-passes={passes}"),
+            Self::RemarksWithHotness => write!(out, "--opt-remarks-with-hotness"),
+            Self::UnifiedLto(kind) => write!(out, "--lto={kind}"),
+            Self::UniqueBasicBlockSectionNames(on) => {
+                write!(out, "{}lto-unique-basic-block-section-names", switch(on))
+            }
+            Self::ValidateAllVtablesHaveTypeInfos(on) => {
+                write!(out, "{}lto-validate-all-vtables-have-type-infos", switch(on))
+            }
+            Self::VsDiagnostics => write!(out, "--vs-diagnostics"),
+            Self::WholeProgramVisibility(on) => {
+                write!(out, "{}lto-whole-program-visibility", switch(on))
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct LtoConfig {
+    pub opt_level: u8,
+    pub codegen_level: u8,
+    pub relocation: Relocation,
+    /// In the order that lld applies them.
+    pub llvm_options: Vec<LlvmOption>,
+    /// Those in force, in the order given.
+    pub options: Vec<BackendOption>,
+    /// Whether lld keeps the objects, as under `--lto-obj-path`.
+    pub keeps_objects: bool,
+    pub dwo_folder: Option<PathBuf>,
+}
+
+impl LtoConfig {
+    /// Gives each setting as a line of text, in which a file stands by its content.
+    pub fn walk(&self, mut visit: impl FnMut(String)) {
+        // With no `..`, a new field does not compile until it is in the key.
+        let Self {
+            opt_level,
+            codegen_level,
+            relocation,
+            llvm_options,
+            options,
+            keeps_objects,
+            dwo_folder,
+        } = self;
+        visit(format!("--lto-O{opt_level}"));
+        visit(format!("--lto-CGO{codegen_level}"));
+        visit(String::from(match relocation {
+            Relocation::Pic => "-pie or -shared",
+            Relocation::Static => "-no-pie",
+            Relocation::OfModule => "-r",
+        }));
+        for LlvmOption { text, files } in llvm_options {
+            let contents = files.iter().map(|file| format!(" (content {})", file.digest));
+            visit(format!("-mllvm {text}{}", contents.collect::<String>()));
+        }
+        options.iter().for_each(|option| visit(option.to_string()));
+        // Such objects are a by-product, and must not have had their names changed since.
+        if *keeps_objects {
+            visit("--lto-obj-path".into());
+        }
+        if let Some(folder) = dwo_folder {
+            visit(format!("--plugin-opt=dwo_dir={}", folder.display()));
+        }
+    }
+
+    /// All that back ends read.
+    pub fn files(&self) -> impl Iterator<Item = &ConfigFile> {
+        let of_llvm = self.llvm_options.iter().flat_map(|option| &option.files);
+        of_llvm.chain(self.options.iter().filter_map(BackendOption::file))
+    }
+
+    /// The last that has this name.
+    pub fn llvm_option(&self, name: &str) -> Option<&LlvmOption> {
+        self.llvm_options.iter().rfind(|option| option.name() == name)
+    }
+
+    /// Whether names that keys leave out can later be written into an object. They cannot if a
+    /// symbol's name may change its code, as under any profile, or may reach a side file.
+    pub fn allows_fix_ups(&self) -> bool {
+        use BackendOption::{AaPipeline, CsProfileGenerate, Passes, Remarks};
+        let sees_names = |option: &BackendOption| {
+            matches!(option, AaPipeline(_) | CsProfileGenerate | Passes(_) | Remarks)
+        };
+        self.files().next().is_none()
+            && !self.options.iter().any(sees_names)
+            && !self.keeps_objects
+            && self.dwo_folder.is_none()
+            && self.llvm_options.iter().all(LlvmOption::is_name_blind)
+    }
+
+    /// Whether a pass may make code depend on the name of the module's file.
+    pub fn reads_module_name(&self) -> bool {
+        use BackendOption::{PassPlugin, Passes};
+        self.options.iter().any(|option| matches!(option, PassPlugin(_) | Passes(_)))
+            || self.llvm_options.iter().any(LlvmOption::reads_module_name)
+    }
+
+    /// Whether any option bears on whole-program visibility.
+    pub fn mentions_visibility(&self) -> bool {
+        let mentions = |option: &LlvmOption| {
+            ["whole-program-visibility", "vtables"].iter().any(|word| option.text.contains(word))
+        };
+        self.options.iter().any(BackendOption::is_about_visibility)
+            || self.llvm_options.iter().any(mentions)
+    }
+}

@@ -1,0 +1,90 @@
+//! Splits an optimised module into partitions whose code can be generated, and cached, apart.
+//! No I/O. `docs/partitions.md` has the rules.
+//!
+//! It takes the place of `SplitModule` in `Transforms/Utils/SplitModule.cpp`, whose partitions are
+//! not stable across edits.
+
+mod assembly;
+mod checksums;
+mod clusters;
+mod constraints;
+mod cuts;
+mod debug;
+mod frames;
+mod gpu;
+mod interposition;
+mod names;
+mod needs_whole;
+mod objects;
+mod options;
+mod partition;
+mod plan;
+mod sequence;
+mod strings;
+mod uses;
+
+use anyhow::{Result, bail};
+
+pub use checksums::Checksums;
+use debug::DebugInfo;
+pub use debug::tags_defined;
+pub use needs_whole::NeedsWhole;
+pub use objects::{OldNames, Seams};
+pub use options::{Options, Tags};
+pub use partition::Partition;
+use plan::Plan;
+use relto_base::threads;
+use relto_bitcode::file::File;
+use relto_bitcode::ir::Module;
+pub use strings::option_moves_strings;
+use uses::Uses;
+
+pub struct Split {
+    /// The first holds everything whose order against other objects matters.
+    pub partitions: Vec<Partition>,
+    /// Why some definitions had to share a partition.
+    pub kept_together: Vec<String>,
+    /// To be restored in what is made of the partitions.
+    pub checksums: Checksums,
+    /// To be mended in the partitions' objects.
+    pub seams: Seams,
+}
+
+pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
+    let file = File::parse(optimised)?;
+    let &[block] = &file.modules[..] else { bail!("the bitcode holds several modules") };
+    let mut module = Module::parse(&file, block)?;
+    let checksums =
+        if options.hides_checksums { Checksums::of(&module) } else { Checksums::default() };
+    checksums.hide(&mut module);
+    module.canonicalise();
+    names::respell_suffixes(&mut module, options.suffixes);
+    let uses = Uses::of_all(&module, options.threads)?;
+    let mut clusters = constraints::clusters(&module, &uses, options)?;
+    let assigned = std::mem::take(&mut clusters.assigned);
+    let debug = DebugInfo::take(&mut module, &uses, options);
+    if debug.is_emitted() || options.describes_frames {
+        frames::share_section(&mut module);
+    }
+    if options.relocatable {
+        debug.join_echoes(&module, &uses, &mut clusters);
+    }
+    let plan = Plan::make(&mut module, &uses, clusters, &debug, options);
+    let whole =
+        partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
+    let made: Result<Vec<_>> =
+        threads::map_each(options.threads, &plan.partitions, |id, _| whole.partition(id));
+    let (partitions, seams): (_, Vec<_>) = made?.into_iter().unzip();
+    let seams = Seams {
+        old_names: objects::old_names(&seams, plan.additions(&module)),
+        partitions: seams,
+        assigned,
+        relocatable: options.relocatable,
+        tag: options.tag.into(),
+        real_suffixes: options.suffixes.iter().map(|&(real, spelt)| (spelt, real)).collect(),
+    };
+    Ok(Split { partitions, kept_together: plan.kept_together, checksums, seams })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,54 @@
+//! Turns what the code generator made of the partitions into what it would of the whole module.
+//!
+//! Each step looks at all of a module's objects, so it runs after they leave the cache.
+
+mod elf;
+mod messages;
+mod old_names;
+mod output;
+mod seams;
+mod sections;
+mod symbols;
+
+use anyhow::{Context, Result};
+
+use super::names;
+use super::needs_whole::NeedsWhole;
+use elf::{Edit, Object};
+use old_names::OldName;
+pub use old_names::OldNames;
+pub use seams::{Seam, Seams, old_names};
+
+impl Seams {
+    /// Takes the objects in the order of their partitions. Adds the names that they use to `all`.
+    pub fn mend(&self, objects: &mut [Vec<u8>], all: &mut OldNames) -> Result<()> {
+        let real = |name: &[u8]| names::respelt(name, &self.real_suffixes).unwrap_or(name.into());
+        for (new, old) in &self.old_names.0 {
+            all.0.insert(real(new), OldName { name: real(&old.name), ..*old });
+        }
+        let parsed: Vec<_> =
+            objects.iter().map(|bytes| Object::parse(bytes)).collect::<Result<_>>()?;
+        sections::check(&parsed)?;
+        let mut changed = Vec::new();
+        for (number, mut edits) in symbols::edits(&parsed, self)?.into_iter().enumerate() {
+            for (index, edit) in &edits {
+                let Edit::Export(new) = edit else { continue };
+                let symbol = parsed[number].symbols.iter().find(|symbol| symbol.index == *index);
+                let name = symbol.map(|symbol| real(symbol.name)).unwrap_or_default();
+                all.0.insert(real(new), OldName { name, is_alias: true });
+            }
+            edits.extend(sections::old_names(&parsed[number], &self.partitions[number]));
+            if !edits.is_empty() {
+                changed.push((number, parsed[number].edited(&edits)?));
+            }
+        }
+        changed.into_iter().for_each(|(number, bytes)| objects[number] = bytes);
+        Ok(())
+    }
+
+    /// Adds each partition's messages to `all`, in lld's words. `module` is lld's name for the module.
+    pub fn reword(&self, diagnostics: &[Vec<u8>], module: &[u8], all: &mut Vec<u8>) -> Result<()> {
+        messages::reword(self, diagnostics, module, all)
+            .context(NeedsWhole("only the whole module gives lld's words for a message".into()))
+    }
+}

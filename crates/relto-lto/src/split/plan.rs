@@ -1,0 +1,216 @@
+//! Decides what each partition defines, and renames the statics that cross between them.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashSet};
+
+use super::clusters::Clusters;
+use super::debug::DebugInfo;
+use super::interposition::{needs_alias, torn_references};
+use super::names::{SharedNames, symbol_name};
+use super::options::Options;
+use super::sequence::{Homes, PartitionId, Partitions, Sequence};
+use super::uses::{self, Uses};
+use relto_bitcode::codes::{linkage, types};
+use relto_bitcode::ir::{Module, Operand, Value, field};
+
+pub const CALL_PROFILE: &str = "CG Profile";
+
+pub struct Plan {
+    pub partitions: Partitions,
+    pub homes: Homes,
+    pub is_copied: Vec<bool>,
+    pub keeps_name: Vec<bool>,
+    /// The hidden alias by which other partitions reach an exported definition directly.
+    pub direct_aliases: HashMap<u32, u32>,
+    /// The symbol by which other partitions' debug information gives a static's address.
+    pub debug_symbols: HashMap<u32, u32>,
+    /// The names that shared statics had.
+    pub old_names: HashMap<u32, Vec<u8>>,
+    /// Each symbol that the whole module lacks, with the global that has a name for its place.
+    added: Vec<(u32, Option<u32>)>,
+    pub shared_assembly: Vec<u8>,
+    pub kept_together: Vec<String>,
+}
+
+impl Plan {
+    pub fn make(
+        module: &mut Module,
+        uses: &[Uses],
+        mut clusters: Clusters,
+        debug: &DebugInfo,
+        options: &Options,
+    ) -> Self {
+        let (sequence, (partitions, homes)) = loop {
+            let sequence = Sequence::of(module, uses, &mut clusters, debug);
+            let cut = sequence.cut(module, uses, &clusters, options);
+            let needs_alias = |index: u32| {
+                !clusters.is_copied[index as usize] && needs_alias(module, index, options)
+            };
+            let torn = torn_references(module, uses, &cut.0, &cut.1, needs_alias);
+            if torn.is_empty() {
+                break (sequence, cut);
+            }
+            for (variable, target) in torn {
+                clusters.join(
+                    variable,
+                    target,
+                    "a pointer that can be interposed stays with its target",
+                );
+            }
+        };
+        let mut plan = Self {
+            partitions,
+            homes,
+            direct_aliases: HashMap::default(),
+            debug_symbols: HashMap::default(),
+            old_names: HashMap::default(),
+            added: Vec::new(),
+            kept_together: clusters.report(),
+            is_copied: clusters.is_copied,
+            keeps_name: clusters.keeps_name,
+            shared_assembly: clusters.shared_assembly,
+        };
+        plan.share_used_lists(module);
+        plan.keep_calling_conventions(module, uses);
+        plan.share_call_profile(module);
+        let mut names = SharedNames::new(module, options.tag);
+        if plan.partitions.len() > 1 && !options.relocatable {
+            plan.expose_echoed(module, debug, &mut names);
+        }
+        plan.expose_crossing(module, uses, &sequence, options, &mut names);
+        plan
+    }
+
+    /// The symbols that the whole module lacks, each with any old name for the same place.
+    pub fn additions<'a>(
+        &'a self,
+        module: &'a Module,
+    ) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let name = |index: u32| &*module.globals[index as usize].name;
+        self.added.iter().map(move |&(symbol, target)| {
+            let old = target.map(|at| self.old_names.get(&at).map_or(name(at), |old| old));
+            (name(symbol), symbol_name(old.unwrap_or_default()))
+        })
+    }
+
+    fn share_used_lists(&mut self, module: &Module) {
+        for (list, members) in uses::used_lists(module) {
+            self.partitions
+                .iter_mut()
+                .for_each(|partition| partition.used.push((list, Vec::new())));
+            for member in members {
+                let Some(global) = uses::named_global(module, member) else { continue };
+                let home = self.homes[global as usize].unwrap_or(PartitionId::FIRST);
+                if let Some((_, share)) = self.partitions[home].used.last_mut() {
+                    share.push(member);
+                }
+            }
+        }
+    }
+
+    /// LLVM lets a static GPU function skip saving registers unless it sees a `tail` call to it, or
+    /// any use but a call. A partition may lack the call, so it gets the other use.
+    fn keep_calling_conventions(&mut self, module: &mut Module, uses: &[Uses]) {
+        let mut is_tail_called = vec![false; uses.len()];
+        uses.iter()
+            .flat_map(|uses| &uses.calls.tail)
+            .for_each(|&callee| is_tail_called[callee as usize] = true);
+        let mut list = None;
+        for partition in &mut self.partitions {
+            let calls_here: HashSet<u32> = partition
+                .definitions
+                .iter()
+                .flat_map(|&caller| &uses[caller as usize].calls.tail)
+                .copied()
+                .collect();
+            for &copy in partition
+                .definitions
+                .iter()
+                .filter(|&&index| is_tail_called[index as usize] && !calls_here.contains(&index))
+            {
+                let list = *list.get_or_insert_with(|| module.compiler_used());
+                match partition.used.iter_mut().find(|(own, _)| *own == list) {
+                    Some((_, members)) => members.push(Value::Global(copy)),
+                    None => partition.used.push((list, vec![Value::Global(copy)])),
+                }
+            }
+        }
+    }
+
+    fn share_call_profile(&mut self, module: &Module) {
+        const CALLER: usize = 0;
+        const CALLEE: usize = 1;
+        let edges = module.flag_node(CALL_PROFILE).map(|edges| module.nodes.get(edges));
+        for edge in edges.into_iter().flat_map(|edges| edges.nodes()) {
+            let end = |position| {
+                let wrapper = module.nodes.get(module.nodes.get(edge).node(position)?);
+                uses::named_global(module, wrapper.values().next()?)
+            };
+            if let (Some(caller), Some(callee)) = (end(CALLER), end(CALLEE))
+                && let Some(home) = self.homes[caller as usize]
+            {
+                self.partitions[home].calls.push((edge, callee));
+            }
+        }
+    }
+
+    /// An alias leaves the static, its section and its users as they are without `-g`.
+    fn expose_echoed(&mut self, module: &mut Module, debug: &DebugInfo, names: &mut SharedNames) {
+        let byte = module.types.push(types::INTEGER, [Operand::Literal(8)]);
+        for (unit, index) in debug.echoed_globals() {
+            let global = &module.globals[index as usize];
+            if global.is_thread_local() {
+                // It can have no alias, so it crosses itself.
+                self.debug_symbols
+                    .extend((!self.keeps_name[index as usize]).then_some((index, index)));
+            } else if let Entry::Vacant(symbol) = self.debug_symbols.entry(index) {
+                let mut alias = global.hidden_alias(index, names.for_debugger(global, unit));
+                // Even for a function, others must declare it as a variable.
+                alias.fields[field::VALUE_TYPE] = Operand::Type(byte);
+                self.added.push((module.globals.len() as u32, Some(index)));
+                symbol.insert(module.globals.len() as u32);
+                module.globals.push(alias);
+            }
+        }
+    }
+
+    fn expose_crossing(
+        &mut self,
+        module: &mut Module,
+        uses: &[Uses],
+        sequence: &Sequence,
+        options: &Options,
+        names: &mut SharedNames,
+    ) {
+        let is_own_symbol = |index: u32| self.debug_symbols.get(&index) == Some(&index);
+        let mut crosses: Vec<bool> = (0..uses.len() as u32).map(is_own_symbol).collect();
+        for (id, partition) in self.partitions.iter_enumerated() {
+            for &used in partition.definitions.iter().flat_map(|&user| &uses[user as usize].globals)
+            {
+                let used = used as usize;
+                crosses[used] |=
+                    !self.is_copied[used] && self.homes[used].is_some_and(|home| home != id);
+            }
+        }
+        for index in (0..uses.len()).filter(|&index| crosses[index]) {
+            let global = &module.globals[index];
+            let neighbour = sequence.neighbour(index);
+            if global.is_local() {
+                let name = names.next(global, neighbour);
+                if global.linkage() == linkage::PRIVATE {
+                    self.added.push((index as u32, None));
+                } else {
+                    self.old_names.insert(index as u32, global.name.to_vec());
+                }
+                module.globals[index].name = name.into();
+                module.globals[index].make_hidden();
+            } else if needs_alias(module, index as u32, options) {
+                let alias = global.hidden_alias(index as u32, names.next(global, neighbour));
+                self.added.push((module.globals.len() as u32, Some(index as u32)));
+                self.direct_aliases.insert(index as u32, module.globals.len() as u32);
+                module.globals.push(alias);
+            }
+        }
+    }
+}

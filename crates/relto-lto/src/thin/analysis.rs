@@ -1,0 +1,59 @@
+//! Computes the fingerprint of a bitcode file.
+
+use anyhow::{Context, Result};
+
+use super::digests;
+use super::fingerprint::{ModuleFingerprint, Naming, Symbol};
+use crate::clang::Target;
+use relto_bitcode::file::File;
+use relto_bitcode::header::ModuleHeader;
+use relto_bitcode::ir::{Global, Module};
+
+impl ModuleFingerprint {
+    pub fn of(bitcode: &[u8]) -> Result<Self> {
+        let file = File::parse(bitcode)?;
+        let header = ModuleHeader::all(&file)?.into_iter().find(|header| header.is_thin);
+        let header = header.context("it holds no ThinLTO module")?;
+        let module = Module::parse(&file, header.block).ok();
+        let target = Target::of(&header.triple, module.as_ref());
+        let shows_local_names =
+            header.triple.starts_with(b"amdgcn") && module.as_ref().is_none_or(gpu_shows_names);
+        // Metadata strings are plain bytes, so this holds for IR that is not understood too.
+        let says = |word: &str| memchr::memmem::find(bitcode, word.as_bytes()).is_some();
+        let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
+        let mut names = String::new();
+        let symbols = header.symbols.iter().enumerate().map(|(index, symbol)| {
+            names.push_str(&String::from_utf8_lossy(symbol.name));
+            let plain = if symbol.is_local { Naming::Local } else { Naming::External };
+            let naming = namings.as_ref().map_or(plain, |namings| namings[index]);
+            Symbol { guid: header.guid(symbol), naming, name_end: names.len() as u32 }
+        });
+        let symbols = symbols.collect();
+        let has_plain_names = header
+            .symbols
+            .iter()
+            .all(|symbol| !symbol.name.is_empty() && str::from_utf8(symbol.name).is_ok());
+        Ok(Self {
+            hash: header.hash,
+            source: String::from_utf8_lossy(&header.source).into(),
+            is_split: file.modules.len() > 1,
+            target,
+            shows_local_names,
+            reads_files: header.reads_files()?,
+            reads_module_name: says("alloc-token-mode") && says("random"),
+            has_profile: says("ProfileSummary"),
+            symbols,
+            details: details.filter(|_| has_plain_names),
+            names,
+        })
+    }
+}
+
+/// A kernel's metadata has its arguments' names (`MetadataStreamerMsgPackV4::emitKernelArg`), and
+/// `OpenMPOpt` names LDS variables after instructions, which other passes name.
+fn gpu_shows_names(module: &Module) -> bool {
+    let has_names = |(index, global): (u32, &Global)| {
+        global.has_body() && module.body(index).ok().is_none_or(|body| body.has_local_names)
+    };
+    module.flag("openmp-device").is_some() || (0..).zip(&module.globals).any(has_names)
+}

@@ -1,0 +1,108 @@
+//! All that keys need to know of a bitcode file. It is cached by the file's digest, so a link
+//! parses only what changed. `analysis` computes it.
+
+use serde::{Deserialize, Serialize};
+
+use super::terms::flows::Flow;
+use crate::clang::Target;
+use relto_base::digest::Digest;
+use relto_bitcode::{Guid, ModuleHash};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Naming {
+    External,
+    /// Importers see it as `name.llvm.N`, where N comes from the module's hash.
+    Local,
+    /// Local, and with a serial number that other edits shift, as in `.str.12`.
+    Numbered,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Symbol {
+    pub guid: Guid,
+    pub naming: Naming,
+    pub(super) name_end: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Definition {
+    /// Covers everything that an importer receives, except what fix-ups write later.
+    pub digest: Digest,
+    /// The symbols it names, itself first. The digest refers to them by position in this list.
+    pub mentions: Vec<u32>,
+    /// As `digest`, less line numbers. See `lines`.
+    pub line_insensitive: Digest,
+    /// An object that holds any of its lines holds one of these.
+    pub debug_names: Vec<String>,
+    /// Sorted. See `name_uses::idle_arguments`.
+    pub idle_arguments: Vec<(u32, u32)>,
+    pub flows: Vec<Flow>,
+    pub reads_varargs: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MainFile {
+    /// Left out of every digest.
+    pub checksum: [u8; 16],
+    /// Its entries in `Details::files`.
+    pub marks: [u64; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Details {
+    /// Covers what comes along with any import: flags, named metadata, assembly.
+    pub base: Digest,
+    /// Symbols that metadata names, which any import may carry along.
+    pub metadata_mentions: Vec<u32>,
+    /// By symbol; `None` for declarations, and for what needs more than `effects` lists.
+    pub definitions: Vec<Option<Definition>>,
+    pub main_file: Option<MainFile>,
+    /// Sorted marks of the name and of the checksum of every file in the debug information.
+    pub files: Vec<u64>,
+    pub hides_inlining: bool,
+    /// Whether its debug information has a template argument that is a value.
+    pub has_template_values: bool,
+    /// How many of the symbols, which start with them, are variables.
+    pub variables: u32,
+    /// Those such as `llvm.used`.
+    pub appending: Vec<u32>,
+    /// Whether its target has passes of its own that sort symbols by name.
+    pub target_sorts_names: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ModuleFingerprint {
+    pub hash: ModuleHash,
+    pub source: String,
+    /// Whether its file also has a module for Full LTO.
+    pub is_split: bool,
+    pub target: Target,
+    pub reads_files: bool,
+    /// Whether it asks for allocation tokens, which `Module::createRNG` may seed by the file's name.
+    pub reads_module_name: bool,
+    /// Whether names of local values could reach its object. lld discards them, but clang keeps
+    /// them when its input is IR, whatever it is told (`CodeGenAction::ExecuteAction`).
+    pub shows_local_names: bool,
+    /// Whether it was compiled with a profile, by which LLVM turns indirect calls into direct ones.
+    pub has_profile: bool,
+    pub symbols: Vec<Symbol>,
+    /// `None` if the IR was not understood. Its importers are then keyed on all of it.
+    pub details: Option<Details>,
+    pub(super) names: String,
+}
+
+impl ModuleFingerprint {
+    /// Part of the key under which fingerprints are cached. Change it when their content changes.
+    pub const VERSION: &str = "outline 8";
+
+    pub fn name(&self, symbol: u32) -> &str {
+        let start =
+            symbol.checked_sub(1).map_or(0, |before| self.symbols[before as usize].name_end);
+        &self.names[start as usize..self.symbols[symbol as usize].name_end as usize]
+    }
+
+    /// The N of `name.llvm.N`.
+    pub fn suffix(&self) -> u64 {
+        u64::from(self.hash[0]) << 32 | u64::from(self.hash[1])
+    }
+}

@@ -1,0 +1,202 @@
+//! Which names scalar evolution can compare, whether or not they are left in the object.
+//!
+//! It sorts the terms of a sum by their operands, so `f("a") + f("b")` goes by the literals' names.
+//! The order outlasts them if `f` is inlined afterwards. So this follows each address through the
+//! job's definitions, as inlining could carry it, to see whether it or a value made of it is ever
+//! combined with another. What cannot be followed, such as a store, counts as combined. So does
+//! a branch's condition, which LLVM may turn into the value that the branch chooses.
+//!
+//! Operands are compared only between instructions of one kind, position by position. So two names
+//! meet only if their first uses have the same shape, and `circles` can bring them together.
+
+pub mod circles;
+pub mod flows;
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+
+use self::flows::{Place, Shape};
+use super::fingerprint::ModuleFingerprint;
+use super::name_uses::is_built_in;
+use relto_base::graph;
+use relto_bitcode::Guid;
+
+/// LLVM turns loads into calls such as `memcmp`, and back. None has more operands than this.
+const LIBRARY_OPERANDS: u32 = 4;
+
+/// What `sprintf(buffer, "%s", address)` may become.
+const AS_STPCPY: Class = Class::Call { position: 2, operands: 3 };
+
+/// A shape, as far as LLVM's comparison sees it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Any,
+    Plain,
+    Call { position: u32, operands: u32 },
+}
+
+impl Class {
+    fn may_be(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Any, _) => true,
+            // No load becomes a callee, or the last of two or three arguments.
+            (Self::Plain, Self::Call { position, operands }) => {
+                (1..=LIBRARY_OPERANDS).contains(&operands)
+                    && (position == 1 || position > 1 && position + 1 < operands)
+            }
+            _ => self == other,
+        }
+    }
+}
+
+struct Use {
+    class: Class,
+    to: Place<Guid>,
+    /// Whether it calls a function that the job cannot inline, and so leaves the name in the object.
+    is_lasting: bool,
+    is_null_test: bool,
+}
+
+/// The flows of all of a job's definitions.
+#[derive(Default)]
+pub struct Terms {
+    /// Where an address goes as it is.
+    copies: HashMap<Place<Guid>, Vec<Place<Guid>>>,
+    /// Where a value made of an address goes first.
+    uses: HashMap<Place<Guid>, Vec<Use>>,
+    /// The places from which an address goes into a `phi` or a `select`.
+    chosen: HashSet<Place<Guid>>,
+    /// The places from which such a value goes on to be a term.
+    combined: HashSet<Place<Guid>>,
+}
+
+impl Terms {
+    /// Takes each module, its own first, with the symbols that the job defines from it.
+    pub fn new(by_module: &[(impl AsRef<ModuleFingerprint>, Vec<u32>)]) -> Self {
+        let by_module =
+            || by_module.iter().map(|(fingerprint, symbols)| (fingerprint.as_ref(), symbols));
+        let defined_by_first = |count| -> HashSet<Guid> {
+            let by_module = by_module().take(count);
+            by_module
+                .flat_map(|(fingerprint, all)| {
+                    all.iter().map(|&at| fingerprint.symbols[at as usize].guid)
+                })
+                .collect()
+        };
+        let (own, defined) = (defined_by_first(1), defined_by_first(usize::MAX));
+        let mut terms = Self::default();
+        let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
+        let (mut taken, mut parameters) = (HashSet::default(), HashSet::default());
+        for (fingerprint, symbols) in by_module() {
+            let Some(details) = &fingerprint.details else { continue };
+            let guid = |symbol: u32| fingerprint.symbols[symbol as usize].guid;
+            let place = |place| match place {
+                Place::Address(symbol) => Place::Address(guid(symbol)),
+                Place::Content(symbol) => Place::Content(guid(symbol)),
+                Place::Parameter(function, at) => Place::Parameter(function.map(guid), at),
+                Place::Result(function) => Place::Result(function.map(guid)),
+                Place::Term => Place::Term,
+            };
+            let stays = |callee| !is_built_in(fingerprint.name(callee).as_bytes());
+            let classes = |shape| match shape {
+                // LLVM may change the signature of a function of the job's own.
+                Shape::Call { callee: Some(callee), .. } if own.contains(&guid(callee)) => {
+                    vec![Class::Any]
+                }
+                Shape::Call { position, operands, .. }
+                    if operands > LIBRARY_OPERANDS || position == 0 =>
+                {
+                    vec![Class::Call { position, operands }]
+                }
+                // Only a built-in call becomes a load, or another call.
+                Shape::Call { callee, position: position @ 2.., operands }
+                    if position + 1 == operands =>
+                {
+                    let shape = Class::Call { position, operands };
+                    match callee.is_some_and(stays) {
+                        true => vec![shape],
+                        false => vec![shape, Class::Plain, AS_STPCPY],
+                    }
+                }
+                Shape::Call { callee: Some(callee), position, operands } if stays(callee) => {
+                    vec![Class::Call { position, operands }]
+                }
+                Shape::Call { .. } | Shape::Plain | Shape::NullTest => vec![Class::Plain],
+                Shape::Choice => vec![],
+                Shape::Unknown => vec![Class::Any],
+            };
+            let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
+            for flow in definitions.flat_map(|definition| &definition.flows) {
+                let (from, to) = (place(flow.from), place(flow.to));
+                match (from, flow.shape) {
+                    (Place::Address(_), Some(Shape::Call { position: 0, callee: Some(_), .. })) => {
+                    }
+                    (Place::Address(symbol), _) => _ = taken.insert(symbol),
+                    (Place::Parameter(Some(function), at), _) => {
+                        _ = parameters.insert((function, at))
+                    }
+                    _ => {}
+                }
+                match flow.shape {
+                    _ if flow.is_derived => sources.entry(to).or_default().push(from),
+                    Some(Shape::Choice) => _ = terms.chosen.insert(from),
+                    Some(shape) => {
+                        let is_null_test = shape == Shape::NullTest;
+                        let is_lasting = matches!(shape, Shape::Call { callee: Some(callee), .. }
+                            if stays(callee) && !defined.contains(&guid(callee)));
+                        let uses = classes(shape).into_iter().map(|class| Use {
+                            class,
+                            to,
+                            is_lasting,
+                            is_null_test,
+                        });
+                        terms.uses.entry(from).or_default().extend(uses);
+                    }
+                    None => terms.copies.entry(from).or_default().push(to),
+                }
+            }
+        }
+        // An indirect call may become one to any function whose address is taken.
+        let passed = parameters.into_iter().filter(|(function, _)| taken.contains(function));
+        let passed = passed.map(|(function, at)| {
+            (Place::Parameter(None, at), Place::Parameter(Some(function), at))
+        });
+        let returned = taken.iter().map(|&each| (Place::Result(Some(each)), Place::Result(None)));
+        for (from, to) in passed.chain(returned) {
+            terms.copies.entry(from).or_default().push(to);
+            sources.entry(to).or_default().push(from);
+        }
+        let combined =
+            graph::reachable([Place::Term], |to| sources.remove(&to).unwrap_or_default());
+        Self { combined: combined.into_iter().collect(), ..terms }
+    }
+
+    /// Each set of `symbols`, by position, that can be compared with each other in one of `circles`.
+    pub fn comparable(
+        &self,
+        symbols: &[Guid],
+        is_used: &[bool],
+        circles: &[Vec<u32>],
+    ) -> Vec<Vec<u32>> {
+        let classes = |(&symbol, &is_used): (&Guid, &bool)| {
+            let copies = |place| self.copies.get(&place).into_iter().flatten().copied();
+            let places = graph::reachable([Place::Address(symbol)], copies);
+            let uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
+            let is_chosen = places.iter().any(|place| self.chosen.contains(place));
+            let uses = uses
+                .filter(|each| (is_used || !each.is_lasting) && (is_chosen || !each.is_null_test));
+            uses.filter(|each| self.combined.contains(&each.to)).map(|each| each.class).collect()
+        };
+        let classes: Vec<BTreeSet<Class>> = symbols.iter().zip(is_used).map(classes).collect();
+        let mut sets = BTreeSet::new();
+        for circle in circles {
+            let of = |&position: &u32| &classes[position as usize];
+            for &class in circle.iter().flat_map(of).collect::<BTreeSet<_>>() {
+                let members = circle.iter().filter(|at| of(at).iter().any(|its| its.may_be(class)));
+                sets.insert(members.copied().collect::<BTreeSet<u32>>());
+            }
+        }
+        sets.into_iter().filter(|set| set.len() > 1).map(Vec::from_iter).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! The shared cache, kept in the server's action cache.
+//!
+//! Each key stands for an action that is never run, whose one output is the entry. The action is
+//! well formed and uploaded, because some servers check it before they keep a result.
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+use tonic::Code;
+
+use super::action::{EncodedAction, Spec};
+use super::blob::{Blob, off_thread};
+use super::client::Client;
+use super::connection::{Call, LARGEST_MESSAGE};
+use super::download::Named;
+use super::fault::{Fault, Result};
+use super::reapi;
+use super::reapi::action_cache_client::ActionCacheClient;
+use super::traffic;
+use relto_base::digest::Digest;
+
+const ENTRY: &str = "entry";
+
+fn action_for(key: Digest) -> Result<EncodedAction> {
+    let arguments = vec!["relto-cache-entry-v1".into(), key.to_string()];
+    Spec { arguments, outputs: vec![ENTRY.into()], ..Default::default() }.encode()
+}
+
+impl Client {
+    /// REAPI has no batch lookup, so all the requests go out before any answer is awaited.
+    pub async fn lookup(&self, keys: &[Digest]) -> Vec<Option<Vec<u8>>> {
+        let mut entries = vec![None; keys.len()];
+        if keys.is_empty() || self.connection.offer().await.is_err() {
+            return entries;
+        }
+        let transfer = traffic::transfer();
+        let finding: FuturesOrdered<_> = keys.iter().map(|&key| self.find_entry(key)).collect();
+        let found: Vec<_> = finding.collect().await;
+        transfer.end("lookup");
+        let (indices, blobs): (Vec<_>, Vec<_>) = (found.into_iter().enumerate())
+            .filter_map(|(index, found)| Some((index, self.hit(found)?)))
+            .unzip();
+        for (index, content) in indices.into_iter().zip(self.downloader.fetch(blobs).await) {
+            entries[index] = self.hit(content);
+        }
+        entries
+    }
+
+    /// An absent or evicted entry is an ordinary miss; any other miss deserves a warning.
+    fn hit<T>(&self, result: Result<T>) -> Option<T> {
+        match &result {
+            Err(fault) if fault.code != Code::NotFound => self.connection.health.warn(fault),
+            _ => {}
+        }
+        result.ok()
+    }
+
+    async fn find_entry(&self, key: Digest) -> Result<Named> {
+        let action = action_for(key)?.id;
+        let get = |call: Call| async move {
+            let request = reapi::GetActionResultRequest {
+                instance_name: self.connection.instance(),
+                action_digest: Some(action.to_wire()),
+                inline_output_files: vec![ENTRY.into()],
+                ..Default::default()
+            };
+            let mut service =
+                ActionCacheClient::new(call.channel()).max_decoding_message_size(LARGEST_MESSAGE);
+            Ok(service.get_action_result(call.request(request)).await?.into_inner())
+        };
+        let result = self.connection.call("reading the shared cache", get).await?;
+        let entry = result.output_files.into_iter().find(|file| file.path == ENTRY);
+        Named::output(entry.ok_or_else(|| Fault::bad_answer("a cached result has no entry"))?)
+    }
+
+    pub async fn publish(&self, key: Digest, entry: Arc<[u8]>) {
+        if !self.connection.offer().await.is_ok_and(|offer| offer.cache_writes) {
+            return;
+        }
+        let result = tokio::select! {
+            biased;
+            () = self.publishing.shut.raised() => return,
+            result = self.write_entry(key, entry) => result,
+        };
+        self.publishing.record(&result);
+        match result {
+            Ok(()) => {}
+            Err(fault) if fault.is_refusal() => self.connection.health.warn(&Fault::local(
+                format_args!("{fault}; set remote_read_only if this cache is not yours to write"),
+            )),
+            Err(fault) => self.connection.health.warn(&fault),
+        }
+    }
+
+    async fn write_entry(&self, key: Digest, entry: Arc<[u8]>) -> Result<()> {
+        let EncodedAction { id: action, mut blobs } = action_for(key)?;
+        let entry = off_thread(|| Blob::from_bytes(entry)).await?;
+        let entry_id = entry.id;
+        blobs.push(entry);
+        self.uploader.ensure(&blobs).await?;
+        drop(blobs);
+        let update = |call: Call| async move {
+            let digest = Some(entry_id.to_wire());
+            let file = reapi::OutputFile { path: ENTRY.into(), digest, ..Default::default() };
+            let result = reapi::ActionResult { output_files: vec![file], ..Default::default() };
+            let request = reapi::UpdateActionResultRequest {
+                instance_name: self.connection.instance(),
+                action_digest: Some(action.to_wire()),
+                action_result: Some(result),
+                ..Default::default()
+            };
+            let mut service = ActionCacheClient::new(call.channel());
+            service.update_action_result(call.request(request)).await?;
+            Ok(())
+        };
+        self.connection.call("writing the shared cache", update).await
+    }
+}

@@ -1,0 +1,24 @@
+//! What a pipeline starts from.
+
+use relto_engine::exec::ExecContext;
+use relto_lld::inputs::Inputs;
+use relto_lld::linker::Linker;
+use relto_lld::stamps::Stamps;
+use relto_lto::config::LtoConfig;
+
+use super::jobs::journal::Journal;
+use super::jobs::keys::KeyBase;
+use crate::settings::{Backend, Partitions};
+
+/// A pipeline takes this apart in its first line, and gives each step only what that step needs.
+pub struct Link<'a> {
+    pub linker: Linker<'a>,
+    pub inputs: &'a Inputs,
+    pub config: &'a LtoConfig,
+    pub stamps: Stamps<'a>,
+    pub key_base: &'a KeyBase,
+    pub journal: &'a Journal,
+    pub exec: ExecContext<'a>,
+    pub backend: Backend,
+    pub partitions: Partitions,
+}

@@ -1,0 +1,56 @@
+//! How each of a link's jobs ended, gathered step by step for lld and for the report.
+
+use relto_base::digest::Digest;
+use relto_engine::job::Job;
+use relto_engine::ledger::Outcome;
+use relto_lld::diagnostics;
+use relto_lld::handoff::Verdict;
+
+use super::journal::Journal;
+use crate::report::history::Mark;
+use crate::report::line::JobLine;
+use crate::report::reason::Reason;
+
+pub struct JobLog<'a> {
+    pub journal: &'a Journal,
+    /// In link order.
+    pub jobs: Vec<(JobLine, Mark)>,
+    pub verdict: Verdict,
+    /// Why some code could not be cut into partitions.
+    pub kept_together: Vec<String>,
+}
+
+impl<'a> JobLog<'a> {
+    pub fn new(journal: &'a Journal) -> Self {
+        Self { journal, jobs: Vec::new(), verdict: Verdict::default(), kept_together: Vec::new() }
+    }
+
+    /// `content` is the digest of the job's own bitcode. `of_imports` seeks the cause of a miss in
+    /// the modules that it imports from. Returns that cause, if it missed.
+    pub fn add(
+        &mut self,
+        job: &Job,
+        content: &Digest,
+        outcome: Outcome,
+        of_imports: impl FnOnce() -> Option<Reason>,
+    ) -> Option<&mut Reason> {
+        let (mark, hit) = (Mark::of(job, content, outcome.cost), outcome.source.is_hit());
+        let why = (!hit).then(|| {
+            let (description, had_entry) = (&self.journal.description, outcome.had_unfit_entry);
+            self.journal.past().reason(&job.name, &mark, description, had_entry, of_imports)
+        });
+        let line = JobLine {
+            name: job.name.clone(),
+            hit,
+            source: outcome.source,
+            why,
+            size: job.size,
+            object_bytes: outcome.object_bytes,
+            seconds: outcome.cost.seconds,
+        };
+        diagnostics::append(&mut self.verdict.diagnostics, &outcome.diagnostics);
+        self.verdict.has_failed |= outcome.has_failed;
+        self.jobs.push((line, mark));
+        self.jobs.last_mut()?.0.why.as_mut()
+    }
+}

@@ -1,0 +1,264 @@
+//! Generates the code of partitions.
+//!
+//! lld is the generator wherever a partition runs, since every toolchain has it. An outside
+//! distributor gets the clang command that does the same.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, anyhow};
+use index_vec::{IndexSlice, IndexVec};
+use relto_base::digest::Hasher;
+use relto_base::paths::joined;
+use relto_base::threads::lock;
+use relto_engine::action::{Action, Input, Step};
+use relto_engine::action_result::{ActionResult, Cost};
+use relto_engine::exec::{self, ExecContext};
+use relto_engine::executor::{Batch, Executor, Overheads, Place};
+use relto_engine::job::{Job, JobId};
+use relto_engine::ledger::Outcome;
+use relto_lld::config::codegen_words;
+use relto_lld::linker::Linker;
+use relto_lld::stamps::Stamps;
+use relto_lto::clang::{self, Flags, Target};
+use relto_lto::config::LtoConfig;
+use relto_lto::keys::Keys;
+use relto_lto::split::{NeedsWhole, OldNames};
+
+use super::splitter::{CannotSplit, PartitionJob};
+use crate::link::jobs::keys::KeyBase;
+use crate::link::jobs::lld_batch::LldBatch;
+use crate::link::jobs::log::JobLog;
+use crate::link::jobs::tools::{CLANG, LLD, deliver_side_files};
+
+/// What an lld process costs beyond the partitions in it.
+const START: Cost = Cost { seconds: 0.05, peak_bytes: 0 };
+
+/// Makes lld generate code for its inputs as they are.
+const AS_THEY_ARE: &str = "-r --lto-newpm-passes=no-op-module --thinlto-single-module=.bc \
+    -mllvm -thinlto-assume-merged -mllvm -disable-bitcode-version-upgrade";
+
+pub struct Generator<'a> {
+    pub linker: Linker<'a>,
+    pub config: &'a LtoConfig,
+    pub stamps: Stamps<'a>,
+    pub partitions: &'a IndexSlice<JobId, [PartitionJob]>,
+}
+
+#[derive(Default)]
+pub struct Generated {
+    /// One for each partition.
+    pub objects: Vec<Vec<u8>>,
+    /// The statics that they rename.
+    pub old_names: OldNames,
+}
+
+fn keys_of(partition: &PartitionJob, base: &KeyBase) -> Keys {
+    let mut key = Hasher::new("partition");
+    key.digest(&base.digest("partition"))
+        .digest(&partition.input.digest)
+        .number(partition.is_pic.into());
+    key.bytes(partition.dwo_folder.clone().unwrap_or_default().as_os_str().as_encoded_bytes());
+    if partition.reads_files { Keys::default() } else { Keys::exact(key.finish()) }
+}
+
+/// The cut may be to blame for a failure, and the whole module may well compile.
+fn check_all_compiled(outcomes: &[Outcome]) -> Result<()> {
+    if let Some(crashed) = outcomes.iter().find(|outcome| outcome.has_crashed) {
+        let diagnostics = String::from_utf8_lossy(&crashed.diagnostics);
+        let report = diagnostics.rsplit("relto: error: ").next().unwrap_or_default();
+        return Err(anyhow!("{}", report.trim_end()).context(CannotSplit));
+    }
+    if outcomes.iter().any(|outcome| outcome.has_failed) {
+        return Err(anyhow!(NeedsWhole("a partition does not compile".into())).context(CannotSplit));
+    }
+    Ok(())
+}
+
+impl Generator<'_> {
+    pub fn generate(
+        &self,
+        context: &ExecContext,
+        base: &KeyBase,
+        log: &mut JobLog,
+    ) -> Result<Generated> {
+        let partitions = self.partitions;
+        if partitions.is_empty() {
+            return Ok(Generated::default());
+        }
+        let job =
+            |each: &PartitionJob| log.journal.job(&each.name, each.input.size, keys_of(each, base));
+        let jobs: IndexVec<JobId, Job> = partitions.iter().map(job).collect();
+        let objects = Mutex::new(vec![Vec::new(); partitions.len()]);
+        let deliver = |job: JobId, mut result: ActionResult| {
+            let source = &partitions[job].source;
+            for file in result.side_files.iter_mut().flatten().chain([&mut result.object]) {
+                source.checksums.restore(file);
+                source.seams.old_names.restore_callees(file).context(CannotSplit)?;
+            }
+            deliver_side_files(&result, &partitions[job].side_files())?;
+            lock(&objects)[job.index()] = result.object;
+            Ok(())
+        };
+        let mut outcomes = exec::run(context, "back ends", &jobs, self, &deliver)?.raw;
+        check_all_compiled(&outcomes)?;
+
+        let generated = self.mend(std::mem::take(&mut lock(&objects)), &mut outcomes, log)?;
+        for ((job, partition), outcome) in jobs.iter().zip(partitions).zip(outcomes) {
+            log.add(job, &partition.input.digest, outcome, || None);
+        }
+        for (job, partition) in
+            partitions.iter_enumerated().filter(|_| self.linker.command.keeps_temporaries())
+        {
+            let path = joined(self.linker.command.output(), format!(".partition.{job}.bc"));
+            fs::write(path, partition.input.read()?)?;
+        }
+        Ok(generated)
+    }
+
+    /// Makes each module's objects and diagnostics read as the whole module's would.
+    fn mend(
+        &self,
+        mut objects: Vec<Vec<u8>>,
+        outcomes: &mut [Outcome],
+        log: &mut JobLog,
+    ) -> Result<Generated> {
+        let diagnostics: Vec<_> =
+            outcomes.iter_mut().map(|outcome| std::mem::take(&mut outcome.diagnostics)).collect();
+        let (mut old_names, mut start) = (OldNames::default(), 0);
+        for module in
+            self.partitions.raw.chunk_by(|one, other| Arc::ptr_eq(&one.source, &other.source))
+        {
+            let (source, own) = (&module[0].source, start..start + module.len());
+            start = own.end;
+            let reworded = source.seams.reword(
+                &diagnostics[own.clone()],
+                &source.id,
+                &mut log.verdict.diagnostics,
+            );
+            reworded.context(CannotSplit)?;
+            source.seams.mend(&mut objects[own], &mut old_names).context(CannotSplit)?;
+        }
+        Ok(Generated { objects, old_names })
+    }
+
+    /// All but the inputs and outputs.
+    fn args(&self, partition: &PartitionJob) -> Vec<OsString> {
+        let config = self.config;
+        let mut args: Vec<OsString> = AS_THEY_ARE.split(' ').map(Into::into).collect();
+        args.push(format!("--lto-CGO{}", config.codegen_level).into());
+        let model =
+            format!("-relocation-model={}", if partition.is_pic { "pic" } else { "static" });
+        let options =
+            [&model].into_iter().chain(config.llvm_options.iter().map(|option| &option.text));
+        args.extend(options.flat_map(|option| ["-mllvm".into(), option.into()]));
+        args.extend(codegen_words(self.linker.command));
+        args.extend(
+            partition.dwo_folder.iter().map(|folder| joined("--plugin-opt=dwo_dir=", folder)),
+        );
+        args
+    }
+
+    fn for_distributor(&self, partition: &PartitionJob, prefix: &str) -> Result<Option<Action>> {
+        let flags =
+            Flags::of(self.config, &Target::read(&partition.input.read()?)?, |_| String::new());
+        let Some(mut args) = flags.filter(Flags::can_take_two_steps).map(|flags| flags.generator())
+        else {
+            return Ok(None);
+        };
+        let [name, object, dwo] =
+            ["0.bc", "out.o", "out.dwo"].map(|name| format!("{prefix}{name}"));
+        let mut outputs = vec![object.clone()];
+        for file in partition.side_files() {
+            args.extend(clang::split_dwarf(&file.to_string_lossy(), &dwo));
+            outputs.push(dwo.clone());
+        }
+        args.extend(["-o", &object, "-x", "ir", &name].map(String::from));
+        Ok(Some(Action {
+            inputs: vec![Input { name, ..partition.input.clone() }],
+            steps: vec![Step { tool: CLANG, args, outputs }],
+        }))
+    }
+}
+
+impl Executor for Generator<'_> {
+    fn overheads(&self) -> Overheads {
+        let is_uniform = self.partitions.iter().all(|partition| {
+            partition.dwo_folder.is_none() && partition.is_pic == self.partitions[0].is_pic
+        });
+        Overheads { batch: is_uniform.then_some(START), single: Some(START.seconds) }
+    }
+
+    fn run(&self, batch: &mut Batch) -> Result<()> {
+        let first = &self.partitions[batch.jobs[0]];
+        let mut args = self.args(first);
+        for &job in batch.jobs {
+            let path = batch.folder.join(format!("{job}.bc"));
+            fs::write(&path, self.partitions[job].input.read()?)?;
+            args.push(path.into());
+        }
+        // A file from an earlier link must not pass for this one's.
+        first.side_files().iter().for_each(|stale| _ = fs::remove_file(stale));
+        let command_for = |job: JobId| {
+            let kept = joined(self.linker.command.output(), ".crash.bc");
+            let _ = self.partitions[job].input.read().and_then(|bitcode| fs::write(&kept, bitcode));
+            self.linker.by_hand([self.args(&self.partitions[job]), vec![kept]].concat())
+        };
+        let digests: foldhash::HashSet<_> =
+            batch.jobs.iter().map(|&job| self.partitions[job].input.digest).collect();
+        let lld = LldBatch {
+            args,
+            modules: batch.jobs.iter().copied().map(Some).collect(),
+            can_stream: digests.len() == batch.jobs.len(),
+            preamble: &[],
+            start_seconds: START.seconds,
+            side_files: &|_| first.side_files(),
+            check_inputs: &|| Ok(()),
+            command_for: &command_for,
+        };
+        let result = lld.run(self.linker.toolchain, batch);
+        // That of the empty Full LTO module which `--lto-obj-path` makes lld compile.
+        first.dwo_folder.iter().for_each(|folder| _ = fs::remove_file(folder.join("0.dwo")));
+        result
+    }
+
+    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
+        let (partition, config) = (&self.partitions[job], self.config);
+        let reads_options = config
+            .files()
+            .any(|file| !file.option.contains("profile") || !file.option.starts_with("lto-"));
+        let is_below = |path: &PathBuf| {
+            path.components().all(|part| matches!(part, std::path::Component::Normal(_)))
+        };
+        match place {
+            _ if partition.reads_files || reads_options => Ok(None),
+            Place::Distributor(prefix) => self.for_distributor(partition, prefix),
+            _ if !partition.side_files().iter().all(is_below) => Ok(None),
+            _ => {
+                let own = ["0.bc", "--thinlto-jobs=1", "--lto-obj-path=object", "-o", "out"]
+                    .map(OsString::from);
+                let text = |words: Vec<OsString>| {
+                    words
+                        .into_iter()
+                        .map(|word| word.into_string().ok())
+                        .collect::<Option<Vec<_>>>()
+                };
+                let outputs = ["object1".into()]
+                    .into_iter()
+                    .chain(partition.side_files().into_iter().map(OsString::from));
+                let step = text(self.args(partition).into_iter().chain(own).collect())
+                    .zip(text(outputs.collect()));
+                Ok(step.map(|(args, outputs)| Action {
+                    inputs: vec![partition.input.clone()],
+                    steps: vec![Step { tool: LLD, args, outputs }],
+                }))
+            }
+        }
+    }
+
+    fn check_inputs(&self, _: JobId) -> Result<()> {
+        self.stamps.check_tools()
+    }
+}

@@ -1,0 +1,175 @@
+//! Tells `relto_lto::split` what the link allows, and makes a job of each partition.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use relto_base::paths::path_of;
+use relto_base::threads;
+use relto_base::trace::phase;
+use relto_bitcode::file::File;
+use relto_bitcode::header::ModuleHeader;
+use relto_engine::action::Input;
+use relto_lld::inputs::Inputs;
+use relto_lld::linker::Linker;
+use relto_lld::names::Names;
+use relto_lld::options::Opt;
+use relto_lto::clang::Target;
+use relto_lto::config::{LtoConfig, Relocation};
+use relto_lto::split::{self, Checksums, Options, Seams};
+use relto_lto::thin::module::FileId;
+
+use super::surroundings;
+use crate::link::jobs::keys::KeyBase;
+use crate::link::jobs::log::JobLog;
+use crate::report::reason::demangled;
+use crate::settings::Partitions;
+
+/// The link is then done again without partitions.
+#[derive(Debug, thiserror::Error)]
+#[error("the optimised code cannot be split")]
+pub struct CannotSplit;
+
+/// An optimised module to split.
+#[derive(Clone, Copy)]
+pub struct Whole<'a> {
+    pub bitcode: &'a [u8],
+    pub at_most: usize,
+    /// What lld's messages call it.
+    pub id: &'a [u8],
+    /// For a ThinLTO module: its file and name, a tag unique in the link, and the suffixes to respell.
+    pub file: Option<FileId>,
+    pub name: &'a str,
+    pub tag: &'a str,
+    pub suffixes: &'a [(u64, u64)],
+}
+
+impl<'a> Whole<'a> {
+    /// Full LTO's one module.
+    pub fn program(bitcode: &'a [u8]) -> Self {
+        Self {
+            bitcode,
+            at_most: usize::MAX,
+            id: b"ld-temp.o",
+            file: None,
+            name: "",
+            tag: "",
+            suffixes: &[],
+        }
+    }
+}
+
+pub struct PartitionJob {
+    pub name: String,
+    pub input: Input,
+    pub is_pic: bool,
+    pub reads_files: bool,
+    /// Under split DWARF, the folder of its `.dwo` file.
+    pub dwo_folder: Option<PathBuf>,
+    pub source: Arc<Source>,
+}
+
+/// What the partitions of one module share.
+pub struct Source {
+    pub id: Vec<u8>,
+    pub checksums: Checksums,
+    pub seams: Seams,
+}
+
+impl PartitionJob {
+    /// lld names the file by the task's number.
+    pub fn side_files(&self) -> Vec<PathBuf> {
+        self.dwo_folder.iter().map(|folder| folder.join("1.dwo")).collect()
+    }
+}
+
+pub struct Splitter<'a> {
+    pub linker: Linker<'a>,
+    pub inputs: &'a Inputs,
+    pub config: &'a LtoConfig,
+    pub partitions: Partitions,
+    pub key_base: &'a KeyBase,
+    pub threads: usize,
+}
+
+impl Splitter<'_> {
+    /// Adds to `names` the statics that it renames.
+    pub fn split(
+        &self,
+        whole: &Whole,
+        names: &mut Names,
+        log: &mut JobLog,
+    ) -> Result<Vec<PartitionJob>> {
+        let caught =
+            phase("split", || catch_unwind(AssertUnwindSafe(|| self.cut(whole, names, log))));
+        caught.unwrap_or_else(|_| Err(anyhow!("the splitter crashed"))).context(CannotSplit)
+    }
+
+    fn cut(&self, whole: &Whole, names: &mut Names, log: &mut JobLog) -> Result<Vec<PartitionJob>> {
+        let Self { linker, inputs, config, threads, .. } = *self;
+        let is_pic = self.is_pic(whole.bitcode)?;
+        let options = Options {
+            at_least: if let Partitions::AtLeast(count) = self.partitions { count } else { 1 },
+            at_most: whole.at_most,
+            relocatable: config.relocation == Relocation::OfModule,
+            merges_strings: self.merges_strings(),
+            is_pic,
+            tag: whole.tag,
+            suffixes: whole.suffixes,
+            hides_checksums: self.key_base.allows_fix_ups,
+            describes_frames: (config.llvm_options.iter())
+                .any(|option| option.name() == "force-dwarf-frame-section" && option.is_on()),
+            listed_names: &surroundings::listed_names(linker.command, config, inputs),
+            tags_elsewhere: &|tags| surroundings::tags_elsewhere(inputs, whole.file, tags, threads),
+            threads,
+        };
+        let split = split::split(whole.bitcode, &options)?;
+        log.kept_together.extend(split.kept_together);
+        for (seen, real) in split.seams.old_names.spellings() {
+            names.add(path_of(&seen), path_of(&real));
+        }
+        let source = Arc::new(Source {
+            id: whole.id.into(),
+            checksums: split.checksums,
+            seams: split.seams,
+        });
+        threads::map(threads, split.partitions.len(), |number| {
+            let split::Partition { label, title, bitcode } = &split.partitions[number];
+            Ok(PartitionJob {
+                name: format!("{}partition {label} ({})", whole.name, demangled(title)),
+                input: Input::from_bytes("0.bc".into(), Arc::from(&bitcode[..])),
+                is_pic,
+                reads_files: ModuleHeader::all(&File::parse(bitcode)?)?[0].reads_files()?,
+                dwo_folder: (config.dwo_folder.as_ref())
+                    .map(|folder| folder.join(format!("{}{label}", whole.tag))),
+                source: source.clone(),
+            })
+        })
+    }
+
+    fn is_pic(&self, bitcode: &[u8]) -> Result<bool> {
+        Ok(match (self.config.llvm_option("relocation-model"), self.config.relocation) {
+            (Some(model), _) => model.value() == Some("pic"),
+            (None, Relocation::OfModule) => {
+                Target::read(bitcode)?.is_pic(self.config).unwrap_or(false)
+            }
+            (None, relocation) => relocation == Relocation::Pic,
+        })
+    }
+
+    /// See `ObjFile::shouldMerge` in lld's `ELF/InputFiles.cpp`. `--unique` keeps input sections apart.
+    fn merges_strings(&self) -> bool {
+        let command = self.linker.command;
+        let level =
+            command.value(Opt::OptLevel).map(|level| level.to_string_lossy().parse::<u32>());
+        (level.is_none_or(|level| level.is_ok_and(|level| level > 0))
+            || command.has(Opt::Relocatable))
+            && !command.has(Opt::Unique)
+            && !self
+                .config
+                .llvm_options
+                .iter()
+                .any(|option| split::option_moves_strings(option.name()))
+    }
+}

@@ -1,0 +1,256 @@
+//! Compiles ThinLTO modules: one alone with clang, which is quick to start and can run anywhere,
+//! and many together with lld, which must first repeat the thin link.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use aho_corasick::AhoCorasick;
+use anyhow::{Context, Result, ensure};
+use foldhash::{HashMap, HashSet};
+use index_vec::IndexSlice;
+use relto_base::paths::joined;
+use relto_base::threads::lock;
+use relto_engine::action::{Action, Finished};
+use relto_engine::action_result::{ActionResult, Cost};
+use relto_engine::exec::{self, ExecContext};
+use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
+use relto_engine::job::{Job, JobId};
+use relto_engine::local::{self, Death};
+use relto_lld::diagnostics;
+use relto_lld::options::Opt;
+use relto_lld::stamps::Stamps;
+
+use super::clang::Clang;
+use super::modules::Modules;
+use super::plan::Plan;
+use super::recipe::Recipe;
+use super::speculative::SpeculativeCompile;
+use crate::link::jobs::keys::check_object;
+use crate::link::jobs::lld_batch::LldBatch;
+use crate::link::jobs::log::JobLog;
+use crate::link::jobs::tools::{self, deliver_side_files};
+use crate::settings::Backend;
+
+/// What a clang process costs beyond the same job in a batch, mostly in page faults.
+const CLANG_SECONDS: f64 = 0.07;
+
+pub struct ThinExecutor<'a> {
+    pub clang: Clang<'a>,
+    pub stamps: Stamps<'a>,
+    pub backend: Backend,
+    pub modules: &'a Modules<'a>,
+    pub plan: &'a Plan,
+    pub speculative: Option<SpeculativeCompile>,
+}
+
+impl ThinExecutor<'_> {
+    /// Answers each request, but for those whose jobs stop early. Returns their optimised modules.
+    pub fn compile_all(
+        &self,
+        context: &ExecContext,
+        jobs: &IndexSlice<JobId, [Job]>,
+        log: &mut JobLog,
+    ) -> Result<HashMap<JobId, Vec<u8>>> {
+        let optimised = Mutex::new(HashMap::default());
+        let deliver = |job: JobId, result: ActionResult| {
+            self.speculative_for(job).inspect(|speculative| speculative.abandon());
+            if self.stops_early(job) {
+                lock(&optimised).insert(job, result.object);
+                return Ok(());
+            }
+            deliver_side_files(&result, &self.side_files(job))?;
+            self.plan.requests[job].answer(&result.object)
+        };
+        let outcomes = exec::run(context, "back ends", jobs, self, &deliver)?;
+        for (job, mut outcome) in outcomes.into_iter_enumerated() {
+            let (task, journal) = (&self.plan.tasks[job], log.journal);
+            outcome.diagnostics = diagnostics::with_names(&outcome.diagnostics, &self.ids(job));
+            log.add(&jobs[job], &task.own().digest, outcome, || {
+                self.modules.changed_import(task, journal)
+            });
+        }
+        Ok(std::mem::take(&mut lock(&optimised)))
+    }
+
+    fn stops_early(&self, job: JobId) -> bool {
+        self.plan.stops_early.contains(&job)
+    }
+
+    fn speculative_for(&self, job: JobId) -> Option<&SpeculativeCompile> {
+        self.speculative.as_ref().filter(|speculative| speculative.is_for(&self.plan.tasks[job]))
+    }
+
+    /// Where plain lld puts them.
+    fn side_files(&self, job: JobId) -> Vec<PathBuf> {
+        let task = &self.plan.tasks[job];
+        let remarks = self.clang.linker.command.path(Opt::OptRemarksFilename);
+        let remarks = remarks.map(|path| self.remarks(path, task.number as usize));
+        self.clang.dwo(task).into_iter().chain(remarks).collect()
+    }
+
+    fn remarks(&self, start: &Path, number: usize) -> PathBuf {
+        let format = self.clang.linker.command.value(Opt::OptRemarksFormat).unwrap_or_default();
+        joined(joined(start, format!(".thin.{number}.")), format).into()
+    }
+
+    /// In a batch, tasks have other numbers, and lld cannot stop after the optimiser.
+    fn needs_clang(&self, job: JobId) -> bool {
+        self.clang.config.dwo_folder.is_some() || self.stops_early(job)
+    }
+
+    fn id(&self, job: JobId) -> &OsString {
+        &self.modules.files[self.plan.tasks[job].own().file].id
+    }
+
+    fn ids(&self, job: JobId) -> Vec<&[u8]> {
+        self.plan.tasks[job].modules.iter().map(|module| &module.id[..]).collect()
+    }
+
+    fn selection(&self, jobs: &[JobId]) -> impl Iterator<Item = OsString> {
+        jobs.iter().map(|&job| joined("--thinlto-single-module=", self.id(job)))
+    }
+
+    fn by_hand(&self, job: JobId) -> String {
+        let linker = self.clang.linker;
+        linker.by_hand(linker.side_args(&[]).into_iter().chain(self.selection(&[job])).collect())
+    }
+
+    fn compile(&self, batch: &mut Batch) -> Result<()> {
+        if let &[job] = batch.jobs
+            && let Some(speculative) = self.speculative_for(job)
+            && let Some(result) =
+                speculative.result(&self.plan.thin_link, self.stamps, batch.stop)?
+        {
+            return (batch.report)(job, Attempt::Built(result)).map(drop);
+        }
+        let wants_clang = batch.jobs.len() == 1 && !batch.is_retry && self.backend != Backend::Lld;
+        let job =
+            batch.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(batch.jobs[0]);
+        let may_use_clang = (wants_clang || self.needs_clang(job)) && self.clang.is_installed();
+        let attempt =
+            match may_use_clang.then(|| self.action(job, Place::Here)).transpose()?.flatten() {
+                Some(action) if batch.is_retry => self.run_both(batch, job, &action)?,
+                Some(action) => match self.run_clang(batch, &action)? {
+                    Ok(finished) => local::result_of(finished, check_object)
+                        .map_or(Attempt::Unclear, Attempt::Built),
+                    Err(death) => death.attempt(self.by_hand(job)),
+                },
+                None => {
+                    ensure!(
+                        !self.needs_clang(job),
+                        "split DWARF needs a clang that can compile as lld would"
+                    );
+                    return self.run_lld(batch);
+                }
+            };
+        (batch.report)(job, attempt).map(drop)
+    }
+
+    fn run_clang(&self, batch: &Batch, action: &Action) -> Result<Result<Finished, Death>> {
+        local::run(action, batch, |step| tools::command_for(self.clang.linker.toolchain, step))
+    }
+
+    fn run_lld(&self, batch: &mut Batch) -> Result<()> {
+        let (linker, tasks, jobs) = (self.clang.linker, &self.plan.tasks, batch.jobs);
+        // lld selects every module whose identifier contains one of those it is given.
+        let wanted = AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
+        let selected: Vec<JobId> =
+            tasks.indices().filter(|&job| wanted.is_match(self.id(job).as_bytes())).collect();
+        let hashes: HashSet<_> = selected.iter().map(|&job| tasks[job].index.modules[0]).collect();
+        let remarks =
+            linker.command.value(Opt::OptRemarksFilename).map(|_| batch.folder.join("remarks"));
+        let mut args = linker.side_args(&[Opt::OptRemarksFilename]);
+        args.extend(self.selection(jobs));
+        args.extend(
+            remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
+        );
+        if linker.command.keeps_temporaries() {
+            // lld puts objects beside their modules, under names that start with the output's.
+            let name = linker.command.output().file_name().unwrap_or_default();
+            args.extend(["-o".into(), linker.scratch.folder("output")?.join(name).into()]);
+        }
+        let lld = LldBatch {
+            args,
+            modules: selected
+                .iter()
+                .map(|job| jobs.binary_search(job).is_ok().then_some(*job))
+                .collect(),
+            can_stream: hashes.len() == selected.len() && !hashes.contains(&[0; 5]),
+            preamble: &self.plan.thin_link.preamble,
+            start_seconds: self.plan.thin_link.seconds,
+            side_files: &|position| {
+                remarks.iter().map(|start| self.remarks(start, position + 1)).collect()
+            },
+            check_inputs: &|| self.stamps.check_all(),
+            command_for: &|job| self.by_hand(job),
+        };
+        lld.run(linker.toolchain, batch)
+    }
+
+    /// clang's result with lld's diagnostics, for a job whose result lld cannot make.
+    fn run_both(&self, batch: &Batch, job: JobId, action: &Action) -> Result<Attempt> {
+        let Clang { linker, config, .. } = self.clang;
+        let mut args = linker.side_args(&[Opt::DwoDir]);
+        args.extend(
+            config.dwo_folder.iter().map(|_| joined("--plugin-opt=dwo_dir=", batch.folder)),
+        );
+        args.extend(self.stops_early(job).then(|| "--lto-emit-llvm".into()));
+        args.extend(self.selection(&[job]));
+        args.extend(["--thinlto-jobs=1".into(), "-o".into(), batch.folder.join("out").into()]);
+        let (exit, diagnostics) = linker.run(args, batch.folder, batch.stop)?;
+        let diagnostics = diagnostics::without(&diagnostics, &self.plan.thin_link.preamble);
+        if exit.status.code() == Some(1) {
+            return Ok(Attempt::Failed(diagnostics));
+        }
+        let finished = match self.run_clang(batch, action)? {
+            Ok(finished) => Some(finished).filter(|finished| finished.exit_code == 0),
+            Err(death) => return Ok(death.attempt(self.by_hand(job))),
+        };
+        let result = finished.and_then(|finished| local::outputs_of(finished, check_object).ok());
+        let result =
+            result.with_context(|| format!("clang cannot compile {}", self.id(job).display()))?;
+        Ok(Attempt::Built(ActionResult { diagnostics, ..result }))
+    }
+}
+
+impl Executor for ThinExecutor<'_> {
+    fn overheads(&self) -> Overheads {
+        let Plan { tasks, thin_link, .. } = self.plan;
+        let has_flags = tasks.first().is_some_and(|task| self.clang.flags(task, "").is_some());
+        let has_clang = has_flags && self.backend != Backend::Lld && self.clang.is_installed();
+        let has_batches = self.clang.config.dwo_folder.is_none()
+            && !(has_clang && self.backend == Backend::Clang);
+        let start = Cost { seconds: thin_link.seconds, peak_bytes: thin_link.peak_bytes };
+        Overheads {
+            batch: has_batches.then_some(start),
+            single: (has_clang || !has_batches).then_some(CLANG_SECONDS),
+        }
+    }
+
+    fn run(&self, batch: &mut Batch) -> Result<()> {
+        let report = &mut |job, mut attempt| {
+            // The cache may keep no paths.
+            if let Attempt::Built(ActionResult { diagnostics, .. }) = &mut attempt {
+                *diagnostics = diagnostics::without_names(diagnostics, &self.ids(job));
+            }
+            (batch.report)(job, attempt)
+        };
+        self.compile(&mut Batch { report, ..*batch })
+    }
+
+    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
+        let task = &self.plan.tasks[job];
+        let prefix = if let Place::Distributor(prefix) = place { prefix } else { "" };
+        let Some(flags) = self.clang.flags(task, prefix) else { return Ok(None) };
+        let folder = (place != Place::Cluster).then(|| self.clang.linker.scratch.path());
+        let recipe = Recipe::new(task, self.modules, &self.plan.combined_index, prefix, folder)?;
+        Ok(Some(self.clang.action(task, &flags, recipe, self.stops_early(job))))
+    }
+
+    fn check_inputs(&self, job: JobId) -> Result<()> {
+        self.modules.check_unchanged(&self.plan.tasks[job])?;
+        self.stamps.check_tools()
+    }
+}
