@@ -38,7 +38,7 @@ class Campaign:
     def case(self, number: int) -> Case:
         random = Random(f"{self.options.seed}/{number}")
         config = draw(random, self.options.only, self.options.without)
-        # Without the edit-aware key, new programs teach more than further edits.
+        # Without the import key, new programs teach more than further edits.
         is_brief = config.tags & {"partitions", "full", "cfi", "split-dwarf", "cs-profile"}
         length = min(self.options.steps, 4) if is_brief else self.options.steps
         return Case(config, Editor(Generator(random, config)).series(length))
@@ -129,7 +129,7 @@ class Campaign:
             f"seed {self.options.seed}: {counts['compared']} links compared "
             f"({counts['run']} by running the program), {self.failures} failures",
             f"{counts['jobs']} jobs, {counts['hits']} hits, "
-            f"{counts['edit-aware']} hits after a change to a module that they import from",
+            f"{counts['import key']} hits after a change to a module that they import from",
             f"not compared: {counts['passed to lld']} passed to lld, "
             f"{counts['rejected by lld']} rejected by lld, {counts['not compiled']} not compiled",
             *(f"  {n} {why[:200]}" for why, n in self.total.left_out.most_common(12)),

@@ -1,4 +1,4 @@
-"""Draws a series of edits. Most fall on what nobody imports, which the edit-aware key ignores."""
+"""Draws a series of edits. Most fall on what nobody imports, which the import key ignores."""
 
 from collections.abc import Callable
 from dataclasses import replace

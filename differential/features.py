@@ -1,6 +1,6 @@
 """The configurations: at most one feature is drawn from each axis, in this order.
 
-Weights favour links in which the edit-aware key is on, since the exact key has little to miss.
+Weights favour links in which the import key is on, since the exact key has little to miss.
 """
 
 from dataclasses import dataclass

@@ -64,7 +64,7 @@ def play(
             break
 
         inputs = dict(build.inputs)
-        # lld's own key covers all of this, so a hit on a new combination is the edit-aware key's.
+        # lld's own key covers all of this, so a hit on a new combination is the import key's.
         wholes = {name: tuple(inputs[n] for n in (name, *imports[name])) for name in imports}
         tally.counts.update(
             {
@@ -72,7 +72,7 @@ def play(
                 "run": got.run is not None,
                 "jobs": report.jobs,
                 "hits": len(report.hits),
-                "edit-aware": sum(
+                "import key": sum(
                     name in wholes and wholes[name] not in seen for name in report.hits
                 ),
             }

@@ -32,14 +32,13 @@ use bazel_remote_apis::build::bazel::remote::execution::v2 as reapi;
 use bazel_remote_apis::google::longrunning::{Operation, operation};
 use bazel_remote_apis::google::protobuf::Any;
 use clap::Parser;
+use grpc::{Call, Replies, Service};
 use prost::Message;
+use recording::{Recording, Task};
+use store::Store;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tonic::Status;
-
-use grpc::{Call, Replies, Service};
-use recording::{Recording, Task};
-use store::Store;
 
 /// A simulated REAPI cluster, for benchmarks
 #[derive(Parser)]

@@ -42,7 +42,7 @@ def environment(root: Path) -> dict[str, str]:
 
 
 def litter(root: Path) -> list[Path]:
-    """What is still lying about once the janitors have had time.
+    """What is still lying about once the clean-up processes have had time.
 
     A draft of the output is left out: an lld that gets SIGKILL cannot remove it.
     """

@@ -2,7 +2,6 @@
 //! the bitstream reader and little else.
 
 use anyhow::{Context, Result, ensure};
-
 use relto_bitcode::codes::{MAGIC, block};
 use relto_bitcode::reader::{self, Block, BlockInfo, Item};
 use relto_bitcode::writer::Writer;

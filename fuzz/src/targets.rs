@@ -4,8 +4,6 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use crate::settings::Settings;
-use crate::settings::sources::Sources;
 use relto_bitcode::file::File;
 use relto_bitcode::header::ModuleHeader;
 use relto_bitcode::index::Index;
@@ -19,6 +17,9 @@ use relto_lld::script::Script;
 use relto_lld::{archive, response};
 use relto_lto::fix_ups::{self, Binding, FixUpRecord, FixUps};
 use relto_lto::thin::fingerprint::ModuleFingerprint;
+
+use crate::settings::Settings;
+use crate::settings::sources::Sources;
 
 pub type Target = fn(&[u8]);
 

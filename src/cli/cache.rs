@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
+use relto_engine::cache::Cache;
+use relto_engine::cache::policy::Policy;
+use relto_engine::cache::pruning::Amount;
 use serde_json::json;
 
 use super::commands::CacheAction;
 use crate::settings::Settings;
-use relto_engine::cache::Cache;
-use relto_engine::cache::policy::Policy;
-use relto_engine::cache::pruning::Amount;
 
 pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Result<String> {
     if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_dir()) {

@@ -8,17 +8,17 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
+use relto_base::digest::Digest;
+use relto_engine::cache::Cache;
+use relto_engine::cache::pruning::Amount;
+use relto_lld::locate::find_lld;
+use relto_lld::toolchain::{ACCELERATED, Toolchain};
 
 use super::config::misspelt_variables;
 use crate::link::for_cluster;
 use crate::report::line::{Mode, Report};
 use crate::settings::Settings;
 use crate::settings::sources::Sources;
-use relto_base::digest::Digest;
-use relto_engine::cache::Cache;
-use relto_engine::cache::pruning::Amount;
-use relto_lld::locate::find_lld;
-use relto_lld::toolchain::{ACCELERATED, Toolchain};
 
 #[derive(Default)]
 struct Findings {

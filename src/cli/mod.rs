@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
+use relto_lld::{callers, handoff, scratch};
 
 use self::commands::{Cli, Command};
 use crate::link;
@@ -20,7 +21,6 @@ use crate::report::history::History;
 use crate::report::{explain, html};
 use crate::settings::Settings;
 use crate::settings::sources::Sources;
-use relto_lld::{callers, handoff, scratch};
 
 /// Returns the exit code.
 pub fn run(words: Vec<OsString>) -> Result<i32> {

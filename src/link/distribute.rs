@@ -11,7 +11,6 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
-
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::Digest;
 use relto_base::os::child::{self, run_logged};

@@ -5,7 +5,6 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Error;
-
 use relto_base::trace;
 use relto_lld::callers::lld_command;
 use relto_lld::command::{Arg, CommandLine};

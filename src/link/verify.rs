@@ -6,7 +6,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
-
 use relto_base::os::child::Stop;
 use relto_base::os::stamp::Stamped;
 use relto_base::paths::joined;

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::SystemTime;
 
+use relto_base::trace::PHASES;
+use relto_engine::ledger::Source;
+
 use super::history::History;
 use super::line::{JobLine, Mode, Report};
 use super::timeline::Span;
-use relto_base::trace::PHASES;
-use relto_engine::ledger::Source;
 
 /// Of jobs with one and the same reason, only so many are listed unless all are asked for.
 const MOST_LISTED: usize = 8;

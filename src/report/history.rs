@@ -4,17 +4,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
-
-use super::line::Report;
-use super::reason::Reason;
-use super::timeline::Span;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::process;
 use relto_base::paths::folder_of;
 use relto_engine::action_result::Cost;
 use relto_engine::cache::Cache;
 use relto_engine::job::Job;
+use serde::{Deserialize, Serialize};
+
+use super::line::Report;
+use super::reason::Reason;
+use super::timeline::Span;
 
 const FORMAT: &str = "history 1";
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use relto_base::trace::PHASES;
 
 use super::explain::{fate, headline};
 use super::history::History;
 use super::line::JobLine;
 use super::timeline::Span;
 use super::trace::lanes;
-use relto_base::trace::PHASES;
 
 const STYLE: &str = include_str!("page.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";

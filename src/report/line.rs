@@ -6,10 +6,10 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use relto_engine::ledger::Source;
 use serde::{Deserialize, Serialize};
 
 use super::reason::Reason;
-use relto_engine::ledger::Source;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

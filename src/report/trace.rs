@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use relto_base::trace::PHASES;
 use serde_json::{Value, json};
 
 use super::timeline::Span;
-use relto_base::trace::PHASES;
 
 /// Spans by lane. Where those of one lane overlap, as remote jobs do, it becomes several.
 pub fn lanes(spans: &[Span]) -> Vec<(String, Vec<&Span>)> {

@@ -9,7 +9,6 @@ mod units;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-
 use relto_remote::settings::RemoteSettings;
 use sources::Sources;
 
@@ -129,8 +128,9 @@ pub fn job_count(text: &str) -> Result<Option<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn from_file(bytes: &[u8]) -> Result<(Settings, Vec<String>)> {
         let mut sources = Sources::default();

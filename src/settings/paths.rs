@@ -4,7 +4,6 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-
 use relto_base::env::variable;
 
 /// Expands `~`, `$NAME` and `${NAME}`. A relative result starts at `base`.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-
 use relto_engine::remote::Execution;
 use relto_remote::settings::{RemoteSettings, WorkerToolchain};
 

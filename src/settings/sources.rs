@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use relto_base::env::variable;
 
 use super::table::SETTINGS;
 use super::{paths, units};
-use relto_base::env::variable;
 
 const FILE_LIMIT: u64 = 1 << 20;
 /// The format of the settings file, which may state it as `version = 1`.

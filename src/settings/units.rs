@@ -39,8 +39,9 @@ pub fn switch(text: &str) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn sizes_need_a_unit() {

@@ -93,3 +93,39 @@ case_disable_works_whatever_else_is_broken() {
         cmp out want
     done
 }
+
+# is_of_kind KIND ARGS...: relto passes the link on for a reason of this kind, whatever lld then makes of it.
+is_of_kind() {
+    rm -f "$RELTO_REPORT"
+    "$RELTO" "${@:2}" -o out 2>err || true
+    expect ".mode == \"passthrough\" and .reason_kind == \"$1\""
+}
+
+case_each_reason_has_its_kind() {
+    program
+    thin -fPIC a.c
+    clang -fPIC -c b.c
+    llvm-ar rc liba.a a.o
+
+    RELTO_DISABLE=1 is_of_kind disabled -shared a.o
+    is_of_kind not_elf -flavor wasm a.o
+    is_of_kind command_line -shared a.o @missing
+    is_of_kind no_bitcode -shared b.o
+    is_of_kind input -shared a.o missing.o
+    LLD_REPRODUCE=r.tar is_of_kind reproduce -shared a.o
+    is_of_kind option -shared a.o --lto-emit-asm
+    TMPDIR=$PWD/gone is_of_kind failure -shared a.o
+    is_of_kind nothing_linked -shared liba.a
+
+    # Every symbol is defined twice.
+    cp a.o again.o
+    is_of_kind refused -shared a.o again.o
+
+    full -fPIC a.c
+    is_of_kind hand_off -shared a.o -b binary a.o
+
+    mkdir wrapped
+    printf '#!/bin/sh\nexec %s "$@"\n' "$(type -P ld.lld)" >wrapped/ld.lld
+    chmod +x wrapped/ld.lld
+    RELTO_LLVM=$PWD/wrapped is_of_kind toolchain -shared a.o
+}

@@ -48,6 +48,7 @@ changes_at() {
     [ -e "$NOTES/once-change" ] || fail "the moment '$1' never came"
     cmp out ../new.so
     expect '.reason | contains("f1.o changed during the link")'
+    expect '.reason_kind == "input_changed"'
 }
 
 # Whenever it changes, neither version of the module may get the other's object.

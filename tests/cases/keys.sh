@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Edits that the edit-aware key must notice, or write into a cached object.
+# Edits that the import key must notice, or write into a cached object.
 # m.o imports from a.o. Each step says whether the edit leaves m.o a hit or makes it a miss.
 # Equal bytes show that a hit was sound. A miss may become a hit when the key learns more.
 # shellcheck source=tests/support/thin.sh

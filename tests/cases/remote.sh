@@ -12,9 +12,10 @@ equal_work_gives_equal_actions() {
     local first
     another_machine
     archives
-    same m.o libb.a liba.a
+    RELTO_TRACE=trace same m.o libb.a liba.a
     all_ran_remotely 3
     expect '.uploaded_bytes > 0'
+    jq -e '[.traceEvents[] | .args.name // .name] | contains(["transfers", "upload", "remote 1", "m.o"])' trace
     prints 'hi 0 8 100 26'
 
     first=$PWD

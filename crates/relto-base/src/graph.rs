@@ -60,9 +60,10 @@ pub fn components<I: Iterator<Item = u32>>(
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::collection::vec;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded_cases())]

@@ -36,8 +36,9 @@ impl Packed {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(relto_base::seeded_cases())]

@@ -2,10 +2,11 @@ use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 
 use super::file::File;
+use super::header::ModuleHeader;
 use super::index::{Details, Index, Summary};
 use super::reader::{self, Item};
 use super::writer::Writer;
-use super::{codes, guid, header::ModuleHeader};
+use super::{codes, guid};
 
 #[test]
 fn guids_are_llvm_s() {

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use relto_base::os::child::Stop;
 
 use crate::action::Action;
 use crate::action_result::{ActionResult, Cost};
 use crate::job::JobId;
-use relto_base::os::child::Stop;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place<'a> {

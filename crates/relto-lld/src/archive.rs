@@ -127,9 +127,10 @@ pub fn members_of(bytes: &[u8]) -> Result<Vec<Member>> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::collection::vec;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(relto_base::seeded_cases())]

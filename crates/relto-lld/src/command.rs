@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+use relto_base::paths::joined;
 
 use super::options::{self, Effect, Opt, Value};
 use super::response;
-use relto_base::paths::joined;
 
 #[derive(Clone, Debug)]
 pub struct Arg {
@@ -155,9 +155,10 @@ impl CommandLine {
 
 #[cfg(test)]
 pub mod tests {
-    use super::*;
     use proptest::collection::vec;
     use proptest::prelude::*;
+
+    use super::*;
 
     pub fn parsed(line: &str) -> CommandLine {
         CommandLine::parse(line.split(' ').map(OsString::from).collect()).unwrap()

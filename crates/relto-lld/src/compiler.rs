@@ -7,12 +7,13 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::callers::Tool;
-use crate::identity::Identity;
-use crate::response;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::env::on_path;
 use relto_lto::llvm_options::LlvmOption;
+
+use crate::callers::Tool;
+use crate::identity::Identity;
+use crate::response;
 
 const OUTPUT_STEM: &str = "relto-probe";
 /// These say only where the link runs, which no back end records.

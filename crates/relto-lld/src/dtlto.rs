@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use relto_base::os::files;
+use relto_base::paths::joined;
 use relto_bitcode::index::Index;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
-
-use relto_base::paths::joined;
 
 const LARGEST: u64 = 2 << 30;
 

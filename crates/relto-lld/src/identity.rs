@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-
-use crate::callers::{self, Tool};
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::stamp::{Stamp, Stamped};
 use relto_base::os::{folders, glibc};
 use relto_base::paths::folder_of;
+use serde::{Deserialize, Serialize};
+
+use crate::callers::{self, Tool};
 
 const MEMO_FORMAT: &str = "identity 1";
 

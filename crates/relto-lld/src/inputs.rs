@@ -14,6 +14,11 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use index_vec::IndexVec;
 use relto_base::os::files;
+use relto_base::os::stamp::Stamped;
+use relto_base::paths::{joined, path_of};
+use relto_bitcode::file::{self, is_bitcode};
+use relto_bitcode::header::ModuleHeader;
+use relto_lto::elf::Elf;
 use relto_lto::thin::module::FileId;
 
 use super::archive;
@@ -21,11 +26,6 @@ use super::command::CommandLine;
 use super::options::{Effect, Opt};
 use super::script::{Mention, Script};
 use super::search::Search;
-use relto_base::os::stamp::Stamped;
-use relto_base::paths::{joined, path_of};
-use relto_bitcode::file::{self, is_bitcode};
-use relto_bitcode::header::ModuleHeader;
-use relto_lto::elf::Elf;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 const LARGEST_SCRIPT: u64 = 64 << 20;

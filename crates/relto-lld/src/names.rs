@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
-
 use relto_base::paths::{joined, path_of, tidied};
 
 #[derive(Default)]

@@ -7,7 +7,6 @@ use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use anyhow::{Context, Result, ensure};
-
 use relto_base::os::stamp::Stamped;
 use relto_base::paths::path_of;
 use relto_base::text;
@@ -92,9 +91,10 @@ pub fn write(words: &[OsString]) -> Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::collection::vec;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn read(content: &[u8]) -> Result<Vec<OsString>> {
         expand(&["@file".into()], &mut |_, _| Ok(content.to_vec()))

@@ -13,11 +13,11 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-
-use crate::dtlto;
 use relto_base::os::folders::unique_name;
 use relto_base::os::process;
 use relto_base::paths::{folder_of, path_of};
+
+use crate::dtlto;
 
 pub const FLAG: &str = "--relto-clean-up";
 

@@ -70,8 +70,9 @@ fn words(mut text: &[u8]) -> Vec<&[u8]> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn inputs_are_told_from_patterns() {

@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use relto_base::paths::{joined, path_of};
 
 use super::command::CommandLine;
 use super::options::Opt;
-use relto_base::paths::{joined, path_of};
 
 pub struct Search {
     folders: Vec<PathBuf>,

@@ -10,16 +10,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
-
-use crate::archive::{self, Content};
-use crate::command::CommandLine;
-use crate::error::{Obstacle, Refused};
-use crate::inputs::{Archive, Bitcode, Inputs, member_id};
-use crate::linker::{Linker, STOP_AFTER_LTO};
-use crate::names::Names;
-use crate::options::Opt;
-use crate::remap::remap;
-use crate::visibility;
 use index_vec::IndexVec;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::child::Stop;
@@ -30,6 +20,16 @@ use relto_bitcode::header::ModuleHeader;
 use relto_bitcode::stub::stub;
 use relto_lto::config::LtoConfig;
 use relto_lto::thin::module::FileId;
+
+use crate::archive::{self, Content};
+use crate::command::CommandLine;
+use crate::error::{Obstacle, Refused};
+use crate::inputs::{Archive, Bitcode, Inputs, member_id};
+use crate::linker::{Linker, STOP_AFTER_LTO};
+use crate::names::Names;
+use crate::options::Opt;
+use crate::remap::remap;
+use crate::visibility;
 
 /// Options that would act on the stubs as if they were the program.
 pub(crate) const NOT_FOR_STUBS: &[Opt] = &[

@@ -4,11 +4,11 @@
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
+use relto_base::digest::{Digest, Hasher};
+use relto_base::paths::path_of;
 
 use crate::inputs::Inputs;
 use crate::linker::Linker;
-use relto_base::digest::{Digest, Hasher};
-use relto_base::paths::path_of;
 
 /// `log` is what a link of stubs printed under `--verbose`. It names every file that lld opened,
 /// even a dependent library that no argument leads to.

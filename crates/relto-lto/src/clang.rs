@@ -3,12 +3,12 @@
 //! What has no proven spelling here has none: such jobs are compiled by lld itself.
 
 use anyhow::Result;
+use relto_bitcode::file::File;
+use relto_bitcode::ir::Module;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{BackendOption, LtoConfig, Relocation};
 use crate::llvm_options::{ConfigFile, LlvmOption};
-use relto_bitcode::file::File;
-use relto_bitcode::ir::Module;
 
 /// What the flags need to know of a module.
 #[derive(Clone, Serialize, Deserialize)]

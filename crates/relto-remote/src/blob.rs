@@ -6,11 +6,11 @@ use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
 use prost::Message;
+use relto_base::digest::Digest;
+use relto_engine::action::{Content, Input};
 
 use super::fault::{Fault, Result};
 use super::reapi;
-use relto_base::digest::Digest;
-use relto_engine::action::{Content, Input};
 
 /// Bitcode gains little from higher levels, and the cores have compiling to do.
 pub const ZSTD_LEVEL: i32 = 1;

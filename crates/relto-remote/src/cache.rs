@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
+use relto_base::digest::Digest;
 use tonic::Code;
 
 use super::action::{EncodedAction, Spec};
@@ -15,10 +16,8 @@ use super::client::Client;
 use super::connection::{Call, LARGEST_MESSAGE};
 use super::download::Named;
 use super::fault::{Fault, Result};
-use super::reapi;
 use super::reapi::action_cache_client::ActionCacheClient;
-use super::traffic;
-use relto_base::digest::Digest;
+use super::{reapi, traffic};
 
 const ENTRY: &str = "entry";
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use relto_base::os::signals;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
@@ -14,7 +15,6 @@ use super::health::{Flag, Gate};
 use super::upload::Uploader;
 use super::workers::Workers;
 use crate::settings::RemoteSettings;
-use relto_base::os::signals;
 
 /// How long a link waits for the server to hear of cancellations.
 const CANCEL_GRACE: Duration = Duration::from_millis(300);

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prost::Message;
+use relto_base::threads::lock;
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -18,7 +19,6 @@ use tonic::metadata::{MetadataMap, MetadataValue};
 use super::fault::{Fault, Result};
 use super::reapi;
 use crate::settings::RemoteSettings;
-use relto_base::threads::lock;
 
 /// A server that rejects fresh credentials will reject the next ones too.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(30);

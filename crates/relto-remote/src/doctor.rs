@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use relto_base::digest::Hasher;
+use relto_engine::remote::Execution;
 use tonic::Code;
 
 use super::client::Client;
 use super::fault::{Fault, Result};
 use super::{Remote, Toolchain};
 use crate::settings::RemoteSettings;
-use relto_base::digest::Hasher;
-use relto_engine::remote::Execution;
 
 /// A few lines on the server's cache, its execution and its workers' toolchain.
 pub fn probe(settings: &RemoteSettings, toolchain: Toolchain) -> anyhow::Result<String> {

@@ -15,10 +15,9 @@ use super::blob::{BlobId, batches, off_thread};
 use super::connection::{Call, Connection, LARGEST_MESSAGE, Offer};
 use super::fault::{Fault, Result};
 use super::health::Flag;
-use super::reapi;
 use super::reapi::compressor::Value as Compressor;
 use super::reapi::content_addressable_storage_client::ContentAddressableStorageClient as CasClient;
-use super::traffic;
+use super::{reapi, traffic};
 
 /// Enough to fill a fast, distant line.
 const BYTES_IN_FLIGHT: u32 = 64 << 20;

@@ -1,13 +1,14 @@
 //! Circuit breakers, so that a link pays for a sick server once and not once per job.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use relto_base::threads::lock;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::fault::{Fault, Result};
-use relto_base::threads::lock;
 
 /// Failures in a row after which a kind of work is given up.
 const STRIKES: u32 = 8;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use backon::Retryable;
+use relto_engine::action::{Action, Finished, Step};
+use relto_engine::remote::Execution;
 
 use super::action::{EncodedAction, Folder, WORK_FOLDER};
 use super::blob::Blob;
@@ -11,8 +13,6 @@ use super::connection::back_off;
 use super::download::Named;
 use super::fault::{Fault, Result};
 use super::operation::Ran;
-use relto_engine::action::{Action, Finished, Step};
-use relto_engine::remote::Execution;
 
 impl Client {
     /// `None` if the job must run elsewhere.

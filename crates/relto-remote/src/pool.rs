@@ -7,11 +7,11 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use relto_base::threads::lock;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
 use super::fault::{Fault, Result, root_cause};
 use crate::settings::RemoteSettings;
-use relto_base::threads::lock;
 
 const STREAMS_PER_CONNECTION: usize = 100;
 const MOST_CONNECTIONS: usize = 64;

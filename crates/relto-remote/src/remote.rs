@@ -4,6 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, mpsc};
 use std::{io, thread};
 
+use relto_base::digest::Digest;
+use relto_base::threads::lock;
+use relto_engine::action::Action;
+use relto_engine::job::JobId;
+use relto_engine::remote::{Outcome, RemoteExecutor, SharedCache};
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 
@@ -12,11 +17,6 @@ use crate::fault::Fault;
 use crate::settings::RemoteSettings;
 use crate::toolchain::Toolchain;
 use crate::traffic::Summary;
-use relto_base::digest::Digest;
-use relto_base::threads::lock;
-use relto_engine::action::Action;
-use relto_engine::job::JobId;
-use relto_engine::remote::{Outcome, RemoteExecutor, SharedCache};
 
 pub struct Remote {
     pub(crate) client: Arc<Client>,

@@ -1,6 +1,7 @@
 //! What was sent and received, for the link's report and trace.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use relto_base::trace::Activity;
 

@@ -10,17 +10,16 @@ use std::time::Duration;
 
 use bazel_remote_apis::google::bytestream::WriteRequest;
 use bazel_remote_apis::google::bytestream::byte_stream_client::ByteStreamClient;
+use relto_base::threads::lock;
 use tokio::sync::{Semaphore, SetOnce, mpsc};
 
 use super::blob::{Blob, BlobId, ZSTD_LEVEL, batches, off_thread};
 use super::connection::{Call, Connection, Offer};
 use super::fault::{Fault, Result};
-use super::reapi;
 use super::reapi::batch_update_blobs_request::Request as BatchItem;
 use super::reapi::compressor::Value as Compressor;
 use super::reapi::content_addressable_storage_client::ContentAddressableStorageClient as CasClient;
-use super::traffic;
-use relto_base::threads::lock;
+use super::{reapi, traffic};
 
 const GATHERING: Duration = Duration::from_millis(3);
 const DIGESTS_PER_QUERY: usize = 8192;

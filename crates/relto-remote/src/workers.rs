@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use relto_base::digest::Hasher;
+use relto_engine::action::{Content, Tool};
 use tokio::sync::SetOnce;
 
 use super::action::Spec;
@@ -10,8 +12,6 @@ use super::blob::{Blob, BlobId};
 use super::fault::{Fault, Result};
 use super::{ToolFile, Toolchain};
 use crate::settings::{RemoteSettings, WorkerToolchain};
-use relto_base::digest::Hasher;
-use relto_engine::action::{Content, Tool};
 
 /// Beside the work folder, for an uploaded toolchain.
 pub const UPLOADED: &str = "toolchain";

@@ -3,12 +3,12 @@
 use std::os::unix::ffi::OsStrExt;
 
 use foldhash::HashSet;
-
-use crate::report::reason::Reason;
 use relto_base::digest::{Digest, Hasher};
 use relto_engine::cache::Cache;
 use relto_lld::inputs::{Bitcode, Inputs};
 use relto_lld::stubs::Resolution;
+
+use crate::report::reason::Reason;
 
 #[derive(Clone, Copy)]
 pub struct LinkedFiles<'a> {

@@ -9,7 +9,6 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::Result;
-
 use index_vec::IndexSlice;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::paths::joined;

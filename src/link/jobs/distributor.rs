@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-
 use relto_base::os::child::{Stop, run_logged};
 use relto_base::trace::{self, Activity};
 use relto_engine::action::{Action, Finished, Step};

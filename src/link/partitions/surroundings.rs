@@ -7,7 +7,6 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef};
-
 use relto_base::threads;
 use relto_lld::command::CommandLine;
 use relto_lld::inputs::Inputs;

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-
 use relto_engine::action::Input;
 use relto_lto::thin::combined_index::CombinedIndexInfo;
 use relto_lto::thin::task::Task;

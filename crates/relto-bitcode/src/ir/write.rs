@@ -8,6 +8,7 @@
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+use relto_base::digest::{Digest, Hasher};
 
 use super::canonical::nameless;
 use super::excerpt::Numbering;
@@ -15,7 +16,6 @@ use super::{Body, Coding, Excerpt, Global, Operand, Record, Value};
 use crate::codes::{attributes, block, constant, function, metadata, module, summary, types};
 use crate::file::NAME_OPERANDS;
 use crate::writer::{BitWriter, StringTable, Writer};
-use relto_base::digest::{Digest, Hasher};
 
 /// LLVM takes a module with no source name for a combined index.
 fn source_name<'e>(excerpt: &'e Excerpt) -> &'e [u8] {

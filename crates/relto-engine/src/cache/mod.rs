@@ -14,13 +14,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use xxhash_rust::xxh3::Xxh3Default;
-
-use self::sharing::Sharing;
 use relto_base::digest::Digest;
 use relto_base::os::files;
 use relto_base::os::folders::unique_name;
 use relto_base::paths::folder_of;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use self::sharing::Sharing;
 
 /// A release that changes the layout, or the envelope of entries, uses another folder.
 const LAYOUT: &str = "v1";

@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use relto_base::digest::Digest;
+use relto_base::os::files;
 
 use super::policy::Policy;
 use super::{COPY_SUFFIX, Cache, is_sound};
-use relto_base::digest::Digest;
-use relto_base::os::files;
 
 /// lld's default time between prunings.
 const EXPIRY_CHECKS: Duration = Duration::from_secs(20 * 60);

@@ -6,13 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use jobserver::{Acquired, HelperThread};
-
+use relto_base::os::folders;
+use relto_base::os::jobserver::inherited;
 use relto_base::os::leases::Leases;
-use relto_base::os::{
-    folders,
-    jobserver::inherited,
-    process::{self, MOST_CPUS},
-};
+use relto_base::os::process::{self, MOST_CPUS};
 use relto_base::threads::lock;
 
 /// Shared by the links that have work and no core at all.

@@ -8,12 +8,13 @@ mod remapping;
 mod requests;
 mod session;
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use relto_base::os::files;
 use relto_base::threads;
 use relto_base::trace::phase;
 use relto_lto::thin::module::FileId;
-use std::path::PathBuf;
 
 use self::placeholders::Placeholders;
 use self::remapping::{CopyOf, InputRemapping};

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
+use relto_bitcode::file::File;
+use relto_bitcode::header::ModuleHeader;
+use relto_bitcode::stub;
 
 use crate::command::CommandLine;
 use crate::dtlto::{Job, Plan};
@@ -14,9 +17,6 @@ use crate::inputs::Bitcode;
 use crate::names::{Names, Patterns, thin_object};
 use crate::options::Opt;
 use crate::scratch::Scratch;
-use relto_bitcode::file::File;
-use relto_bitcode::header::ModuleHeader;
-use relto_bitcode::stub;
 
 #[derive(Default)]
 pub struct Placeholders {

@@ -13,6 +13,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
+use index_vec::{IndexSlice, IndexVec, index_vec};
+use relto_base::os::files;
+use relto_base::paths::{joined, path_of, tidied};
+use relto_base::threads;
+use relto_lto::thin::module::FileId;
 
 use crate::archive::{self, Content};
 use crate::command::CommandLine;
@@ -23,11 +28,6 @@ use crate::names::{Names, Patterns, thin_object};
 use crate::options::Opt;
 use crate::remap::remap;
 use crate::scratch::Scratch;
-use index_vec::{IndexSlice, IndexVec, index_vec};
-use relto_base::os::files;
-use relto_base::paths::{joined, path_of, tidied};
-use relto_base::threads;
-use relto_lto::thin::module::FileId;
 
 /// The path of a lasting file with this content, and whether it had to be written.
 pub type CopyOf<'a> = &'a (dyn Fn(&[u8]) -> Option<(PathBuf, bool)> + Sync);

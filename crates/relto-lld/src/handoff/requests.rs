@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
+use relto_base::paths::{joined, tidied};
+use relto_lto::thin::module::FileId;
 
 use super::remapping::InputRemapping;
 use crate::dtlto::{self, Request};
 use crate::error::Obstacle;
 use crate::inputs::Inputs;
 use crate::names::thin_object;
-use relto_base::paths::{joined, tidied};
-use relto_lto::thin::module::FileId;
 
 /// Also notes in `remapping` the names that lld now has for each module and its object.
 pub fn trace(

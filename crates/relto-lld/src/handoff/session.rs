@@ -15,7 +15,6 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-
 use relto_base::os::child::{Child, Ids, Stop};
 use relto_base::os::log::Log;
 use relto_base::os::range_lock::RangeLocks;

@@ -13,12 +13,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
+use relto_base::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 pub use self::bindings::{Binding, rebind};
 use self::bindings::{can_rebind, hides_numbered_name};
 use crate::elf::Elf;
-use relto_base::digest::Digest;
 
 /// Finds the sets of `FixUps::ordered_names`, by position, whose order counts even if the object
 /// does not use them all. It is told which are used. Only a job that misses needs to know.

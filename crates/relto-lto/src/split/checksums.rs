@@ -5,7 +5,6 @@
 //! checksum is written into their objects, where it lies as 16 plain bytes.
 
 use foldhash::HashMap;
-
 use relto_base::digest::Hasher;
 use relto_bitcode::codes::metadata;
 use relto_bitcode::ir::{Module, field};

@@ -4,10 +4,11 @@
 //! module needs that, and otherwise in `.debug_frame`, which no run-time reads. See `ModuleCFISection`
 //! in LLVM's `AsmPrinter::doInitialization`.
 
-use super::gpu;
-use super::uses::is_emitted;
 use relto_bitcode::codes::attribute_kind::{NO_UNWIND, UNWIND_TABLE};
 use relto_bitcode::ir::{Global, Module};
+
+use super::gpu;
+use super::uses::is_emitted;
 
 /// The kind of table that changes nothing in a frame that is described anyway.
 const SYNCHRONOUS: u64 = 1;

@@ -1,11 +1,11 @@
 //! Keeps references to a shared library's exports as open to interposition as they are unsplit.
 
 use foldhash::HashSet;
+use relto_bitcode::ir::{Kind, Module};
 
 use super::options::Options;
 use super::sequence::{PartitionId, Partitions};
 use super::uses::Uses;
-use relto_bitcode::ir::{Kind, Module};
 
 /// In a shared library, LLVM reaches a `dso_local` export through a local label. A plain reference
 /// from another object would be open to interposition, and the linker would refuse it.

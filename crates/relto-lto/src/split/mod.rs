@@ -24,7 +24,6 @@ mod strings;
 mod uses;
 
 use anyhow::{Result, bail};
-
 pub use checksums::Checksums;
 use debug::DebugInfo;
 pub use debug::tags_defined;

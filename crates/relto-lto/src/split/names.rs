@@ -4,7 +4,6 @@
 //! `init.45`. One new string literal would rename thousands.
 
 use foldhash::{HashMap, HashSet};
-
 use relto_base::digest::Hasher;
 use relto_bitcode::codes::linkage;
 use relto_bitcode::ir::{Excerpt, Global, Module};

@@ -4,6 +4,10 @@
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::codes::{constant, linkage, metadata, types};
+use relto_bitcode::ir::{
+    Coding, Excerpt, Global, Kind, Module, Operand, Surroundings, field, write,
+};
 
 use super::debug::{DebugInfo, nodes};
 use super::objects::Seam;
@@ -12,9 +16,6 @@ use super::plan::{CALL_PROFILE, Plan};
 use super::sequence::{PartitionId, PlannedPartition};
 use super::uses::{Uses, attached};
 use super::{gpu, names};
-use relto_bitcode::codes::{constant, linkage, metadata, types};
-use relto_bitcode::ir::write;
-use relto_bitcode::ir::{Coding, Excerpt, Global, Kind, Module, Operand, Surroundings, field};
 
 /// Named metadata that is written into the object, and that one object must have.
 const FIRST_PARTITION_ONLY: [&str; 10] = [

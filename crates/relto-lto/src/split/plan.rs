@@ -3,6 +3,8 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::codes::{linkage, types};
+use relto_bitcode::ir::{Module, Operand, Value, field};
 
 use super::clusters::Clusters;
 use super::debug::DebugInfo;
@@ -11,8 +13,6 @@ use super::names::{SharedNames, symbol_name};
 use super::options::Options;
 use super::sequence::{Homes, PartitionId, Partitions, Sequence};
 use super::uses::{self, Uses};
-use relto_bitcode::codes::{linkage, types};
-use relto_bitcode::ir::{Module, Operand, Value, field};
 
 pub const CALL_PROFILE: &str = "CG Profile";
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
+use relto_base::graph;
+use relto_bitcode::ir::{Module, Value};
 
 use super::clusters::{ClusterId, Clusters};
 use super::cuts::{Cuts, Item};
@@ -11,8 +13,6 @@ use super::debug::DebugInfo;
 use super::options::Options;
 use super::uses::{Uses, is_emitted};
 use super::{gpu, names};
-use relto_base::graph;
-use relto_bitcode::ir::{Module, Value};
 
 /// The usual weight of a partition. Less makes edits cheaper and first links dearer.
 const USUAL_WEIGHT: u64 = 1536;

@@ -1,11 +1,11 @@
 //! What each definition needs of the others.
 
 use anyhow::Result;
-
-use super::gpu;
 use relto_bitcode::codes::{call, constant, function, linkage};
 use relto_bitcode::ir::{Body, Global, Module, Operand, Record, Value, field};
 use relto_bitcode::text;
+
+use super::gpu;
 
 /// Data costs the code generator far less than instructions do.
 const ELEMENTS_PER_INSTRUCTION: usize = 32;

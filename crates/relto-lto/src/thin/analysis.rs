@@ -1,13 +1,13 @@
 //! Computes the fingerprint of a bitcode file.
 
 use anyhow::{Context, Result};
+use relto_bitcode::file::File;
+use relto_bitcode::header::ModuleHeader;
+use relto_bitcode::ir::{Global, Module};
 
 use super::digests;
 use super::fingerprint::{ModuleFingerprint, Naming, Symbol};
 use crate::clang::Target;
-use relto_bitcode::file::File;
-use relto_bitcode::header::ModuleHeader;
-use relto_bitcode::ir::{Global, Module};
 
 impl ModuleFingerprint {
     pub fn of(bitcode: &[u8]) -> Result<Self> {

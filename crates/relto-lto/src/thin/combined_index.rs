@@ -12,14 +12,14 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
-
-use super::fingerprint::Naming;
-use super::module::{FileId, Module};
-use super::task::Task;
 use relto_base::digest::Digest;
 use relto_bitcode::codes::summary;
 use relto_bitcode::index::{Details, Index, Summary};
 use relto_bitcode::{Guid, guid};
+
+use super::fingerprint::Naming;
+use super::module::{FileId, Module};
+use super::task::Task;
 
 pub struct CombinedIndexInfo {
     is_dso_local: HashMap<Guid, bool>,

@@ -7,15 +7,15 @@
 
 use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
+use relto_base::digest::{Digest, Hasher};
+use relto_bitcode::codes::{constant, linkage, metadata};
+use relto_bitcode::ir::{Global, Kind, Module, Operand, Record, Value, field};
 
 use super::effects::Effect;
 use super::fingerprint::{Definition, Details, Naming};
 use super::node_digests::{self, NodeDigests};
 use super::terms::flows::{self, Flow};
 use super::{lines, name_uses};
-use relto_base::digest::{Digest, Hasher};
-use relto_bitcode::codes::{constant, linkage, metadata};
-use relto_bitcode::ir::{Global, Kind, Module, Operand, Record, Value, field};
 
 /// Constant expressions and chains of aliases are walked recursively; real ones are shallow.
 const DEEPEST: usize = 200;

@@ -1,12 +1,12 @@
 //! All that keys need to know of a bitcode file. It is cached by the file's digest, so a link
 //! parses only what changed. `analysis` computes it.
 
+use relto_base::digest::Digest;
+use relto_bitcode::{Guid, ModuleHash};
 use serde::{Deserialize, Serialize};
 
 use super::terms::flows::Flow;
 use crate::clang::Target;
-use relto_base::digest::Digest;
-use relto_bitcode::{Guid, ModuleHash};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Naming {

@@ -8,6 +8,8 @@
 //! exact key is for jobs, or results, that need more.
 
 use foldhash::{HashMap, HashSet};
+use relto_base::digest::{Digest, Hasher};
+use relto_bitcode::index::{Details, Index, Summary, TypeField};
 
 use super::combined_index::CombinedIndexInfo;
 use super::effects::{self, Effect};
@@ -18,8 +20,6 @@ use super::task::Task;
 use super::variable_order::VariableOrder;
 use crate::fix_ups::{Binding, FixUps};
 use crate::keys::Keys;
-use relto_base::digest::{Digest, Hasher};
-use relto_bitcode::index::{Details, Index, Summary, TypeField};
 
 pub struct Keyer<'a> {
     pub combined_index: &'a CombinedIndexInfo,

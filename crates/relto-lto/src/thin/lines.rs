@@ -5,7 +5,6 @@
 //! `fix_ups` demands the first only for the functions that the object names.
 
 use foldhash::HashSet;
-
 use relto_base::graph;
 use relto_bitcode::codes::{emission, function, metadata};
 use relto_bitcode::ir::{Body, Kind, Module, Operand, Value, field};

@@ -17,6 +17,9 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::Guid;
+use relto_bitcode::codes::summary;
+use relto_bitcode::index::{Details, Summary};
 
 use super::effects::Effect;
 use super::fingerprint::{Definition, ModuleFingerprint, Naming};
@@ -24,9 +27,6 @@ use super::module::Module;
 use super::task::Task;
 use super::terms::{Terms, circles};
 use crate::fix_ups::{Comparable, FixUps};
-use relto_bitcode::Guid;
-use relto_bitcode::codes::summary;
-use relto_bitcode::index::{Details, Summary};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exposure {

@@ -1,7 +1,6 @@
 //! What a fingerprint records of the IR for `name_order`: the uses in which a name's order can count.
 
 use foldhash::HashSet;
-
 use relto_base::graph;
 use relto_bitcode::codes::function;
 use relto_bitcode::ir::{self, Body, Kind, Operand, Value};

@@ -9,12 +9,12 @@
 
 use anyhow::Result;
 use foldhash::HashMap;
-
-use super::fingerprint::MainFile;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::graph;
 use relto_bitcode::codes::metadata;
 use relto_bitcode::ir::{Module, Operand, Record, field};
+
+use super::fingerprint::MainFile;
 
 pub struct NodeDigests {
     pub digests: Vec<Digest>,

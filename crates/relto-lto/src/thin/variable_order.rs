@@ -5,11 +5,11 @@
 //! importer's end.
 
 use foldhash::HashSet;
+use relto_base::digest::Hasher;
+use relto_bitcode::Guid;
 
 use super::fingerprint::{Details, Naming};
 use super::module::Module;
-use relto_base::digest::Hasher;
-use relto_bitcode::Guid;
 
 pub struct VariableOrder<'m> {
     importer: &'m Module,

@@ -6,6 +6,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use prost::Message;
+use relto_remote::probe;
+use relto_remote::settings::RemoteSettings;
 use tonic::Status;
 
 use super::cluster::{Cluster, Engine};
@@ -13,8 +15,6 @@ use super::fixtures::*;
 use super::meddler::{Meddler, Treatment};
 use super::proxy::{Certificates, Proxy};
 use super::reapi;
-use relto_remote::probe;
-use relto_remote::settings::RemoteSettings;
 
 const TOKEN: &str = "Bearer correct-horse";
 

@@ -1,14 +1,13 @@
 //! The shared cache.
 
-use relto_engine::remote::SharedCache;
+use relto_engine::remote::{Execution, SharedCache};
+use relto_remote::settings::RemoteSettings;
 use tonic::Status;
 
 use super::cluster::{Cluster, Engine};
 use super::fixtures::*;
 use super::meddler::{Meddler, Treatment};
 use super::reapi;
-use relto_engine::remote::Execution;
-use relto_remote::settings::RemoteSettings;
 
 #[test]
 fn entries_of_every_size_reach_a_colleague() {

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::cluster::{Cluster, Engine};
-use super::fixtures::*;
-use super::meddler::{Meddler, Treatment};
-use super::reapi;
 use relto_base::digest::Digest;
 use relto_engine::action::{Action, Step, Tool};
 use relto_remote::settings::{RemoteSettings, WorkerToolchain};
 use relto_remote::{Remote, probe};
+
+use super::cluster::{Cluster, Engine};
+use super::fixtures::*;
+use super::meddler::{Meddler, Treatment};
+use super::reapi;
 
 /// The actions that check a toolchain, which come before any job.
 pub const CHECKS: usize = 2;

@@ -1,12 +1,13 @@
 //! Servers that are down, stall, die, forget or answer wrongly.
 
-use relto_engine::job::JobId;
-use relto_engine::remote::{RemoteExecutor, SharedCache};
 use std::time::Duration;
 
 use bazel_remote_apis::google::longrunning::{CancelOperationRequest, Operation};
 use bazel_remote_apis::google::rpc;
 use prost::Message;
+use relto_engine::job::JobId;
+use relto_engine::remote::{RemoteExecutor, SharedCache};
+use relto_remote::settings::RemoteSettings;
 use tonic::{Code, Status};
 
 use super::cluster::{Cluster, Engine};
@@ -15,7 +16,6 @@ use super::fixtures::*;
 use super::meddler::{Meddler, Treatment};
 use super::proxy::Proxy;
 use super::reapi;
-use relto_remote::settings::RemoteSettings;
 
 /// In front of `cluster`: the first `count` jobs are accepted, and never end.
 fn with_endless_jobs(cluster: &Cluster, count: usize) -> Meddler {

@@ -1,7 +1,5 @@
 //! Settings, a real toolchain and real back-end jobs.
 
-use relto_engine::job::JobId;
-use relto_engine::remote::{RemoteExecutor, SharedCache};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, mpsc};
@@ -10,8 +8,8 @@ use std::{env, fs};
 
 use relto_base::digest::Digest;
 use relto_engine::action::{Action, Content, Finished, Input, Step, Tool};
-use relto_engine::remote::Execution;
-use relto_engine::remote::Outcome;
+use relto_engine::job::JobId;
+use relto_engine::remote::{Execution, Outcome, RemoteExecutor, SharedCache};
 use relto_remote::settings::{RemoteSettings, WorkerToolchain};
 use relto_remote::{Remote, Summary, ToolFile, Toolchain};
 

@@ -6,6 +6,7 @@ use std::thread;
 use bazel_remote_apis::google::longrunning::{Operation, operation};
 use bytes::{Buf, BufMut};
 use prost::Message;
+use relto_base::threads::lock;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
@@ -15,7 +16,6 @@ use tonic::{Request, Status};
 
 use super::grpc::{self, Call, Replies, Service};
 use super::reapi;
-use relto_base::threads::lock;
 
 pub enum Treatment {
     Forward,

@@ -1,13 +1,13 @@
 //! Keeps each fragment of assembly with all that it shares a name or a section with.
 
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::ir::Module;
 
 use super::Assembly;
 use super::lexer::Syntax;
 use crate::split::clusters::Clusters;
 use crate::split::names::symbol_name;
 use crate::split::uses::{Uses, is_emitted};
-use relto_bitcode::ir::Module;
 
 const REASON: &str = "assembly stays with the names it defines and uses";
 

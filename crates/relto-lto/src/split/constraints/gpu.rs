@@ -4,10 +4,11 @@
 //! code generator works those out within one module. So callees are copied to each kernel's
 //! partition, or, where one address must serve all, their callers join them.
 
+use relto_bitcode::ir::{Global, Module};
+
 use crate::split::clusters::Clusters;
 use crate::split::gpu::{PRINTF_FORMATS, is_kernel, is_lds};
 use crate::split::uses::{Uses, attached, is_emitted};
-use relto_bitcode::ir::{Global, Module};
 
 fn is_callable(global: &Global) -> bool {
     global.has_body() && is_emitted(global) && !is_kernel(global)

@@ -8,6 +8,8 @@ mod tables;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::codes::linkage;
+use relto_bitcode::ir::{Global, Kind, Module};
 
 use super::clusters::Clusters;
 use super::gpu::{is_lds, is_target};
@@ -16,8 +18,6 @@ use super::names::symbol_name;
 use super::options::Options;
 use super::uses::{self, Uses, is_emitted};
 use super::{assembly, strings};
-use relto_bitcode::codes::linkage;
-use relto_bitcode::ir::{Global, Kind, Module};
 
 /// Compares an address with several others, which must all lie in one variable.
 const BRANCH_FUNNEL: &[u8] = b"llvm.icall.branch.funnel";

@@ -5,11 +5,11 @@
 //! foreseen here is caught in the objects, by `objects::sections`.
 
 use anyhow::{Result, ensure};
+use relto_bitcode::ir::Module;
 
 use crate::split::clusters::Clusters;
 use crate::split::needs_whole::NeedsWhole;
 use crate::split::uses::Uses;
-use relto_bitcode::ir::Module;
 
 /// The starts of the names of the intrinsics that add a record to `.llvm_stackmaps`.
 const STACK_MAP_CALLS: [&str; 4] = [

@@ -4,12 +4,12 @@
 
 use anyhow::Result;
 use foldhash::HashSet;
-
-use super::nodes::is_declaration;
-use crate::split::options::{Options, Tags};
 use relto_bitcode::codes::metadata;
 use relto_bitcode::file::File;
 use relto_bitcode::ir::{Module, Record, field};
+
+use super::nodes::is_declaration;
+use crate::split::options::{Options, Tags};
 
 /// A struct that reaches no more types and members than this costs little to repeat.
 const SMALL: usize = 64;

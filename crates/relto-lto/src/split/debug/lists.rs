@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::ir::{Excerpt, Kind};
 
 use super::nodes::variable;
 use super::{DebugInfo, Entry};
 use crate::split::uses::attached;
-use relto_bitcode::ir::{Excerpt, Kind};
 
 impl DebugInfo {
     /// Fills in the lists of the units that the excerpt reaches, and names those units.

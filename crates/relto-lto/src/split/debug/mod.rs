@@ -14,6 +14,8 @@ mod types;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::codes::{emission, metadata};
+use relto_bitcode::ir::{Kind, Module, Operand, field};
 
 pub use self::declarable::tags_defined;
 use self::namesakes::{Contents, Echo};
@@ -24,8 +26,6 @@ use super::cuts::Item;
 use super::gpu;
 use super::options::Options;
 use super::uses::{Uses, attached};
-use relto_bitcode::codes::{emission, metadata};
-use relto_bitcode::ir::{Kind, Module, Operand, field};
 
 const USING_DIRECTIVE_TAG: u64 = 0x3a;
 /// Describing a node costs far less than compiling an instruction.

@@ -10,13 +10,13 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::codes::metadata;
+use relto_bitcode::ir::{Kind, Module, Operand, field};
 
 use super::nodes::{self, is_declaration, is_static_variable};
 use super::types::Types;
 use crate::split::options::Options;
 use crate::split::uses::{Uses, attached, is_emitted};
-use relto_bitcode::codes::metadata;
-use relto_bitcode::ir::{Kind, Module, Operand, field};
 
 /// Echoing all that is private to a larger unit in each of its instances would not be linear.
 const FEW: usize = 64;

@@ -1,7 +1,6 @@
 //! Finds the types of different compile units that are equal.
 
 use foldhash::{HashMap, HashSet};
-
 use relto_bitcode::codes::metadata;
 use relto_bitcode::ir::{Module, field};
 

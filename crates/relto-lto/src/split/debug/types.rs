@@ -8,13 +8,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use relto_bitcode::codes::metadata;
+use relto_bitcode::ir::{Module, Operand, field};
 
 use super::declarable;
 use super::nodes::{DECLARATION_FLAG, is_declaration};
 use super::shapes::Shapes;
 use crate::split::options::Options;
-use relto_bitcode::codes::metadata;
-use relto_bitcode::ir::{Module, Operand, field};
 
 #[derive(Default)]
 pub struct Types {

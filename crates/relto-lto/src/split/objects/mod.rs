@@ -11,13 +11,13 @@ mod sections;
 mod symbols;
 
 use anyhow::{Context, Result};
-
-use super::names;
-use super::needs_whole::NeedsWhole;
 use elf::{Edit, Object};
 use old_names::OldName;
 pub use old_names::OldNames;
 pub use seams::{Seam, Seams, old_names};
+
+use super::names;
+use super::needs_whole::NeedsWhole;
 
 impl Seams {
     /// Takes the objects in the order of their partitions. Adds the names that they use to `all`.

@@ -6,10 +6,10 @@
 //! written leads back to all that mention it.
 
 use foldhash::{HashMap, HashSet};
-
-use crate::thin::fingerprint::ModuleFingerprint;
 use relto_base::graph;
 use relto_bitcode::Guid;
+
+use crate::thin::fingerprint::ModuleFingerprint;
 
 /// With more steps than this in all, every name is taken to meet every other.
 const MOST_STEPS: usize = 200_000;

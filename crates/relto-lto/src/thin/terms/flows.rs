@@ -1,11 +1,10 @@
 //! Where one definition sends the addresses that it is given or mentions.
 
 use foldhash::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
-
 use relto_base::graph;
 use relto_bitcode::codes::{constant, function, types};
 use relto_bitcode::ir::{self, Body, Kind, Operand, Record, Value};
+use serde::{Deserialize, Serialize};
 
 /// LLVM may turn a call to these into arithmetic, loads and stores.
 const EXPANDED: [&str; 5] = ["llvm.", "memcpy", "memmove", "mempcpy", "bcopy"];

@@ -15,12 +15,12 @@ pub mod flows;
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
+use relto_base::graph;
+use relto_bitcode::Guid;
 
 use self::flows::{Place, Shape};
 use super::fingerprint::ModuleFingerprint;
 use super::name_uses::is_built_in;
-use relto_base::graph;
-use relto_bitcode::Guid;
 
 /// LLVM turns loads into calls such as `memcmp`, and back. None has more operands than this.
 const LIBRARY_OPERANDS: u32 = 4;
