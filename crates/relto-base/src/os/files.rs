@@ -4,12 +4,17 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{CWD, RenameFlags, Timespec, Timestamps, UTIME_NOW};
 
 /// Sets its times to now. Unlike a time of one's own choosing, that needs only the right to write.
 pub fn touch(file: &File) {
     const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     let _ = rustix::fs::futimens(file, &Timestamps { last_access: NOW, last_modification: NOW });
+}
+
+/// Swaps two files in one step. Returns whether the file system could.
+pub fn exchange(one: &Path, other: &Path) -> bool {
+    rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
 }
 
 /// The bytes that this user could still write on the disk that holds `path`.

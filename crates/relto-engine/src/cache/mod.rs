@@ -136,13 +136,19 @@ impl Cache {
             let mut file = sharing.in_folder(&folder, &|| builder.tempfile_in(&folder))?;
             sharing.apply(file.as_file());
             pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-            let replaced = fs::symlink_metadata(&path).map(|old| old.len());
-            sharing.in_folder(folder_of(&path), &|| fs::rename(file.path(), &path))?;
+            let old = fs::symlink_metadata(&path);
+            // A rename over a file makes ext4 write the new one out, which takes a millisecond.
+            // After an exchange, dropping `file` removes the old one.
+            if !(old.as_ref().is_ok_and(|old| old.is_file()) && files::exchange(file.path(), &path))
+            {
+                sharing.in_folder(folder_of(&path), &|| fs::rename(file.path(), &path))?;
+                file.disable_cleanup(true);
+            }
+            let replaced = old.map(|old| old.len());
             let size: usize = pieces.iter().map(|piece| piece.len()).sum();
             self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
             self.added_bytes
                 .fetch_add((size as u64).saturating_sub(replaced.unwrap_or(0)), Ordering::Relaxed);
-            file.disable_cleanup(true);
             Ok(())
         };
         write().inspect_err(|error| self.complain(error)).is_ok()
