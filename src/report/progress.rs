@@ -1,52 +1,49 @@
 //! One line on the terminal that says what a slow link is doing.
 
-use std::fmt::Write;
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use relto_base::threads::lock;
 
 const QUIET_TIME: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 
+/// Nothing is drawn between phases, or before `show`.
+#[derive(Default)]
 pub struct Progress {
-    bar: ProgressBar,
-    /// The phase and its count of jobs. Between phases, nothing is drawn.
-    doing: Arc<Mutex<Option<(String, String)>>>,
+    phase: Option<String>,
+    pub count: String,
+    is_drawn: bool,
 }
 
 impl Progress {
-    pub fn start(elapsed: Duration) -> Self {
-        let doing = Arc::new(Mutex::new(None));
-        let theirs = doing.clone();
-        let line = move |state: &ProgressState, out: &mut dyn Write| {
-            if let Some((phase, count)) =
-                lock(&theirs).as_ref().filter(|_| state.elapsed() >= QUIET_TIME)
-            {
-                let _ = write!(out, "relto: {phase}{count}, {} s", state.elapsed().as_secs());
+    pub fn show(progress: Arc<Mutex<Self>>, start: Instant) {
+        let _ = thread::Builder::new().spawn(move || {
+            thread::sleep(QUIET_TIME.saturating_sub(start.elapsed()));
+            loop {
+                lock(&progress).draw(start.elapsed());
+                thread::sleep(TICK);
             }
-        };
-        let style = ProgressStyle::with_template("{line}").expect("the template is valid");
-        let bar =
-            ProgressBar::no_length().with_style(style.with_key("line", line)).with_elapsed(elapsed);
-        bar.enable_steady_tick(TICK);
-        Self { bar, doing }
+        });
     }
 
-    pub fn set_phase(&self, phase: Option<&str>) {
-        *lock(&self.doing) = phase.map(|phase| (phase.into(), String::new()));
-        self.bar.force_draw();
+    pub fn set_phase(&mut self, phase: Option<String>) {
+        (self.phase, self.count) = (phase, String::new());
+        self.print(b"");
     }
 
-    pub fn set_count(&self, count: String) {
-        if let Some(doing) = lock(&self.doing).as_mut() {
-            doing.1 = count;
+    /// To standard error, in the line's place.
+    pub fn print(&mut self, text: &[u8]) {
+        let clear = if std::mem::take(&mut self.is_drawn) { "\r\x1b[K" } else { "" };
+        let _ = io::stderr().write_all(&[clear.as_bytes(), text].concat());
+    }
+
+    fn draw(&mut self, elapsed: Duration) {
+        if let Some(phase) = &self.phase {
+            self.print(format!("relto: {phase}{}, {} s", self.count, elapsed.as_secs()).as_bytes());
+            self.is_drawn = true;
         }
-    }
-
-    /// Takes the line away while `print` runs.
-    pub fn suspend(&self, print: impl FnOnce()) {
-        self.bar.suspend(print);
     }
 }

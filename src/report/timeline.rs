@@ -1,9 +1,8 @@
 //! Listens to `relto_base::trace`: keeps what happened when, and prints all that a link says.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
 use relto_base::env::has_terminal;
@@ -34,7 +33,7 @@ pub struct Timeline {
     spans: Mutex<Vec<Span>>,
     /// With the topic of each, if it has one.
     warnings: Mutex<Vec<(Option<String>, String)>>,
-    progress: OnceLock<Progress>,
+    progress: Arc<Mutex<Progress>>,
     is_muted: AtomicBool,
 }
 
@@ -47,7 +46,7 @@ impl Timeline {
             open: Mutex::default(),
             spans: Mutex::default(),
             warnings: Mutex::default(),
-            progress: OnceLock::new(),
+            progress: Arc::default(),
             is_muted: AtomicBool::new(false),
         });
         let listener = Registry::default().with(Listener(timeline.clone()));
@@ -58,7 +57,7 @@ impl Timeline {
     /// Build tools capture output, so progress is for terminals alone.
     pub fn allow_progress(&self) {
         if has_terminal() {
-            self.progress.get_or_init(|| Progress::start(self.start.elapsed()));
+            Progress::show(self.progress.clone(), self.start);
         }
     }
 
@@ -87,14 +86,9 @@ impl Timeline {
         let is_same =
             |(earlier, text): &(_, _)| topic.is_some() && *earlier == topic || *text == message;
         if !warnings.iter().any(is_same) {
-            self.print(format!("relto: warning: {message}\n").as_bytes());
+            lock(&self.progress).print(format!("relto: warning: {message}\n").as_bytes());
             warnings.push((topic, message));
         }
-    }
-
-    fn print(&self, text: &[u8]) {
-        let print = || _ = io::stderr().write_all(text);
-        self.progress.get().map_or_else(print, |progress| progress.suspend(print));
     }
 }
 
@@ -113,8 +107,8 @@ impl Layer<Registry> for Listener {
         }
         attributes.record(&mut fields);
         let [lane, name] = ["lane", "name"].map(|field| fields.take(field).unwrap_or_default());
-        if let Some(progress) = timeline.progress.get().filter(|_| lane == PHASES) {
-            progress.set_phase(Some(&name));
+        if lane == PHASES {
+            lock(&timeline.progress).set_phase(Some(name.clone()));
         }
         let start = timeline.seconds();
         lock(&timeline.open).insert(id.clone(), Span { lane, name, start, end: start });
@@ -134,8 +128,8 @@ impl Layer<Registry> for Listener {
         else {
             return;
         };
-        if let Some(progress) = timeline.progress.get().filter(|_| span.lane == PHASES) {
-            progress.set_phase(None);
+        if span.lane == PHASES {
+            lock(&timeline.progress).set_phase(None);
         }
         lock(&timeline.spans).push(Span { end: timeline.seconds(), ..span });
     }
@@ -145,11 +139,10 @@ impl Layer<Registry> for Listener {
         event.record(&mut fields);
         if let Some(warning) = fields.take("warning") {
             timeline.warn(fields.take("topic"), warning);
-        } else if let Some((progress, count)) = timeline.progress.get().zip(fields.take("progress"))
-        {
-            progress.set_count(count);
+        } else if let Some(count) = fields.take("progress") {
+            lock(&timeline.progress).count = count;
         } else if !fields.relayed.is_empty() {
-            timeline.print(&fields.relayed);
+            lock(&timeline.progress).print(&fields.relayed);
         }
     }
 }

@@ -5,12 +5,19 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 
+/// The letters at its end, and what is before them.
+fn number_and_unit(text: &str) -> (&str, String) {
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    (number.trim_end(), unit.to_ascii_lowercase())
+}
+
 /// A unit is required: a bare `10` could mean bytes or gigabytes.
 pub fn size(text: &str) -> Result<u64> {
+    let (number, unit) = number_and_unit(text);
     // `10G` is binary, as in lld's cache policy.
-    let is_bare_prefix = text.ends_with(['k', 'm', 'g', 't', 'K', 'M', 'G', 'T']);
-    let size = format!("{text}{}", if is_bare_prefix { "iB" } else { "" }).parse::<ByteSize>();
-    let size = size.ok().filter(|_| text.ends_with(char::is_alphabetic));
+    let binary = if unit.len() == 1 && unit != "b" { "ib" } else { "" };
+    let size =
+        format!("{number}{unit}{binary}").parse::<ByteSize>().ok().filter(|_| !unit.is_empty());
     size.map(|size| size.as_u64()).context("expected a size with a unit, such as 50KiB or 10GB")
 }
 
@@ -19,11 +26,9 @@ pub fn duration(text: &str) -> Result<Duration> {
     // Deadlines are computed from these, and must not overflow the clock.
     const LONGEST: f64 = 1e9;
     // `humantime` refuses some fractions, such as `.5s` and `0.0001h`, so it reads the unit alone.
-    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let one = humantime::parse_duration(
-        &format!("1{}", if unit.is_empty() { "s" } else { unit }).to_lowercase(),
-    );
-    let number = number.trim_end().parse::<f64>().ok().filter(|number| *number >= 0.0);
+    let (number, unit) = number_and_unit(text);
+    let one = humantime::parse_duration(&format!("1{}", if unit.is_empty() { "s" } else { &unit }));
+    let number = number.parse::<f64>().ok().filter(|number| *number >= 0.0);
     let seconds = number.zip(one.ok()).map(|(number, one)| number * one.as_secs_f64());
     let seconds = seconds.context("expected a duration such as 500ms, 30s, 10m or 1h")?;
     Ok(Duration::from_secs_f64(seconds.min(LONGEST)))
@@ -66,7 +71,7 @@ mod tests {
     proptest! {
         #![proptest_config(relto_base::seeded_cases())]
         #[test]
-        fn every_spelling_of_a_size_keeps_its_value(number in NUMBER, gap in "[ \t]{0,2}", unit in "(?i-u)b|[kmgt](b|i|ib)?") {
+        fn every_spelling_of_a_size_keeps_its_value(number in NUMBER, gap in "[ \t\u{a0}]{0,2}", unit in "(?i-u)b|[kmgt](b|i|ib)?") {
             let lower = unit.to_lowercase();
             let base: f64 = if &lower[1..] == "b" { 1000.0 } else { 1024.0 };
             let power = "bkmgt".find(&lower[..1]).unwrap() as i32;

@@ -124,6 +124,33 @@ case_outside_compiler_and_its_arguments_are_in_the_key() {
     done
 }
 
+case_the_key_covers_the_compiler_that_path_leads_to() {
+    local level
+    heavy_modules 1 1
+    write_distributor
+    link=("$RELTO" -shared f1.o -o out --thinlto-distributor=./dist)
+
+    # Neither of the first two can be run by this name: only a shell expands the tilde.
+    mkdir -p home/bin plain real
+    ln -s "$(type -P clang)" home/bin/my-cc
+    echo 'exit 1' >plain/my-cc
+    # shellcheck disable=SC2088
+    export HOME=$PWD/home PATH="~/bin:$PWD/plain:$PWD/real:$PATH"
+
+    for level in -O2 -O0; do
+        script real/my-cc <<<"exec clang \"\$@\" $level"
+        "${link[@]}" --thinlto-remote-compiler=my-cc
+        expect '.mode == "thin" and .hits == 0'
+
+        "${link[@]}" --thinlto-remote-compiler=my-cc
+        expect '.hits == 1'
+
+        echo "exec clang \"\$@\" $level" >plain/for-bash
+        "${link[@]}" --thinlto-remote-compiler=bash --thinlto-remote-compiler-prepend-arg=for-bash
+        expect '.mode == "thin" and .hits == 0'
+    done
+}
+
 case_outside_failure_is_shown_with_its_output() {
     archives
     script dist <<'END'

@@ -169,7 +169,7 @@ case_progress_is_for_terminals() {
     TERM=xterm SHELL=bash hooked script -qefc "$link" screen >/dev/null
     has_line screen 'relto: final link, [0-9]+ s'
     last_line=$(tr -d '\n' <screen | sed 's/.*relto: //')
-    [[ $last_line == *$'\r\e[2K'* ]] || fail "the line was not cleared"
+    [[ $last_line == *$'\r\e[K'* ]] || fail "the line was not cleared"
 
     # Elsewhere, it is held past the second after which progress would show.
     at_moment() {

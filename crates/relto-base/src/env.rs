@@ -15,7 +15,14 @@ pub fn on_path(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return Some(program.into());
     }
-    which::which(program).ok()
+    // Left to search by itself, `which` would expand a `~` in `PATH`, as `execvp` does not.
+    in_path_folders(program).find_map(|file| which::which(file).ok())
+}
+
+/// `name` in each folder of `PATH`, whether or not it is there.
+pub fn in_path_folders(name: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = variable("PATH").iter().flat_map(env::split_paths).collect();
+    folders.into_iter().map(move |folder| Path::new(".").join(folder).join(name))
 }
 
 /// Whether standard error can show colours and progress.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use relto_base::digest::{Digest, Hasher};
-use relto_base::env::on_path;
+use relto_base::env::{in_path_folders, on_path};
 use relto_lto::llvm_options::LlvmOption;
 
 use crate::callers::Tool;
@@ -105,7 +105,9 @@ pub fn describe_compiler(compiler: &str) -> String {
     if let Some(identity) = identify_clang(compiler) {
         return format!("compiler (content {})", identity.digest());
     }
-    match real_path(compiler).and_then(|path| content_of(&path)) {
+    // As a launcher, bash also finds a script on `PATH` that is not executable.
+    let script = || in_path_folders(compiler.as_ref()).find(|path| path.is_file());
+    match real_path(compiler).or_else(script).and_then(|path| content_of(&path)) {
         Some(digest) => format!("compiler {compiler} (content {digest})"),
         None => format!("compiler {compiler}"),
     }

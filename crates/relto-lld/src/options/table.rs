@@ -205,6 +205,7 @@ options! {
     LtoKnownSafeVtables: Backend [Two("lto-known-safe-vtables", Eq)],
     LtoNewpmPasses: Backend [Two("lto-newpm-passes", Joined)],
     LtoO: Lto [Two("lto-O", Prefix), Plugin("O", Prefix)],
+    /// Also in the key, as `LtoConfig::keeps_objects`.
     LtoObjPath: Report [Two("lto-obj-path", Joined), Plugin("obj-path", Joined)],
     LtoPartitions: TakenOver [Two("lto-partitions", Joined), Plugin("lto-partitions", Joined)],
     LtoPgoWarnMismatch: Backend [Two("lto-pgo-warn-mismatch", Flag)],
