@@ -37,7 +37,8 @@ pub fn admit(command: &CommandLine, settings: &Settings, known: &mut Known) -> R
 
     inputs.problem.take().map_or(Ok(()), |problem| Err(Passthrough::Input(problem)))?;
     ensure!(variable("LLD_REPRODUCE").is_none(), Passthrough::Reproduce);
-    let config = config::read(command).map_err(Passthrough::Option)?;
+    let mut config = config::read(command).map_err(Passthrough::Option)?;
+    config.add_plugin_libraries(&toolchain.lld.path).map_err(Passthrough::Option)?;
     Ok(Admitted { inputs, config, toolchain })
 }
 

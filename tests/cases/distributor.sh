@@ -125,7 +125,7 @@ case_outside_compiler_and_its_arguments_are_in_the_key() {
 }
 
 case_the_key_covers_the_compiler_that_path_leads_to() {
-    local level
+    local file level
     heavy_modules 1 1
     write_distributor
     link=("$RELTO" -shared f1.o -o out --thinlto-distributor=./dist)
@@ -148,6 +148,60 @@ case_the_key_covers_the_compiler_that_path_leads_to() {
         echo "exec clang \"\$@\" $level" >plain/for-bash
         "${link[@]}" --thinlto-remote-compiler=bash --thinlto-remote-compiler-prepend-arg=for-bash
         expect '.mode == "thin" and .hits == 0'
+    done
+
+    # bash takes the first of a name, executable or not, and expands the tilde.
+    script real/for-bash <<<'exit 1'
+    for file in plain/for-bash home/bin/for-bash; do
+        for level in -O1 -O3; do
+            echo "exec clang \"\$@\" $level" >$file
+            "${link[@]}" --thinlto-remote-compiler=bash --thinlto-remote-compiler-prepend-arg=for-bash
+            expect '.mode == "thin" and .hits == 0'
+        done
+    done
+
+    echo '#!/bin/sh' >plain/my-cc
+    echo 'exec clang "$@" -O1' >>plain/my-cc
+    "${link[@]}" --thinlto-remote-compiler=my-cc
+    chmod +x plain/my-cc
+    "${link[@]}" --thinlto-remote-compiler=my-cc
+    expect '.mode == "thin" and .hits == 0'
+}
+
+case_the_key_covers_the_configuration_of_a_launcher_s_clang() {
+    local level
+    heavy_modules 1 1
+    write_distributor
+    mkdir 'my tools'
+    ln -s "$(type -P clang)" 'my tools/clang'
+    echo @inner.cfg >outer.cfg
+    link=("$RELTO" -shared f1.o -o out --thinlto-distributor=./dist --thinlto-remote-compiler=env
+        "--thinlto-remote-compiler-prepend-arg=$PWD/my tools/clang" --thinlto-remote-compiler-arg=--config=./outer.cfg)
+
+    for level in -O2 -O0; do
+        echo "-Xclang $level" >inner.cfg
+        "${link[@]}"
+        expect '.mode == "thin" and .hits == 0'
+
+        "${link[@]}"
+        expect '.hits == 1'
+    done
+}
+
+case_the_key_covers_the_libraries_of_a_compiler_s_plugin() {
+    local value
+    heavy_modules 1 1
+    write_distributor
+    link=("$RELTO" -shared f1.o -o out --thinlto-distributor=./dist --thinlto-remote-compiler-arg=-fplugin=./plugin.so)
+
+    for value in 1 2; do
+        ref -shared -fPIC -xc - -o libvalue.so <<<"int value = $value;"
+        [ -e plugin.so ] || ref -shared -fPIC -L. -lvalue -Wl,-rpath,"$PWD" -xc - -o plugin.so <<<'int unused;'
+        "${link[@]}"
+        expect '.mode == "thin" and .hits == 0'
+
+        "${link[@]}"
+        expect '.hits == 1'
     done
 }
 

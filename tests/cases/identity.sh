@@ -315,4 +315,28 @@ END
         cp out out$power
     done
     differ out6 out7
+
+    # The plugin stays as it is, and a library that it loads changes.
+    for power in 6 7; do
+        echo "const char option[] = \"-align-all-functions=$power\";" >option.c
+        ref -shared -fPIC option.c -o liboption.so
+        [ -e outer.so ] || ref -shared -fPIC -DOPTION='({ extern const char option[]; option; })' plugin.c \
+            -L. -loption -Wl,-rpath,"$PWD" -o outer.so
+        accelerated -shared a.o --load-pass-plugin=./outer.so
+        cmp out out$power
+    done
+
+    # A library that the user preloads overrides it.
+    for power in 6 7; do
+        ref -shared -fPIC -xc - -o first.so <<<"const char option[] = \"-align-all-functions=$power\";"
+        LD_PRELOAD=$PWD/first.so accelerated -shared a.o --load-pass-plugin=./outer.so
+        cmp out out$power
+    done
+
+    mkdir 'my plugins'
+    cp outer.so 'my plugins'
+    accelerated -shared a.o '--load-pass-plugin=my plugins/outer.so'
+
+    cp outer.so 'my outer.so'
+    passed_on 'cannot be listed' -shared a.o '--load-pass-plugin=./my outer.so'
 }

@@ -19,9 +19,9 @@ pub fn on_path(program: &Path) -> Option<PathBuf> {
     in_path_folders(program).find_map(|file| which::which(file).ok())
 }
 
-/// `name` in each folder of `PATH`, whether or not it is there.
+/// `name` in each folder of `PATH`, whether or not it is there. An empty folder is the current one.
 pub fn in_path_folders(name: &Path) -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = variable("PATH").iter().flat_map(env::split_paths).collect();
+    let folders: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
     folders.into_iter().map(move |folder| Path::new(".").join(folder).join(name))
 }
 

@@ -4,16 +4,22 @@
 //! environment, and resolves `-march=native`; a wrapper can add anything. So the driver is asked,
 //! with `-###`, what it would run.
 
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use relto_base::digest::{Digest, Hasher};
 use relto_base::env::{in_path_folders, on_path};
+use relto_base::os::folders::unique_name;
+use relto_base::os::process::OWN_PROGRAM;
 use relto_lto::llvm_options::LlvmOption;
 
 use crate::callers::Tool;
 use crate::identity::Identity;
-use crate::response;
+use crate::{plugins, response};
 
 const OUTPUT_STEM: &str = "relto-probe";
 /// These say only where the link runs, which no back end records.
@@ -102,15 +108,32 @@ pub fn identify_clang(compiler: &str) -> Option<Identity> {
 
 /// By its content and its libraries' if it is here, else by its name.
 pub fn describe_compiler(compiler: &str) -> String {
-    if let Some(identity) = identify_clang(compiler) {
-        return format!("compiler (content {})", identity.digest());
+    let describe = |file: &Path| match Identity::of(file, Tool::Clang) {
+        Ok(identity) => Some(format!("compiler (content {})", identity.digest())),
+        Err(_) => {
+            let kind =
+                if file.metadata().ok()?.mode() & 0o111 != 0 { "compiler" } else { "script" };
+            Some(format!("{kind} {compiler} (content {})", content_of(file)?))
+        }
+    };
+    let described: Vec<_> = candidates(compiler).iter().filter_map(|file| describe(file)).collect();
+    if described.is_empty() { format!("compiler {compiler}") } else { described.join(" or ") }
+}
+
+/// Every file that the name could stand for. Launchers differ in which they take: bash expands a `~`
+/// in `PATH` and reads a script that is not executable, and `execvp` passes over one that fails.
+fn candidates(program: &str) -> Vec<PathBuf> {
+    if program.contains('/') {
+        return vec![program.into()];
     }
-    // As a launcher, bash also finds a script on `PATH` that is not executable.
-    let script = || in_path_folders(compiler.as_ref()).find(|path| path.is_file());
-    match real_path(compiler).or_else(script).and_then(|path| content_of(&path)) {
-        Some(digest) => format!("compiler {compiler} (content {digest})"),
-        None => format!("compiler {compiler}"),
-    }
+    let at_home = |file: &Path| Some(std::env::home_dir()?.join(file.strip_prefix("./~").ok()?));
+    let files = in_path_folders(program.as_ref()).flat_map(|file| [at_home(&file), Some(file)]);
+    let mut seen = HashSet::new();
+    files
+        .flatten()
+        .filter(|file| file.is_file())
+        .filter(|file| file.canonicalize().is_ok_and(|real| seen.insert(real)))
+        .collect()
 }
 
 /// With the content of any file that it, or a part of it, names, through response files too.
@@ -126,10 +149,28 @@ fn describe_word(arg: &str) -> String {
     let ends = arg.match_indices(['=', '@']).map(|(at, _)| &arg[at + 1..]);
     let items = arg.split([',', '=']).filter(|_| arg.contains(','));
     let paths = [arg].into_iter().chain(ends).chain(items);
-    let digests = paths.filter_map(|path| content_of(path.as_ref()));
+    let digests = paths.flat_map(|path| contents_with_libraries(path.as_ref()));
     digests.fold(format!("compiler argument {arg}"), |text, digest| {
         format!("{text} (content {digest})")
     })
+}
+
+/// A file that an argument names may be a plugin.
+fn contents_with_libraries(path: &Path) -> Vec<Digest> {
+    let Some(own) = content_of(path) else { return Vec::new() };
+    let mut magic = [0; 4];
+    let _ = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    if &magic != b"\x7fELF" {
+        return vec![own];
+    }
+    match plugins::libraries_of(path, OWN_PROGRAM.as_ref()) {
+        Ok(libraries) => [own]
+            .into_iter()
+            .chain(libraries.iter().filter_map(|(_, path)| content_of(path)))
+            .collect(),
+        // Then no other link may share this one's keys.
+        Err(_) => vec![own, Digest::of(unique_name().as_bytes())],
+    }
 }
 
 fn content_of(path: &Path) -> Option<Digest> {

@@ -12,11 +12,25 @@ use relto_lto::llvm_options::{ConfigFile, LlvmOption};
 use crate::command::{Arg, CommandLine};
 use crate::inputs::rereadable;
 use crate::options::{Effect, Opt};
+use crate::plugins;
 
 pub struct Config {
     pub lto: LtoConfig,
     /// Its files, as they were when they were digested.
     pub stamps: Vec<Stamped>,
+}
+
+impl Config {
+    /// Only the `lld` that will load the plugins can tell what they need.
+    pub fn add_plugin_libraries(&mut self, lld: &Path) -> Result<()> {
+        for option in &self.lto.options {
+            let BackendOption::PassPlugin(plugin) = option else { continue };
+            for (name, path) in plugins::libraries_of(&plugin.path, lld)? {
+                self.lto.plugin_libraries.push(read_file(&name, &path, &mut self.stamps)?);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// An error is a reason to leave the link to lld.
@@ -44,6 +58,7 @@ pub fn read(command: &CommandLine) -> Result<Config> {
         },
         llvm_options: llvm_options.map(|text| reader.llvm_option(text?)).collect::<Result<_>>()?,
         options: in_force(command).map(|arg| reader.backend_option(arg)).collect::<Result<_>>()?,
+        plugin_libraries: Vec::new(),
         keeps_objects: command.has(Opt::LtoObjPath),
         dwo_folder: command.value(Opt::DwoDir).map(text).transpose()?.map(PathBuf::from),
     };
@@ -87,7 +102,9 @@ impl Reader<'_> {
         let values =
             values.flat_map(|value| value.split(',').chain(value.contains(',').then_some(value)));
         let files = values.map(Path::new).filter(|path| path.is_file());
-        let files = files.map(|path| self.file(option.name(), path)).collect::<Result<_>>()?;
+        let files = files
+            .map(|path| read_file(option.name(), path, &mut self.stamps))
+            .collect::<Result<_>>()?;
         Ok(LlvmOption { text, files })
     }
 
@@ -95,7 +112,7 @@ impl Reader<'_> {
         use BackendOption::*;
         let generates_profile = self.command.has(Opt::LtoCsProfileGenerate);
         let (value, is_on) = (|| text(arg.text()), !arg.option.name().starts_with("no-"));
-        let mut file = || self.file(arg.option.name(), arg.text().as_ref());
+        let mut file = || read_file(arg.option.name(), arg.text().as_ref(), &mut self.stamps);
         Ok(match arg.option {
             Opt::DisableVerify => DisableVerify,
             Opt::LoadPassPlugin => match value()? {
@@ -137,15 +154,15 @@ impl Reader<'_> {
             _ => return Err(unknown(arg)),
         })
     }
+}
 
-    fn file(&mut self, option: &str, path: &Path) -> Result<ConfigFile> {
-        let stamped = rereadable(path)?;
-        let size = stamped.stamp.size();
-        self.stamps.push(stamped);
-        let digest =
-            Digest::of_file(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(ConfigFile { option: option.into(), path: path.into(), size, digest })
-    }
+fn read_file(option: &str, path: &Path, stamps: &mut Vec<Stamped>) -> Result<ConfigFile> {
+    let stamped = rereadable(path)?;
+    let size = stamped.stamp.size();
+    stamps.push(stamped);
+    let digest =
+        Digest::of_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(ConfigFile { option: option.into(), path: path.into(), size, digest })
 }
 
 fn text(value: &OsStr) -> Result<String> {

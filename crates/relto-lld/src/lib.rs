@@ -18,6 +18,7 @@ pub mod linker;
 pub mod locate;
 pub mod names;
 pub mod options;
+mod plugins;
 mod remap;
 pub mod response;
 pub mod scratch;

@@ -125,6 +125,8 @@ pub struct LtoConfig {
     pub llvm_options: Vec<LlvmOption>,
     /// Those in force, in the order given.
     pub options: Vec<BackendOption>,
+    /// What the pass plugins load, each with its soname for its `option`.
+    pub plugin_libraries: Vec<ConfigFile>,
     /// Whether lld keeps the objects, as under `--lto-obj-path`.
     pub keeps_objects: bool,
     pub dwo_folder: Option<PathBuf>,
@@ -140,6 +142,7 @@ impl LtoConfig {
             relocation,
             llvm_options,
             options,
+            plugin_libraries,
             keeps_objects,
             dwo_folder,
         } = self;
@@ -155,6 +158,9 @@ impl LtoConfig {
             visit(format!("-mllvm {text}{}", contents.collect::<String>()));
         }
         options.iter().for_each(|option| visit(option.to_string()));
+        for ConfigFile { option, digest, .. } in plugin_libraries {
+            visit(format!("a plugin's {option} (content {digest})"));
+        }
         // Such objects are a by-product, and must not have had their names changed since.
         if *keeps_objects {
             visit("--lto-obj-path".into());
@@ -164,7 +170,7 @@ impl LtoConfig {
         }
     }
 
-    /// All that back ends read.
+    /// All that its options name.
     pub fn files(&self) -> impl Iterator<Item = &ConfigFile> {
         let of_llvm = self.llvm_options.iter().flat_map(|option| &option.files);
         of_llvm.chain(self.options.iter().filter_map(BackendOption::file))

@@ -67,9 +67,10 @@ impl OutsideDistributor {
         let programs = self.compiler.iter().map(|word| describe_compiler(word));
         let mut description: Vec<_> =
             programs.chain(arguments.map(|arg| describe_argument(arg))).collect();
-        // A wrapper is not asked: it may be meant to run only where the distributor runs it.
-        if self.has_driver_options() && identify_clang(&self.compiler[0]).is_some() {
-            let expansion = Expansion::of(&[&self.compiler[..], &self.compiler_args].concat());
+        // A wrapper or a launcher is not asked: it may be meant to run only where the distributor runs it.
+        let clang = || self.compiler.iter().position(|word| identify_clang(word).is_some());
+        if let Some(start) = self.has_driver_options().then(clang).flatten() {
+            let expansion = Expansion::of(&[&self.compiler[start..], &self.compiler_args].concat());
             description.extend(expansion.map(|expansion| expansion.description));
         }
         description
