@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
+use relto_base::os::files;
 use relto_lld::{callers, handoff, scratch};
 
 use self::commands::{Cli, Command};
@@ -132,8 +133,7 @@ fn explain(
         None => explain::text(&history, lists_all),
         Some(None) => html::page(&history),
         Some(Some(path)) => {
-            std::fs::write(&path, html::page(&history))
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            files::write(&path, html::page(&history).as_bytes())?;
             String::new()
         }
     })

@@ -21,8 +21,8 @@ impl Activity {
     }
 
     /// A batch learns only now which job it was running.
-    pub fn end(self, name: &str) {
-        self.0.record("name", name);
+    pub fn end(&mut self, name: &str) {
+        std::mem::replace(&mut self.0, Span::none()).record("name", name);
     }
 }
 

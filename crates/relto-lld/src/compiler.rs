@@ -5,8 +5,6 @@
 //! with `-###`, what it would run.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -18,7 +16,7 @@ use relto_base::os::process::OWN_PROGRAM;
 use relto_lto::llvm_options::LlvmOption;
 
 use crate::callers::Tool;
-use crate::identity::Identity;
+use crate::identity::{Identity, is_elf};
 use crate::{plugins, response};
 
 const OUTPUT_STEM: &str = "relto-probe";
@@ -158,9 +156,7 @@ fn describe_word(arg: &str) -> String {
 /// A file that an argument names may be a plugin.
 fn contents_with_libraries(path: &Path) -> Vec<Digest> {
     let Some(own) = content_of(path) else { return Vec::new() };
-    let mut magic = [0; 4];
-    let _ = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
-    if &magic != b"\x7fELF" {
+    if !is_elf(path).unwrap_or(false) {
         return vec![own];
     }
     match plugins::libraries_of(path, OWN_PROGRAM.as_ref()) {

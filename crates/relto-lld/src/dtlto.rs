@@ -1,6 +1,6 @@
 //! The JSON in which lld describes ThinLTO jobs to a distributor.
 //!
-//! `OutOfProcessThinBackend::emitDistributorJson` (`LTO/LTO.cpp`) writes it.
+//! `OutOfProcessThinBackend` (`LTO/LTO.cpp`) writes it.
 
 use std::path::{Path, PathBuf};
 

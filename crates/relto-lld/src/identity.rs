@@ -3,7 +3,7 @@
 //! That takes a fifth of a second, so it is remembered for as long as none of the files changes.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -95,9 +95,7 @@ impl Identity {
     fn examine(program: &Path, tool: Tool) -> Result<Self> {
         const SMALLEST_LLVM: u64 = 8 << 20;
         let shown = program.display();
-        let mut magic = [0; 4];
-        File::open(program)?.read_exact(&mut magic)?;
-        ensure!(&magic == b"\x7fELF", "{shown} is a script, so what it runs cannot be identified");
+        ensure!(is_elf(program)?, "{shown} is a script, so what it runs cannot be identified");
         let ask = |lists_libraries: bool| -> Result<String> {
             let mut command = callers::question(program, tool);
             command.stdin(Stdio::null());
@@ -131,4 +129,9 @@ impl Identity {
         );
         Ok(Self { version, files })
     }
+}
+
+pub(crate) fn is_elf(file: &Path) -> io::Result<bool> {
+    let mut magic = [0; 4];
+    File::open(file)?.read_exact(&mut magic).map(|()| &magic == b"\x7fELF")
 }

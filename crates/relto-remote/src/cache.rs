@@ -33,7 +33,7 @@ impl Client {
         if keys.is_empty() || self.connection.offer().await.is_err() {
             return entries;
         }
-        let transfer = traffic::transfer();
+        let mut transfer = traffic::transfer();
         let finding: FuturesOrdered<_> = keys.iter().map(|&key| self.find_entry(key)).collect();
         let found: Vec<_> = finding.collect().await;
         transfer.end("lookup");

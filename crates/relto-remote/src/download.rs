@@ -89,7 +89,7 @@ impl Downloader {
     ) -> Vec<(Index, Result<Vec<u8>>)> {
         let (indices, ids): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
         let _budget = self.reserve(ids.iter().map(|id| id.size).sum()).await;
-        let transfer = traffic::transfer();
+        let mut transfer = traffic::transfer();
         let mut batched = None;
         if ids[0].fits_in_batch(offer.batch_bytes) && !self.lacks_batch_reads.is_raised() {
             match self.read_batch(&ids, offer).await {

@@ -120,7 +120,7 @@ impl Uploader {
 
     async fn find_missing(&self, wanted: &[Wanted]) -> Result<(Offer, HashSet<BlobId>)> {
         let offer = self.connection.offer().await?;
-        let transfer = traffic::transfer();
+        let mut transfer = traffic::transfer();
         let ask = |call: Call| async move {
             let request = reapi::FindMissingBlobsRequest {
                 instance_name: self.connection.instance(),
@@ -137,7 +137,7 @@ impl Uploader {
 
     async fn send(self: Arc<Self>, batch: Vec<Wanted>, offer: Offer) {
         let _lane = self.lanes.acquire().await;
-        let transfer = traffic::transfer();
+        let mut transfer = traffic::transfer();
         let sending = async {
             match (self.refusal.get(), &batch[..]) {
                 (Some(refusal), _) => Err(refusal.clone()),

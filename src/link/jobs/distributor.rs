@@ -156,29 +156,24 @@ impl Distributor for OutsideDistributor {
         jobs.iter().try_for_each(|(_, action)| local::lay_out(action, folder.path()))?;
         let no_index = format!("{root}/no-index.bc");
         fs::write(&no_index, [])?;
-        let mut activities: Vec<_> =
-            jobs.iter().map(|_| Some(Activity::begin("distributor"))).collect();
+        let mut activities: Vec<_> = jobs.iter().map(|_| Activity::begin("distributor")).collect();
         for step in 0..jobs.iter().map(|(_, action)| action.steps.len()).max().unwrap_or(0) {
-            let due = || jobs.iter().filter(|(_, action)| step < action.steps.len());
+            let all = jobs.iter().zip(&mut activities);
+            let due: Vec<_> = all.filter(|((_, action), _)| step < action.steps.len()).collect();
             let common = Common {
                 linker_output: self.output.to_string_lossy().into(),
                 args: self.compiler.clone(),
                 inputs: Vec::new(),
             };
-            let listed = due().map(|(_, action)| self.job(action, step, &no_index)).collect();
+            let listed =
+                due.iter().map(|((_, action), _)| self.job(action, step, &no_index)).collect();
             self.call(&Plan { common, jobs: listed }, folder.path())?;
-            let all = jobs.iter().zip(&mut activities);
-            for ((job, action), activity) in
-                all.filter(|((_, action), _)| step < action.steps.len())
-            {
+            for ((job, action), activity) in due {
                 // Every step is checked: clang would compile an empty module to a valid object.
                 let result =
                     self.result_of(&action.steps[step], &ledger.jobs[*job].name, ledger.check)?;
                 if step + 1 == action.steps.len() {
-                    activity
-                        .take()
-                        .into_iter()
-                        .for_each(|activity| activity.end(&ledger.jobs[*job].name));
+                    activity.end(&ledger.jobs[*job].name);
                     ledger.take_built(*job, result, Source::Distributor)?;
                 }
             }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use index_vec::{IndexSlice, IndexVec};
-use relto_base::digest::Hasher;
+use relto_base::digest::{Digest, Hasher};
 use relto_base::paths::joined;
 use relto_base::threads::lock;
 use relto_engine::action::{Action, Input, Step};
@@ -55,11 +55,9 @@ pub struct Generated {
     pub old_names: OldNames,
 }
 
-fn keys_of(partition: &PartitionJob, base: &KeyBase) -> Keys {
+fn keys_of(partition: &PartitionJob, setting: &Digest) -> Keys {
     let mut key = Hasher::new("partition");
-    key.digest(&base.digest("partition"))
-        .digest(&partition.input.digest)
-        .number(partition.is_pic.into());
+    key.digest(setting).digest(&partition.input.digest).number(partition.is_pic.into());
     key.bytes(partition.dwo_folder.clone().unwrap_or_default().as_os_str().as_encoded_bytes());
     if partition.reads_files { Keys::default() } else { Keys::exact(key.finish()) }
 }
@@ -88,8 +86,10 @@ impl Generator<'_> {
         if partitions.is_empty() {
             return Ok(Generated::default());
         }
-        let job =
-            |each: &PartitionJob| log.journal.job(&each.name, each.input.size, keys_of(each, base));
+        let setting = base.digest("partition");
+        let job = |each: &PartitionJob| {
+            log.journal.job(&each.name, each.input.size, keys_of(each, &setting))
+        };
         let jobs: IndexVec<JobId, Job> = partitions.iter().map(job).collect();
         let objects = Mutex::new(vec![Vec::new(); partitions.len()]);
         let deliver = |job: JobId, mut result: ActionResult| {
@@ -109,11 +109,11 @@ impl Generator<'_> {
         for ((job, partition), outcome) in jobs.iter().zip(partitions).zip(outcomes) {
             log.add(job, &partition.input.digest, outcome, || None);
         }
-        for (job, partition) in
-            partitions.iter_enumerated().filter(|_| self.linker.command.keeps_temporaries())
-        {
-            let path = joined(self.linker.command.output(), format!(".partition.{job}.bc"));
-            fs::write(path, partition.input.read()?)?;
+        if self.linker.command.keeps_temporaries() {
+            for (job, partition) in partitions.iter_enumerated() {
+                let path = joined(self.linker.command.output(), format!(".partition.{job}.bc"));
+                fs::write(path, partition.input.read()?)?;
+            }
         }
         Ok(generated)
     }

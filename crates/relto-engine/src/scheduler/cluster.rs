@@ -80,7 +80,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn receive(&mut self, (job, outcome): Reply) -> Result<()> {
-        let (ledger, Some(sent)) = (self.scheduler.ledger, self.sent.remove(&job)) else {
+        let (ledger, Some(mut sent)) = (self.scheduler.ledger, self.sent.remove(&job)) else {
             return Ok(());
         };
         let Outcome::Finished(finished) = outcome else {

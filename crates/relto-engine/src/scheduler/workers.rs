@@ -65,12 +65,10 @@ impl Scheduler<'_> {
         }
         let folder = tempfile::Builder::new().prefix("job").tempdir_in(self.limits.scratch)?;
         let lane = format!("local {}", worker + 1);
-        let (mut activity, mut reports) = (Some(Activity::begin(&lane)), 0);
+        let (mut activity, mut reports) = (Activity::begin(&lane), 0);
         let mut report = |job: JobId, attempt: Attempt| {
-            if let Some(ended) = activity.take() {
-                ended.end(&self.ledger.jobs[job].name);
-            }
-            activity = Some(Activity::begin(&lane));
+            activity.end(&self.ledger.jobs[job].name);
+            activity = Activity::begin(&lane);
             reports += 1;
             self.record(job, attempt, share.is_retry)?;
             let mut state = self.state();
