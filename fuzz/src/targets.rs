@@ -12,6 +12,7 @@ use relto_engine::action_result::ActionResult;
 use relto_engine::cache::policy::Policy;
 use relto_lld::command::CommandLine;
 use relto_lld::dtlto::Plan;
+use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
 use relto_lld::script::Script;
 use relto_lld::{archive, response};
@@ -83,7 +84,7 @@ fn command(bytes: &[u8]) {
     let Ok(words) = response::expand(&[OsString::from("@top")], &mut read) else { return };
     let written = response::write(&words).expect("expanded words can be written");
     assert_eq!(response::expand(&["@top".into()], &mut |_, _| Ok(written.clone())).unwrap(), words);
-    if let Ok(command) = CommandLine::parse(words) {
+    if let Ok(command) = CommandLine::parse(Flavour::Elf, words) {
         command.output();
         command.words_without(&[Opt::Output]);
     }

@@ -11,8 +11,10 @@ use bytesize::ByteSize;
 use relto_base::digest::Digest;
 use relto_engine::cache::Cache;
 use relto_engine::cache::pruning::Amount;
+use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
-use relto_lld::toolchain::{ACCELERATED, Toolchain};
+use relto_lld::toolchain::Toolchain;
+use relto_lto::release::NEWEST;
 
 use super::config::misspelt_variables;
 use crate::link::for_cluster;
@@ -63,10 +65,10 @@ pub fn run() -> i32 {
     ) else {
         return 1;
     };
-    let found =
-        find_lld(settings.llvm.as_deref(), Some(ACCELERATED)).and_then(|lld| Toolchain::of(&lld));
+    let found = find_lld(settings.llvm.as_deref(), Flavour::Elf, Some(NEWEST))
+        .and_then(|lld| Toolchain::of(&lld, Flavour::Elf));
     let remedy = format!(
-        "Install lld {ACCELERATED} (Debian: lld-{ACCELERATED}), or set RELTO_LLVM to the folder that has it."
+        "Install lld {NEWEST} (Debian: lld-{NEWEST}), or set RELTO_LLVM to the folder that has it."
     );
     let toolchain = findings.check("lld", &remedy, found, |found| {
         format!(

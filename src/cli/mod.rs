@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use relto_base::os::files;
+use relto_lld::flavour::Flavour;
 use relto_lld::{callers, handoff, scratch};
 
 use self::commands::{Cli, Command};
@@ -59,9 +60,15 @@ fn is_command(word: &str) -> bool {
 fn link(args: &[OsString]) -> Result<i32> {
     let (flavour, args) = match args {
         [option, flavour, rest @ ..] if option == "-flavor" => {
-            (flavour.to_str().filter(|name| !["gnu", "ld", "ld.lld"].contains(name)), rest)
+            let flavour = match flavour.to_str() {
+                Some("link" | "lld-link") => Flavour::Coff,
+                Some("darwin" | "ld64" | "ld64.lld") => Flavour::MachO,
+                Some("wasm" | "wasm-ld" | "ld-wasm") => Flavour::Wasm,
+                _ => Flavour::Elf,
+            };
+            (flavour, rest)
         }
-        _ => (None, args),
+        _ => (Flavour::Elf, args),
     };
     link::run(args, flavour, &settings()?)
 }

@@ -32,8 +32,9 @@ pub fn admit(command: &CommandLine, settings: &Settings, known: &mut Known) -> R
 
     let first = first.slice.read().unwrap_or_default();
     let release = File::parse(&first).ok().and_then(|file| file.producer_major());
-    let lld = find_lld(settings.llvm.as_deref(), release).map_err(Fatal::of)?;
-    let toolchain = Toolchain::of(known.lld.insert(lld)).map_err(Passthrough::Toolchain)?;
+    let lld = find_lld(settings.llvm.as_deref(), command.flavour, release).map_err(Fatal::of)?;
+    let toolchain =
+        Toolchain::of(known.lld.insert(lld), command.flavour).map_err(Passthrough::Toolchain)?;
 
     inputs.problem.take().map_or(Ok(()), |problem| Err(Passthrough::Input(problem)))?;
     ensure!(variable("LLD_REPRODUCE").is_none(), Passthrough::Reproduce);

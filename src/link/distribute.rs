@@ -28,6 +28,7 @@ use relto_engine::local::{self, Death};
 use relto_lld::callers::Tool;
 use relto_lld::compiler::{self, Expansion, describe_argument, describe_compiler};
 use relto_lld::dtlto::{self, Common, Plan, Request};
+use relto_lld::flavour::Flavour;
 use relto_lld::inputs::{Bitcode, Slice};
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
@@ -124,14 +125,13 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
 fn find_compiler(plan: &mut Plan, settings: &Settings) -> Result<Option<Toolchain>> {
     let compiler = &mut plan.common.args[0];
     if compiler.is_empty() {
-        let lld = fs::canonicalize(find_lld(settings.llvm.as_deref(), None)?)?;
+        let lld = fs::canonicalize(find_lld(settings.llvm.as_deref(), Flavour::Elf, None)?)?;
         *compiler = lld.with_file_name(Tool::Clang.file_name()).to_string_lossy().into();
     }
     let real = compiler::real_path(compiler);
-    let toolchain = real
-        .as_ref()
-        .filter(|_| settings.remote.is_some())
-        .and_then(|real| Toolchain::of(&real.with_file_name(Tool::Lld.file_name())).ok());
+    let toolchain = real.as_ref().filter(|_| settings.remote.is_some()).and_then(|real| {
+        Toolchain::of(&real.with_file_name(Tool::Lld.file_name()), Flavour::Elf).ok()
+    });
     Ok(toolchain.filter(|toolchain| {
         toolchain.clang().map(|clang| &clang.identity.files[0].path) == real.as_ref()
     }))

@@ -20,6 +20,7 @@ use anyhow::{Result, anyhow, ensure};
 use relto_base::os::{child, signals};
 use relto_base::threads;
 use relto_lld::command::CommandLine;
+use relto_lld::flavour::Flavour;
 
 use self::admission::{Admitted, admit};
 use self::fatal::is_fatal;
@@ -30,14 +31,14 @@ use crate::report::passthrough::Passthrough;
 use crate::report::timeline::Timeline;
 use crate::settings::Settings;
 
-/// Links as `ld.lld ARGS` would, and returns its exit code. `flavour` is lld's, if not ELF.
-pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Result<i32> {
+/// Links as `ld.lld ARGS` would, and returns its exit code.
+pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i32> {
     let timeline = Timeline::start();
-    let command = CommandLine::read(args);
+    let command = CommandLine::read(flavour, args);
     let mut known = Known::default();
     let result = threads::without_panic(|| {
         ensure!(!settings.disable, Passthrough::Disabled);
-        ensure!(flavour.is_none(), Passthrough::NotElf);
+        ensure!(flavour == Flavour::Elf, Passthrough::NotElf);
         let command =
             command.as_ref().map_err(|error| Passthrough::CommandLine(anyhow!("{error:#}")))?;
         let admitted = admit(command, settings, &mut known)?;
@@ -48,7 +49,7 @@ pub fn run(args: &[OsString], flavour: Option<&str>, settings: &Settings) -> Res
     }
     match result {
         Err(error) if !is_fatal(&error) => {
-            let command = command.as_ref().ok().filter(|_| flavour.is_none());
+            let command = command.as_ref().ok();
             let plain = Plain { args, flavour, command, settings, known };
             Err(plain.exec(&Passthrough::of(error), &timeline))
         }

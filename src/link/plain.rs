@@ -8,6 +8,7 @@ use anyhow::Error;
 use relto_base::trace;
 use relto_lld::callers::lld_command;
 use relto_lld::command::{Arg, CommandLine};
+use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
 use relto_lld::splitter;
 
@@ -26,8 +27,8 @@ pub struct Known {
 
 pub struct Plain<'a> {
     pub args: &'a [OsString],
-    pub flavour: Option<&'a str>,
-    /// `None` if the arguments are no ELF command line that relto can read.
+    pub flavour: Flavour,
+    /// `None` if the arguments are no command line that relto can read.
     pub command: Option<&'a CommandLine>,
     pub settings: &'a Settings,
     pub known: Known,
@@ -36,8 +37,8 @@ pub struct Plain<'a> {
 impl Plain<'_> {
     /// Returns only if lld cannot be run.
     pub fn exec(self, reason: &Passthrough, timeline: &Timeline) -> Error {
-        let find = || match find_lld(self.settings.llvm.as_deref(), None) {
-            Err(_) if self.settings.disable => find_lld(None, None),
+        let find = || match find_lld(self.settings.llvm.as_deref(), self.flavour, None) {
+            Err(_) if self.settings.disable => find_lld(None, self.flavour, None),
             found => found,
         };
         let lld = match self.known.lld.clone().map_or_else(find, Ok) {
@@ -51,10 +52,7 @@ impl Plain<'_> {
         if !self.command.is_some_and(CommandLine::is_question) {
             Record::passthrough(output, reason).publish(None, self.settings, timeline);
         }
-        let mut command = lld_command(&lld);
-        if let Some(flavour) = self.flavour {
-            command.arg0("lld").args(["-flavor", flavour]);
-        }
+        let mut command = lld_command(&lld, self.flavour);
         Error::from(command.args(self.words()).exec())
             .context(format!("cannot run {}", lld.display()))
     }

@@ -110,7 +110,7 @@ fn link_plainly(linker: Linker, jobs: usize) -> Result<&'static str> {
 fn link_uncached(linker: Linker, admitted: &Admitted, settings: Settings) -> Result<&'static str> {
     let cache_dir = Some(linker.scratch.folder("verify")?.join("cache"));
     let settings = Settings { cache_dir, remote: None, ..settings };
-    let command = CommandLine::parse(quiet_args(linker.command))?;
+    let command = CommandLine::parse(linker.command.flavour, quiet_args(linker.command))?;
     // Arguments have moved, and archives are remapped by position.
     let inputs = Inputs::find(&command);
     let linked = pipeline::run(&command, &inputs, &admitted.config, linker.toolchain, &settings)?;

@@ -57,8 +57,10 @@ pub enum TypeField {
 pub struct Index {
     pub flags: u64,
     pub block_count: u64,
-    /// In the byte order of the modules' paths, which are left out: lld garbles non-ASCII ones.
+    /// In the byte order of the modules' paths.
     pub modules: Vec<ModuleHash>,
+    /// One for each of `modules`, as read. lld garbles those that are not ASCII.
+    pub paths: Vec<Vec<u8>>,
     pub summaries: Vec<Summary>,
     pub cfi_definitions: BTreeSet<Vec<u8>>,
     pub cfi_declarations: BTreeSet<Vec<u8>>,
@@ -93,6 +95,7 @@ impl Index {
                     let expected = self.modules.len() as u64;
                     ensure!(reader.operands.first() == Some(&expected), "modules are out of order");
                     self.modules.push([0; 5]);
+                    self.paths.push(super::text(&reader.operands[1..]));
                 }
                 (module_path::HASH, Some(hash)) => {
                     hash.iter_mut()

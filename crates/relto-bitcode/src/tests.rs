@@ -57,7 +57,8 @@ proptest! {
 
     #[test]
     fn an_index_reads_back(index in index()) {
-        prop_assert_eq!(Index::parse(&index.write(&["a", "é"])).unwrap(), index);
+        let paths = vec!["a".into(), "é".into()];
+        prop_assert_eq!(Index::parse(&index.write(&paths)).unwrap(), Index { paths, ..index });
     }
 
     #[test]

@@ -8,6 +8,8 @@ use std::{env, fs};
 
 use relto_base::os::process::OWN_PROGRAM;
 
+use crate::flavour::Flavour;
+
 /// A program of the toolchain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tool {
@@ -49,10 +51,11 @@ pub fn is_questioned() -> bool {
     env::var(CALLERS).is_ok_and(|callers| callers.ends_with(QUESTION))
 }
 
-/// `ld.lld`, whatever its file is called.
-pub fn lld_command(program: &Path) -> Command {
+/// That flavour's driver, whatever lld's file is called. `lld-link` looks for libraries from its
+/// own path, and writes that path into a PDB.
+pub fn lld_command(program: &Path, flavour: Flavour) -> Command {
     let mut command = command(program);
-    command.arg0(Tool::Lld.file_name());
+    command.arg0(program.with_file_name(flavour.program()));
     command
 }
 

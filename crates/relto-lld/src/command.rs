@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use relto_base::paths::joined;
 
+use super::flavour::Flavour;
 use super::options::{self, Effect, Opt, Value};
 use super::response;
 
@@ -62,24 +63,25 @@ impl Arg {
 
 #[derive(Clone, Debug)]
 pub struct CommandLine {
+    pub flavour: Flavour,
     pub args: Vec<Arg>,
     /// Where in `args` each option is last. Jobs ask one by one, and there may be as many arguments.
     last_places: HashMap<Opt, usize>,
 }
 
 impl CommandLine {
-    pub fn read(words: &[OsString]) -> Result<Self> {
-        Self::parse(response::expand_files(words)?)
+    pub fn read(flavour: Flavour, words: &[OsString]) -> Result<Self> {
+        Self::parse(flavour, response::expand_files(words)?)
     }
 
-    pub fn parse(words: Vec<OsString>) -> Result<Self> {
+    pub fn parse(flavour: Flavour, words: Vec<OsString>) -> Result<Self> {
         let (mut words, mut args) = (words.into_iter(), Vec::new());
         // lld passes over empty words.
         while let Some(word) = words.find(|word| !word.is_empty()) {
             args.push(Arg::read(word, &mut words)?);
         }
         let last_places = args.iter().map(|arg: &Arg| arg.option).zip(0..).collect();
-        Ok(Self { args, last_places })
+        Ok(Self { flavour, args, last_places })
     }
 
     pub fn last(&self, option: Opt) -> Option<&Arg> {
@@ -161,7 +163,7 @@ pub mod tests {
     use super::*;
 
     pub fn parsed(line: &str) -> CommandLine {
-        CommandLine::parse(line.split(' ').map(OsString::from).collect()).unwrap()
+        CommandLine::parse(Flavour::Elf, line.split(' ').map(OsString::from).collect()).unwrap()
     }
 
     #[test]
@@ -185,7 +187,7 @@ pub mod tests {
         #[test]
         fn no_word_is_lost_or_moved(words in vec("-{0,2}(l|o|z|plugin-opt|lto-O|Map|é|-)=?[a-]?", 0..9)) {
             let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
-            if let Ok(command) = CommandLine::parse(words.clone()) {
+            if let Ok(command) = CommandLine::parse(Flavour::Elf, words.clone()) {
                 prop_assert_eq!(command.words_without(&[]), words);
             }
         }

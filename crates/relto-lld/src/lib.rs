@@ -11,6 +11,7 @@ pub mod config;
 pub mod diagnostics;
 pub mod dtlto;
 pub mod error;
+pub mod flavour;
 pub mod handoff;
 pub mod identity;
 pub mod inputs;

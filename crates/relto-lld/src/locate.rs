@@ -8,13 +8,14 @@ use std::{env, fs, iter};
 use anyhow::{Context, Result};
 use relto_base::os::process;
 use relto_base::paths::path_of;
+use relto_lto::release::NEWEST;
 
 use crate::callers::{Tool, is_another_program};
+use crate::flavour::Flavour;
 use crate::identity::Identity;
-use crate::toolchain::ACCELERATED;
 
 /// `bitcode_major` is the release that wrote the link's bitcode, which an older lld cannot read.
-pub fn find_lld(chosen: Option<&Path>, bitcode_major: Option<u32>) -> Result<PathBuf> {
+pub fn find_lld(chosen: Option<&Path>, _: Flavour, bitcode_major: Option<u32>) -> Result<PathBuf> {
     if let Some(folder) = chosen {
         return lld_in(folder).with_context(|| {
             format!(
@@ -73,7 +74,7 @@ fn of_rust(sysroot: &Path) -> Option<PathBuf> {
 /// `ld.lld` in the order of `PATH`, then `ld.lld-N` from the newest, then the Rust toolchain's.
 fn installed() -> impl Iterator<Item = PathBuf> {
     let folders = || env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-    let numbered = (10..ACCELERATED + 10).rev().flat_map(move |major| {
+    let numbered = (10..NEWEST + 10).rev().flat_map(move |major| {
         folders().into_iter().map(move |folder| folder.join(format!("ld.lld-{major}")))
     });
     let rust = iter::once_with(|| {

@@ -5,18 +5,19 @@
 
 use std::ffi::OsString;
 
+use super::flavour::Flavour;
 use super::response;
 
 /// The emulations that choose MinGW's driver.
 const MINGW: [&str; 7] =
     ["i386pe", "i386pep", "thumb2pe", "arm64pe", "arm64ecpe", "arm64xpe", "mipspe"];
 
-/// The option to put last, if `args` may ask for partitions. `flavour` is lld's, if not ELF.
-pub fn switch_off(args: &[OsString], flavour: Option<&str>) -> Option<&'static str> {
+/// The option to put last, if `args` may ask for partitions.
+pub fn switch_off(args: &[OsString], flavour: Flavour) -> Option<&'static str> {
     let (name, off) = match flavour {
-        None | Some("wasm" | "wasm-ld" | "ld-wasm") => ("lto-partitions=", "--lto-partitions=1"),
-        Some("link" | "lld-link") => ("lldltopartitions=", "/opt:lldltopartitions=1"),
-        Some(_) => return None,
+        Flavour::Elf | Flavour::Wasm => ("lto-partitions=", "--lto-partitions=1"),
+        Flavour::Coff => ("lldltopartitions=", "/opt:lldltopartitions=1"),
+        Flavour::MinGw | Flavour::MachO => return None,
     };
     let asks = |word: &OsString| {
         let word = word.to_string_lossy().to_ascii_lowercase();

@@ -10,12 +10,11 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, ensure};
 use relto_base::os::glibc;
 use relto_base::paths::{folder_of, joined};
+use relto_lto::release::{OLDEST, Release};
 
 use crate::callers::{Tool, command, lld_command};
+use crate::flavour::Flavour;
 use crate::identity::Identity;
-
-/// The one release whose options and formats relto knows. Older ones have no usable DTLTO.
-pub const ACCELERATED: u32 = 22;
 
 pub struct Program {
     pub path: PathBuf,
@@ -24,20 +23,25 @@ pub struct Program {
 
 pub struct Toolchain {
     pub lld: Program,
+    pub flavour: Flavour,
+    /// `None` if it is newer than relto knows.
+    pub release: Option<&'static Release>,
     clang: OnceLock<Option<Program>>,
 }
 
 impl Toolchain {
     /// An error is a reason to leave the link to this lld.
-    pub fn of(lld: &Path) -> Result<Self> {
+    pub fn of(lld: &Path, flavour: Flavour) -> Result<Self> {
         let identity = Identity::of(lld, Tool::Lld)?;
         ensure!(
-            identity.major() == ACCELERATED,
-            "{} is lld {}, and only lld {ACCELERATED} is accelerated",
+            identity.major() >= OLDEST,
+            "{} is lld {}, and only lld {OLDEST} and later are accelerated",
             lld.display(),
             identity.version
         );
         Ok(Self {
+            flavour,
+            release: Release::of(identity.major()),
             lld: Program { path: std::path::absolute(lld)?, identity },
             clang: OnceLock::new(),
         })
@@ -68,7 +72,7 @@ impl Toolchain {
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Command> {
         let mut command = match tool {
-            Tool::Lld => lld_command(&self.lld.path),
+            Tool::Lld => lld_command(&self.lld.path, self.flavour),
             Tool::Clang => command(&self.clang().context("the toolchain has no clang")?.path),
         };
         glibc::spend_memory_for_speed(command.args(args));

@@ -9,5 +9,6 @@ pub mod elf;
 pub mod fix_ups;
 pub mod keys;
 pub mod llvm_options;
+pub mod release;
 pub mod split;
 pub mod thin;

@@ -14,7 +14,13 @@ const FILLER: &str = "-d";
 
 /// Standard output and standard error.
 fn run_lld(args: &[&str], folder: &Path) -> String {
-    let lld = Toolchain::of(&locate::find_lld(None, None).unwrap()).unwrap().lld.path;
+    let lld = Toolchain::of(
+        &locate::find_lld(None, crate::flavour::Flavour::Elf, None).unwrap(),
+        crate::flavour::Flavour::Elf,
+    )
+    .unwrap()
+    .lld
+    .path;
     let output = Command::new(lld).args(args).current_dir(folder).output().unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
