@@ -39,8 +39,9 @@ fn bitcode(bytes: &[u8]) {
     let Ok(file) = File::parse(bytes) else { return };
     file.producer_major();
     for header in ModuleHeader::all(&file).unwrap_or_default() {
+        let _ = header.needs_whole_index();
         let _ = stub::stub(&file, &header);
-        File::parse(&stub::placeholder(&file, &header)).expect("a placeholder is bitcode");
+        File::parse(&stub::placeholder(&file, &header, 0)).expect("a placeholder is bitcode");
     }
     let _ = ModuleFingerprint::of(bytes);
 }

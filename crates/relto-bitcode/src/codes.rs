@@ -2,6 +2,9 @@
 //!
 //! They come from `Bitcode/LLVMBitCodes.h` and `Bitstream/BitCodeEnums.h`.
 
+/// The newest release whose records are all listed here.
+pub const NEWEST_PRODUCER: u32 = 22;
+
 pub const MAGIC: &[u8; 4] = b"BC\xc0\xde";
 pub const WRAPPER_MAGIC: &[u8; 4] = b"\xde\xc0\x17\x0b";
 pub const SYMBOL_TABLE_VERSION: u32 = 3;
@@ -74,6 +77,7 @@ pub mod module {
     pub const SOURCE: u32 = 16;
     pub const HASH: u32 = 17;
     pub const IFUNC: u32 = 18;
+    pub const LAST_KNOWN: u32 = IFUNC;
 
     pub const CURRENT_VERSION: u64 = 2;
 }
@@ -96,6 +100,7 @@ pub mod module_path {
 }
 
 pub mod summary {
+    pub const FUNCTION: u32 = 1;
     pub const COMBINED_FUNCTION: u32 = 5;
     pub const COMBINED_VARIABLE: u32 = 6;
     pub const COMBINED_ALIAS: u32 = 8;
@@ -110,7 +115,14 @@ pub mod summary {
     pub const TYPE_ID: u32 = 21;
     pub const BLOCK_COUNT: u32 = 24;
 
+    /// LLVM 18's. LLVM 19 writes 10.
+    pub const OLDEST_VERSION: u64 = 9;
+    /// From this one on, a `GUID` record has its value in two halves.
+    pub const SPLIT_GUID_VERSION: u64 = 11;
+    /// That of LLVM 20 to 22.
     pub const CURRENT_VERSION: u64 = 12;
+    /// Among the index's flags, up to LLVM 19.
+    pub const SYNTHETIC_ENTRY_COUNTS: u64 = 1 << 2;
     pub const LINKAGE_MASK: u64 = 0xf;
     /// Summaries number linkages as LLVM does in memory, not as the IR's records do.
     pub const INTERNAL: u64 = 7;
@@ -119,6 +131,16 @@ pub mod summary {
     pub const DSO_LOCAL: u64 = 1 << 6;
     /// Among a variable's own flags.
     pub const CONSTANT: u64 = 1 << 2;
+
+    /// A version that the release `major` can read.
+    pub fn version_for(major: Option<u32>) -> u64 {
+        if major >= Some(20) { CURRENT_VERSION } else { OLDEST_VERSION }
+    }
+
+    /// The records after these are for stack safety and MemProf, or newer than relto.
+    pub fn is_ordinary(code: u32) -> bool {
+        (FUNCTION..=BLOCK_COUNT).contains(&code)
+    }
 }
 
 pub mod attributes {
@@ -212,6 +234,7 @@ pub mod constant {
     pub const ELEMENT_POINTER: u32 = 32;
     pub const PTRAUTH: u32 = 33;
     pub const PTRAUTH2: u32 = 34;
+    pub const LAST_KNOWN: u32 = PTRAUTH2;
 
     /// Whether its operands are the elements of an array.
     pub fn is_data(code: u32) -> bool {

@@ -66,9 +66,13 @@ impl<'a> File<'a> {
 
     /// The major version of the LLVM that wrote it.
     pub fn producer_major(&self) -> Option<u32> {
-        let version = str::from_utf8(self.producer.strip_prefix(b"LLVM")?).ok()?;
-        version.split('.').next()?.parse().ok()
+        major(&self.producer)
     }
+}
+
+pub(crate) fn major(producer: &[u8]) -> Option<u32> {
+    let version = str::from_utf8(producer.strip_prefix(b"LLVM")?).ok()?;
+    version.split('.').next()?.parse().ok()
 }
 
 fn unwrap(bytes: &[u8]) -> Option<&[u8]> {

@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result};
 
-use super::codes::{block, constant, function, linkage, module};
+use super::codes::{NEWEST_PRODUCER, block, constant, function, linkage, module, summary};
 use super::file::{File, NAME_OPERANDS};
 use super::ir::field;
 use super::reader::{Block, BlockInfo, Item};
@@ -27,7 +27,9 @@ pub struct ModuleHeader<'a> {
     pub has_full_summary: bool,
     /// Variables, functions, aliases and ifuncs, in the order of their value numbers.
     pub symbols: Vec<Symbol<'a>>,
+    /// With the text of any record that is too new to be known not to hold assembly.
     assembly: Vec<u8>,
+    is_too_new: bool,
     info: BlockInfo,
     children: Vec<Block<'a>>,
 }
@@ -48,6 +50,7 @@ impl<'a> ModuleHeader<'a> {
             has_full_summary: false,
             symbols: Vec::new(),
             assembly: Vec::new(),
+            is_too_new: file.producer_major().is_none_or(|major| major > NEWEST_PRODUCER),
             info: BlockInfo::default(),
             children: Vec::new(),
         };
@@ -55,16 +58,21 @@ impl<'a> ModuleHeader<'a> {
         while let Some(item) = reader.next()? {
             let operands = &reader.operands;
             match item {
-                Item::Block(child) => match child.id {
-                    block::INFO => header.info = BlockInfo::read(child)?,
-                    block::THIN_SUMMARY => header.is_thin = true,
-                    block::FULL_SUMMARY => header.has_full_summary = true,
-                    _ => header.children.push(child),
-                },
+                Item::Block(child) => {
+                    match child.id {
+                        block::INFO => header.info = BlockInfo::read(child)?,
+                        block::THIN_SUMMARY => header.is_thin = true,
+                        block::FULL_SUMMARY => header.has_full_summary = true,
+                        _ => {}
+                    }
+                    header.children.push(child);
+                }
                 Item::Record(module::TRIPLE) => header.triple = text(operands),
                 Item::Record(module::DATA_LAYOUT) => header.data_layout = text(operands),
                 Item::Record(module::SOURCE) => header.source = text(operands),
-                Item::Record(module::ASSEMBLY) => header.assembly = text(operands),
+                Item::Record(code) if code == module::ASSEMBLY || code > module::LAST_KNOWN => {
+                    header.assembly.extend(text(operands))
+                }
                 Item::Record(module::HASH) => {
                     header
                         .hash
@@ -91,6 +99,22 @@ impl<'a> ModuleHeader<'a> {
         guid(symbol.name, symbol.is_local.then_some(&self.source))
     }
 
+    /// Whether its summary has records for MemProf or stack safety, or unknown ones. Back ends read
+    /// these from the whole index, and lld's cache key leaves them out.
+    pub fn needs_whole_index(&self) -> Result<bool> {
+        let is_summary =
+            |child: &&Block| matches!(child.id, block::THIN_SUMMARY | block::FULL_SUMMARY);
+        for child in self.children.iter().filter(is_summary) {
+            let mut reader = child.read(&self.info);
+            while let Some(item) = reader.next()? {
+                if !matches!(item, Item::Record(code) if summary::is_ordinary(code)) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether its assembly may read a file that no key covers.
     pub fn reads_files(&self) -> Result<bool> {
         let mut found = names_a_file(&self.assembly);
@@ -104,25 +128,29 @@ impl<'a> ModuleHeader<'a> {
         Ok(found)
     }
 
-    /// A function's constants come before its first instruction.
     fn function_reads_files(&self, body: &Block) -> Result<bool> {
-        let mut reader = body.read(&self.info);
-        loop {
-            match reader.next()? {
-                Some(Item::Block(child)) if child.id == block::CONSTANTS => {
-                    return self.constants_read_files(&child);
+        let (mut reader, mut found) = (body.read(&self.info), false);
+        while let Some(item) = reader.next()? {
+            match item {
+                Item::Block(child) if child.id == block::CONSTANTS => {
+                    found |= self.constants_read_files(&child)?;
                 }
-                Some(Item::Record(function::DECLARE_BLOCKS)) => {}
-                _ => return Ok(false),
+                Item::Record(function::DECLARE_BLOCKS) => {}
+                // Known releases write a function's constants before its first instruction.
+                _ if !self.is_too_new => break,
+                _ => {}
             }
         }
+        Ok(found)
     }
 
     fn constants_read_files(&self, constants: &Block) -> Result<bool> {
         let mut reader = constants.read(&self.info);
         while let Some(code) = reader.next_record()? {
             // ASCII is packed as itself.
-            if constant::is_assembly(code) && names_a_file(reader.data.as_bytes()) {
+            if constant::is_assembly(code) && names_a_file(reader.data.as_bytes())
+                || code > constant::LAST_KNOWN && names_a_file(&text(&reader.operands))
+            {
                 return Ok(true);
             }
         }

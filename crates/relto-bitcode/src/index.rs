@@ -53,8 +53,31 @@ pub enum TypeField {
     Name(Vec<u8>),
 }
 
+/// The format of an index. A release cannot read a later one's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Version(u64);
+
+impl Version {
+    pub fn new(number: u64) -> Result<Self> {
+        let known = summary::OLDEST_VERSION..=summary::CURRENT_VERSION;
+        ensure!(known.contains(&number), "summary version {number} is unknown");
+        Ok(Self(number))
+    }
+
+    fn splits_guids(self) -> bool {
+        self.0 >= summary::SPLIT_GUID_VERSION
+    }
+}
+
+impl Default for Version {
+    fn default() -> Self {
+        Self(summary::OLDEST_VERSION)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
+    pub version: Version,
     pub flags: u64,
     pub block_count: u64,
     /// In the byte order of the modules' paths.
@@ -123,8 +146,12 @@ impl Index {
                 (summary::COMBINED_ALIAS, &[value, module, flags, aliasee]) => {
                     (value, module, flags, Details::Alias(guid(aliasee)?))
                 }
-                (summary::GUID, &[value, high, low]) => {
+                (summary::GUID, &[value, high, low]) if self.version.splits_guids() => {
                     guids.insert(value, high << 32 | low);
+                    continue;
+                }
+                (summary::GUID, &[value, whole]) if !self.version.splits_guids() => {
+                    guids.insert(value, whole);
                     continue;
                 }
                 (code, operands) => {
@@ -151,13 +178,15 @@ impl Index {
                 .collect::<Result<Vec<_>>>()
         };
         match (code, operands) {
-            (summary::VERSION, &[version]) => {
+            (summary::VERSION, &[version]) => self.version = Version::new(version)?,
+            (summary::FLAGS, &[flags]) => {
+                // Back ends would read each function's count, which is not kept.
                 ensure!(
-                    version == summary::CURRENT_VERSION,
-                    "summary version {version} is unknown"
+                    flags & summary::SYNTHETIC_ENTRY_COUNTS == 0,
+                    "the index has synthetic entry counts"
                 );
+                self.flags = flags;
             }
-            (summary::FLAGS, &[flags]) => self.flags = flags,
             (summary::BLOCK_COUNT, &[count]) => self.block_count = count,
             (summary::CFI_DEFINITIONS, _) => self.cfi_definitions.extend(names()?),
             (summary::CFI_DECLARATIONS, _) => self.cfi_declarations.extend(names()?),
@@ -184,7 +213,7 @@ impl Index {
                 }
             });
             writer.block(block::THIN_SUMMARY, |writer| {
-                writer.record(summary::VERSION, &[summary::CURRENT_VERSION]);
+                writer.record(summary::VERSION, &[self.version.0]);
                 writer.record(summary::FLAGS, &[self.flags]);
                 self.write_summaries(writer);
                 self.write_cfi_and_type_ids(writer, &mut strings);
@@ -199,7 +228,11 @@ impl Index {
         let mut values = 0;
         let mut value_of = |writer: &mut Writer, guid: Guid| {
             values += 1;
-            writer.record(summary::GUID, &[values, guid >> 32, guid & 0xffff_ffff]);
+            if self.version.splits_guids() {
+                writer.record(summary::GUID, &[values, guid >> 32, guid & 0xffff_ffff]);
+            } else {
+                writer.record(summary::GUID, &[values, guid]);
+            }
             values
         };
         // An alias must follow its aliasee.

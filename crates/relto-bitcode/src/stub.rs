@@ -1,4 +1,4 @@
-//! Empty ThinLTO modules, which make lld ask its distributor for an object.
+//! Empty ThinLTO modules, for which lld takes an object from its cache.
 //!
 //! lld resolves symbols from a bitcode file's symbol table, not from its IR. So an empty module
 //! with another file's tables takes that file's part in resolution, and leaves its code to relto.
@@ -7,6 +7,7 @@
 
 use anyhow::{Context, Result};
 
+use super::ModuleHash;
 use super::codes::{SYMBOL_TABLE_VERSION, block, module, summary};
 use super::file::File;
 use super::header::ModuleHeader;
@@ -25,30 +26,40 @@ pub fn stub(original: &File, header: &ModuleHeader) -> Result<Vec<u8>> {
         version == Some(SYMBOL_TABLE_VERSION) && modules == Some(1) && original.modules.len() == 1,
         "its symbol table is of another format, or covers several modules"
     );
-    let mut writer = empty_module(original, header);
+    let mut writer = empty_module(original, header, hash(0));
     writer.copy_block(&symbols);
     writer.copy_block(&original.string_table.context("it has no string table")?);
     Ok(writer.finish())
 }
 
-/// Has no symbols: it only gives one more object a way into the link.
-pub fn placeholder(like: &File, header: &ModuleHeader) -> Vec<u8> {
-    let mut writer = empty_module(like, header);
+/// Has no symbols: it only gives one more object a way into the link. Each `number` gives
+/// a module with a cache key of its own.
+pub fn placeholder(like: &File, header: &ModuleHeader, number: usize) -> Vec<u8> {
+    let mut writer = empty_module(like, header, hash(number as u64 + 1));
     writer.tables_without_symbols(StringTable::default(), &like.producer, &header.triple, b"");
     writer.finish()
 }
 
-fn empty_module(like: &File, header: &ModuleHeader) -> Writer {
+/// lld does not look in its cache for a module whose hash is zero.
+fn hash(number: u64) -> ModuleHash {
+    let [first, second] = [*b"relt", *b"o\0\0\0"].map(u32::from_be_bytes);
+    [first, second, 0, (number >> 32) as u32, number as u32]
+}
+
+fn empty_module(like: &File, header: &ModuleHeader, hash: ModuleHash) -> Writer {
     let mut writer = Writer::new();
     writer.identification(&like.producer);
     writer.block(block::MODULE, |writer| {
         writer.record(module::VERSION, &[module::CURRENT_VERSION]);
         writer.text_record(module::TRIPLE, &[], &header.triple);
         writer.text_record(module::DATA_LAYOUT, &[], &header.data_layout);
+        // LLVM takes a module with no source name for a combined index.
+        writer.text_record(module::SOURCE, &[], b"-");
         writer.block(block::THIN_SUMMARY, |writer| {
-            writer.record(summary::VERSION, &[summary::CURRENT_VERSION]);
+            writer.record(summary::VERSION, &[summary::OLDEST_VERSION]);
             writer.record(summary::FLAGS, &[0]);
         });
+        writer.record(module::HASH, &hash.map(u64::from));
     });
     writer
 }

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 
 use super::file::File;
 use super::header::ModuleHeader;
-use super::index::{Details, Index, Summary};
+use super::index::{Details, Index, Summary, Version};
 use super::reader::{self, Item};
 use super::writer::Writer;
 use super::{codes, guid};
@@ -15,6 +15,56 @@ fn guids_are_llvm_s() {
     assert_eq!(guid(b"f", Some(b"a.c")), guid(b"a.c;f", None));
 }
 
+/// Asks `question` of a module from `producer` with `content`.
+fn ask(
+    producer: &str,
+    content: impl FnOnce(&mut Writer),
+    question: impl FnOnce(&ModuleHeader) -> anyhow::Result<bool>,
+) -> bool {
+    let mut writer = Writer::new();
+    writer.identification(producer.as_bytes());
+    writer.block(codes::block::MODULE, content);
+    let bytes = writer.finish();
+    question(&ModuleHeader::all(&File::parse(&bytes).unwrap()).unwrap()[0]).unwrap()
+}
+
+#[test]
+fn assembly_is_found_wherever_a_newer_release_may_put_it() {
+    use codes::{block, constant, function, module};
+    for (text, expected) in [(&b".incbin \"a\""[..], true), (b"nop", false)] {
+        let reads = |content: &dyn Fn(&mut Writer)| {
+            assert_eq!(ask("LLVM23.1.0", content, |header| header.reads_files()), expected);
+        };
+        for code in [module::ASSEMBLY, module::LAST_KNOWN + 1] {
+            reads(&|writer| {
+                writer.text_record(code, &[], text);
+                writer.text_record(module::ASSEMBLY, &[], b"ret");
+            });
+        }
+        reads(&|writer| {
+            writer.block(block::FUNCTION, |writer| {
+                writer.record(function::RETURN, &[]);
+                writer.block(block::CONSTANTS, |writer| {
+                    writer.text_record(constant::LAST_KNOWN + 1, &[], text)
+                });
+            })
+        });
+    }
+}
+
+#[test]
+fn only_ordinary_summaries_do_without_the_whole_index() {
+    const PARAMETER_ACCESS: u32 = 25;
+    for (code, expected) in
+        [(codes::summary::FUNCTION, false), (PARAMETER_ACCESS, true), (99, true)]
+    {
+        let summary = |writer: &mut Writer| {
+            writer.block(codes::block::THIN_SUMMARY, |writer| writer.record(code, &[0]))
+        };
+        assert_eq!(ask("LLVM19.1.7", summary, |header| header.needs_whole_index()), expected);
+    }
+}
+
 fn index() -> impl Strategy<Value = Index> {
     let details = prop_oneof![
         any::<u64>().prop_map(Details::Function),
@@ -23,9 +73,11 @@ fn index() -> impl Strategy<Value = Index> {
     let summary = (any::<u64>(), 0..2u32, any::<u64>(), details)
         .prop_map(|(guid, module, flags, details)| Summary { guid, module, flags, details });
     let names = btree_set(vec(any::<u8>(), 0..9), 0..3);
-    (any::<u64>(), vec(any::<[u32; 5]>(), 2), vec(summary, 0..9), names).prop_map(
-        |(flags, modules, summaries, cfi_definitions)| Index {
-            flags,
+    let versions = codes::summary::OLDEST_VERSION..=codes::summary::CURRENT_VERSION;
+    (versions, any::<u64>(), vec(any::<[u32; 5]>(), 2), vec(summary, 0..9), names).prop_map(
+        |(version, flags, modules, summaries, cfi_definitions)| Index {
+            version: Version::new(version).unwrap(),
+            flags: flags & !codes::summary::SYNTHETIC_ENTRY_COUNTS,
             modules,
             summaries,
             cfi_definitions,

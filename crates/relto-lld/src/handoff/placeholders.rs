@@ -28,14 +28,13 @@ impl Placeholders {
     pub fn new(scratch: &Scratch, like: &Bitcode, count: usize) -> Result<Self> {
         let bytes = like.slice.read()?;
         let file = File::parse(&bytes)?;
-        let (empty, folder) = (
-            stub::placeholder(&file, &ModuleHeader::all(&file)?[0]),
-            scratch.folder("placeholders")?,
-        );
+        let (headers, folder) = (ModuleHeader::all(&file)?, scratch.folder("placeholders")?);
         // Scripts pick out lld's own LTO object by this ending.
         let paths: Vec<_> =
             (0..count).map(|number| folder.join(format!("{number}.lto.o"))).collect();
-        paths.iter().try_for_each(|path| fs::write(path, &empty))?;
+        for (number, path) in paths.iter().enumerate() {
+            fs::write(path, stub::placeholder(&file, &headers[0], number))?;
+        }
         Ok(Self { paths })
     }
 
