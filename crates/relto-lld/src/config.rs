@@ -18,6 +18,10 @@ pub struct Config {
     pub lto: LtoConfig,
     /// Its files, as they were when they were digested.
     pub stamps: Vec<Stamped>,
+    /// Values of LLVM's options that would count as files, if there were any.
+    pub absent: Vec<PathBuf>,
+    /// Why back ends may read more than `stamps`.
+    pub doubt: Option<String>,
 }
 
 impl Config {
@@ -45,7 +49,7 @@ pub fn read(command: &CommandLine) -> Result<Config> {
     let cpu = command.last(Opt::Mcpu).map(|arg| Ok(format!("-mcpu={}", text(arg.text())?)));
     let others = command.values(Opt::PluginLlvm).chain(command.values(Opt::Mllvm));
     let llvm_options = cpu.into_iter().chain(others.map(text));
-    let mut reader = Reader { command, stamps: Vec::new() };
+    let mut reader = Reader { command, stamps: Vec::new(), absent: Vec::new(), doubt: None };
     let lto = LtoConfig {
         opt_level,
         codegen_level: level(Opt::LtoCgo, opt_level.max(2))?,
@@ -62,7 +66,7 @@ pub fn read(command: &CommandLine) -> Result<Config> {
         keeps_objects: command.has(Opt::LtoObjPath),
         dwo_folder: command.value(Opt::DwoDir).map(text).transpose()?.map(PathBuf::from),
     };
-    Ok(Config { lto, stamps: reader.stamps })
+    Ok(Config { lto, stamps: reader.stamps, absent: reader.absent, doubt: reader.doubt })
 }
 
 /// lld's own options that reach the code generator, as they were spelt.
@@ -86,6 +90,8 @@ fn in_force(command: &CommandLine) -> impl Iterator<Item = &Arg> {
 struct Reader<'a> {
     command: &'a CommandLine,
     stamps: Vec<Stamped>,
+    absent: Vec<PathBuf>,
+    doubt: Option<String>,
 }
 
 impl Reader<'_> {
@@ -101,10 +107,16 @@ impl Reader<'_> {
         let values = option.value().into_iter();
         let values =
             values.flat_map(|value| value.split(',').chain(value.contains(',').then_some(value)));
-        let files = values.map(Path::new).filter(|path| path.is_file());
-        let files = files
-            .map(|path| read_file(option.name(), path, &mut self.stamps))
-            .collect::<Result<_>>()?;
+        let mut files = Vec::new();
+        for path in values.filter(|value| !value.is_empty()).map(Path::new) {
+            match path.metadata() {
+                Ok(file) if file.is_file() => {
+                    files.push(read_file(option.name(), path, &mut self.stamps)?);
+                }
+                Ok(_) => self.doubt = Some(format!("-mllvm {text} names no regular file")),
+                Err(_) => self.absent.push(path.into()),
+            }
+        }
         Ok(LlvmOption { text, files })
     }
 

@@ -5,17 +5,17 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
 use relto_base::os::files;
 use relto_base::os::stamp::Stamped;
-use relto_base::paths::{joined, path_of};
+use relto_base::paths::{joined, path_of, tidied};
+use relto_base::threads;
 use relto_bitcode::file::{self, is_bitcode};
 use relto_bitcode::header::ModuleHeader;
 use relto_lto::elf::Elf;
@@ -132,6 +132,12 @@ pub struct Inputs {
     pub archives: IndexVec<ArchiveId, Archive>,
     pub scripts: Vec<ScriptFile>,
     pub files: Vec<Stamped>,
+    /// Where lld will look for a file, and find none.
+    pub absent: Vec<PathBuf>,
+    /// Where it looks for libraries.
+    pub folders: Vec<PathBuf>,
+    /// Why lld may read or write files that are not known here.
+    pub doubt: Option<String>,
     /// Words of linker scripts that may be matched against the names of inputs.
     pub script_patterns: Vec<String>,
     /// What could not be examined. lld will most likely refuse it too.
@@ -143,6 +149,7 @@ impl Inputs {
         let mut finder = Finder {
             inputs: Self::default(),
             seen: HashMap::default(),
+            peeked: peek_at_inputs(command),
             search: Search::new(command),
             takes_fat: command.is_on(Opt::FatLtoObjects),
             has_sections: false,
@@ -171,17 +178,75 @@ impl Inputs {
             finder.inputs.problem = finder.inputs.problem.take().or(found.err());
         }
         let patterns = &mut finder.inputs.script_patterns;
+        if !command.has(Opt::Output) && patterns.iter().any(|word| word == "OUTPUT") {
+            finder.inputs.doubt = Some("a linker script names the output".into());
+        }
+        if finder.inputs.scripts.iter().any(|script| script.is_static.is_none()) {
+            finder.inputs.doubt = Some("a linker script is read in two ways".into());
+        }
         patterns.retain(|_| finder.has_sections);
         patterns.sort_unstable();
         patterns.dedup();
+        finder.inputs.folders = finder.search.folders();
+        finder.inputs.absent = finder.search.absent;
+        finder.inputs.absent.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+        finder.inputs.absent.dedup();
         finder.inputs
     }
+
+    /// Where a new file would hide a library from `#pragma comment(lib)`. Nothing tells that lld
+    /// has followed one to a library which the arguments name as well.
+    pub fn shadows(&self) -> Vec<PathBuf> {
+        let is_library = |path: &&Path| {
+            let path = path.as_os_str().as_encoded_bytes();
+            path.ends_with(b".a") || path.ends_with(b".so")
+        };
+        let folders: Vec<_> = self.folders.iter().map(|folder| tidied(folder)).collect();
+        let known: HashSet<_> = self.absent.iter().map(|path| path.as_os_str()).collect();
+        let mut shadows = Vec::new();
+        for library in self.files.iter().map(|file| file.path.as_path()).filter(is_library) {
+            let (Some(home), Some(name)) = (library.parent().map(tidied), library.file_name())
+            else {
+                continue;
+            };
+            let count = folders.iter().position(|folder| *folder == home).map_or(0, |at| at + 1);
+            for folder in &self.folders[..count] {
+                shadows.extend(["so", "a"].map(|end| folder.join(name).with_extension(end)));
+            }
+        }
+        shadows.retain(|path| !known.contains(path.as_os_str()) && !path.exists());
+        shadows
+    }
+}
+
+/// A file with its first bytes.
+type Peek = (Stamped, Vec<u8>);
+
+fn peek(path: &Path) -> Result<Peek> {
+    // Opening a pipe would wake its writer, so the stamp comes first.
+    let stamped = rereadable(path)?;
+    let mut start = vec![0; (stamped.stamp.size() as usize).min(archive::MAGIC.len())];
+    let read = File::open(path).and_then(|file| file.read_exact_at(&mut start, 0));
+    read.with_context(|| format!("cannot open {}", path.display()))?;
+    Ok((stamped, start))
+}
+
+/// By argument. System calls are most of the work of finding thousands of objects.
+fn peek_at_inputs(command: &CommandLine) -> Vec<Option<Peek>> {
+    const WORTH_A_THREAD: usize = 256;
+    let shares = command.args.len() / WORTH_A_THREAD;
+    let threads = if shares > 1 { threads::cores().min(shares) } else { 1 };
+    threads::map(threads, command.args.len(), |index| {
+        let arg = &command.args[index];
+        (arg.option == Opt::Input).then(|| peek(arg.text().as_ref()).ok()).flatten()
+    })
 }
 
 struct Finder {
     inputs: Inputs,
     /// By spelling.
     seen: HashMap<OsString, Option<ArchiveId>>,
+    peeked: Vec<Option<Peek>>,
     search: Search,
     takes_fat: bool,
     has_sections: bool,
@@ -190,7 +255,8 @@ struct Finder {
 
 impl Finder {
     fn add_library(&mut self, name: &OsStr, arg: Option<usize>) -> Result<()> {
-        self.add(&self.search.library(name)?, arg)
+        let path = self.search.library(name)?;
+        self.add(&path, arg)
     }
 
     /// A missing one is for lld to judge.
@@ -203,7 +269,8 @@ impl Finder {
     }
 
     fn add_named_script(&mut self, path: &Path) -> Result<()> {
-        self.add(&self.search.here_or_in_folders(path), None)
+        let path = self.search.here_or_in_folders(path);
+        self.add(&path, None)
     }
 
     fn add(&mut self, path: &Path, arg: Option<usize>) -> Result<()> {
@@ -219,9 +286,10 @@ impl Finder {
             return Ok(());
         }
         self.seen.insert(path.into(), None);
-        let (slice, file, start) = self.open(path)?;
+        let peeked = arg.and_then(|arg| self.peeked[arg].take());
+        let (slice, start) = self.note(peeked.map_or_else(|| peek(path), Ok)?);
         let added = if start == archive::MAGIC || start == archive::THIN_MAGIC {
-            self.add_archive(slice, &file, start == archive::THIN_MAGIC, arg)
+            self.add_archive(slice, start == archive::THIN_MAGIC, arg)
         } else if is_bitcode(&start) || start.starts_with(ELF_MAGIC) {
             self.add_object(&slice, &start, None).map(drop)
         } else {
@@ -230,14 +298,9 @@ impl Finder {
         added.with_context(|| path.display().to_string())
     }
 
-    /// Also returns the file's first bytes.
-    fn open(&mut self, path: &Path) -> Result<(Slice, File, Vec<u8>)> {
-        let stamped = rereadable(path)?;
-        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        let mut start = Vec::with_capacity(archive::MAGIC.len());
-        (&file).take(archive::MAGIC.len() as u64).read_to_end(&mut start)?;
+    fn note(&mut self, (stamped, start): Peek) -> (Slice, Vec<u8>) {
         self.inputs.files.push(stamped.clone());
-        Ok((Slice { range: 0..stamped.stamp.size(), file: stamped }, file, start))
+        (Slice { range: 0..stamped.stamp.size(), file: stamped }, start)
     }
 
     /// `None` if it has no bitcode.
@@ -275,14 +338,9 @@ impl Finder {
         Ok(Some(file))
     }
 
-    fn add_archive(
-        &mut self,
-        whole: Slice,
-        file: &File,
-        is_thin: bool,
-        arg: Option<usize>,
-    ) -> Result<()> {
+    fn add_archive(&mut self, whole: Slice, is_thin: bool, arg: Option<usize>) -> Result<()> {
         let (path, mut members) = (whole.file.path.clone(), Vec::new());
+        let file = File::open(&path)?;
         let listed =
             archive::members(whole.size(), is_thin, |buffer, at| file.read_exact_at(buffer, at))?;
         if !is_thin && !self.takes_fat && !listed.iter().any(|member| is_bitcode(&member.start)) {
@@ -291,9 +349,7 @@ impl Finder {
         for member in listed {
             let (slice, start) = match member.content.clone() {
                 Some(range) => (Slice { file: whole.file.clone(), range }, member.start.to_vec()),
-                None => self
-                    .open(&path.with_file_name(path_of(&member.name)))
-                    .map(|(slice, _, start)| (slice, start))?,
+                None => self.note(peek(&path.with_file_name(path_of(&member.name)))?),
             };
             let bitcode = self.add_object(&slice, &start, Some((&path, &member)))?;
             members.push(Member { name: member.name, slice, bitcode });

@@ -12,6 +12,7 @@ pub mod diagnostics;
 pub mod dtlto;
 pub mod error;
 pub mod flavour;
+pub mod footprint;
 pub mod handoff;
 pub mod identity;
 pub mod inputs;

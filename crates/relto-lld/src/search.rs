@@ -15,6 +15,8 @@ use super::options::Opt;
 
 pub struct Search {
     folders: Vec<PathBuf>,
+    /// Where nothing was found.
+    pub absent: Vec<PathBuf>,
     scripts_add_folders: bool,
     sysroot: OsString,
     /// Whether `-l` passes over shared libraries, at this point of the command line.
@@ -25,6 +27,7 @@ impl Search {
     pub fn new(command: &CommandLine) -> Self {
         Self {
             folders: command.values(Opt::LibraryPath).map(PathBuf::from).collect(),
+            absent: Vec::new(),
             scripts_add_folders: !command.has(Opt::Nostdlib),
             sysroot: command.value(Opt::Sysroot).unwrap_or_default().into(),
             is_static: command.has(Opt::Relocatable),
@@ -35,7 +38,7 @@ impl Search {
         self.folders.extend(self.scripts_add_folders.then(|| folder.into()));
     }
 
-    pub fn library(&self, name: &OsStr) -> Result<PathBuf> {
+    pub fn library(&mut self, name: &OsStr) -> Result<PathBuf> {
         let names = match name.as_bytes().strip_prefix(b":") {
             Some(file) => vec![path_of(file).into()],
             None => [".so", ".a"][usize::from(self.is_static)..]
@@ -46,13 +49,13 @@ impl Search {
         self.in_folders(&names).with_context(|| format!("cannot find -l{}", name.display()))
     }
 
-    pub fn here_or_in_folders(&self, path: &Path) -> PathBuf {
-        let searched = (!path.exists()).then(|| self.in_folders(&[path.into()]));
+    pub fn here_or_in_folders(&mut self, path: &Path) -> PathBuf {
+        let searched = (!self.exists(path)).then(|| self.in_folders(&[path.into()]));
         searched.flatten().unwrap_or_else(|| path.into())
     }
 
     /// The file that `INPUT(name)` means, and whether that depends on where the script is.
-    pub fn script_input(&self, name: &[u8], script: &Path) -> Result<(PathBuf, bool)> {
+    pub fn script_input(&mut self, name: &[u8], script: &Path) -> Result<(PathBuf, bool)> {
         let is_in_sysroot = || {
             let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
             script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
@@ -63,16 +66,27 @@ impl Search {
             [b'/', ..] if is_in_sysroot() => (joined(&self.sysroot, path_of(name)).into(), true),
             [b'=', rest @ ..] if self.sysroot.is_empty() => (path_of(rest).into(), false),
             [b'=', rest @ ..] => (joined(joined(&self.sysroot, "/"), path_of(rest)).into(), false),
-            _ if beside.exists() => (beside, true),
+            _ if self.exists(&beside) => (beside, true),
             _ => (self.here_or_in_folders(path_of(name)), false),
         })
     }
 
-    fn in_folders(&self, names: &[OsString]) -> Option<PathBuf> {
-        self.folders.iter().find_map(|folder| {
-            let folder =
-                self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone());
-            names.iter().map(|name| within(&folder, name.as_ref())).find(|path| path.exists())
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let real = |folder: &PathBuf| {
+            self.in_sysroot(folder.as_os_str().as_bytes()).unwrap_or_else(|| folder.clone())
+        };
+        self.folders.iter().map(real).collect()
+    }
+
+    fn exists(&mut self, path: &Path) -> bool {
+        let exists = path.exists();
+        self.absent.extend((!exists).then(|| path.into()));
+        exists
+    }
+
+    fn in_folders(&mut self, names: &[OsString]) -> Option<PathBuf> {
+        self.folders().iter().find_map(|folder| {
+            names.iter().map(|name| within(folder, name.as_ref())).find(|path| self.exists(path))
         })
     }
 
