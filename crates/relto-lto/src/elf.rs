@@ -74,7 +74,7 @@ pub struct Section<'a> {
 }
 
 pub struct Elf<'a> {
-    bytes: &'a [u8],
+    pub(crate) bytes: &'a [u8],
     pub sections: Vec<Section<'a>>,
     section_names: usize,
     layout: Layout,
@@ -117,7 +117,7 @@ impl<'a> Elf<'a> {
     }
 
     /// The one string table in which LLVM keeps the names of both symbols and sections.
-    pub fn names(&self) -> Result<Range<usize>> {
+    pub(crate) fn string_table(&self) -> Result<Range<usize>> {
         let mut symbol_names = self.sections.iter().filter_map(|section| section.symbols);
         ensure!(
             symbol_names.all(|(_, table)| table == self.section_names),
@@ -127,8 +127,8 @@ impl<'a> Elf<'a> {
     }
 
     /// The name of every section and symbol, with where in the file its offset is stored.
-    fn named_fields(&self) -> Result<Vec<(usize, &'a [u8])>> {
-        let names = &self.bytes[self.names()?];
+    pub(crate) fn named_fields(&self) -> Result<Vec<(usize, &'a [u8])>> {
+        let names = &self.bytes[self.string_table()?];
         // Section headers and symbols alike start with the offset of their name.
         let symbols = self.sections.iter().flat_map(|section| {
             let (size, _) = section.symbols?;
@@ -155,13 +155,10 @@ impl<'a> Elf<'a> {
             .collect()
     }
 
-    pub fn all_names(&self) -> Result<foldhash::HashSet<&'a [u8]>> {
-        Ok(self.named_fields()?.into_iter().map(|(_, name)| name).collect())
-    }
-
     /// A copy with a longer string table at its end. Nothing else moves.
     pub fn with_names(&self, rename: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Result<Vec<u8>> {
-        let (mut copy, mut names) = (self.bytes.to_vec(), self.bytes[self.names()?].to_vec());
+        let (mut copy, mut names) =
+            (self.bytes.to_vec(), self.bytes[self.string_table()?].to_vec());
         for (field, name) in self.named_fields()? {
             if let Some(name) = rename(name) {
                 self.layout.name(&mut copy[field..], &name, &mut names);

@@ -9,6 +9,7 @@ pub mod elf;
 pub mod fix_ups;
 pub mod keys;
 pub mod llvm_options;
+pub mod objects;
 pub mod release;
 pub mod split;
 pub mod thin;

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use crate::elf::Elf;
+use super::uses::unescaped;
+use crate::objects::{self, Object, Section};
 
 /// The values that fix-ups write for one module that a job imports from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,53 +18,74 @@ pub struct Binding {
     pub numbered_names: Vec<String>,
 }
 
-const LINE_TABLE: &[u8] = b".debug_line";
+/// DWARF's line table, and CodeView's section with the list of files.
+const FILE_LISTS: [&[u8]; 3] = [b".debug_line", b"__debug_line", b".debug$S"];
+
+const MARK: &[u8] = b".llvm.";
+
+fn file_lists(object: &dyn Object) -> Vec<Range<usize>> {
+    let lists = object.sections().into_iter().filter(|section| FILE_LISTS.contains(&section.name));
+    lists.map(|section| section.range).collect()
+}
 
 /// Whether `bindings` stand only where `rebind` would replace them. They can escape: into
-/// `.debug_str` with a static coroutine, or out of sight into a compressed section or the
-/// hashes of pseudo-probes.
-pub fn can_rebind(object: &[u8], elf: &Elf, bindings: &[Binding]) -> bool {
-    let (Ok(names), sections) = (elf.names(), &elf.sections) else { return false };
-    let line_table = sections.iter().find(|section| section.name == LINE_TABLE);
-    let line_table = line_table.map_or(0..0, |section| section.range.clone());
-    !sections.iter().any(|section| section.is_compressed || section.name == b".pseudo_probe")
+/// `.debug_str` with a static coroutine, into CodeView or a directive for the linker, or out of
+/// sight into a compressed section or the hashes of pseudo-probes.
+pub fn can_rebind(bytes: &[u8], object: &dyn Object, bindings: &[Binding]) -> bool {
+    let (Ok(names), file_lists) = (object.name_ranges(), file_lists(object)) else { return false };
+    let has_probes = |section: &Section| matches!(section.name, b".pseudo_probe" | b"__probes");
+    !object.sections().iter().any(has_probes)
         && bindings.iter().all(|binding| {
-            let is_suffix = |at: usize| names.contains(&at) && object[..at].ends_with(b".llvm.");
-            memmem::find_iter(object, &binding.suffix.to_string()).all(is_suffix)
+            let digits = binding.suffix.to_string();
+            let is_suffix = |at: usize| {
+                let holder = names.get(names.partition_point(|range| range.end <= at));
+                holder.filter(|range| range.contains(&at)).is_some_and(|range| {
+                    let after = bytes[at..range.end].get(digits.len());
+                    bytes[range.start..at].ends_with(MARK) && !after.is_some_and(u8::is_ascii_digit)
+                })
+            };
+            let is_listed = |at: usize| file_lists.iter().any(|list| list.contains(&at));
+            memmem::find_iter(bytes, &digits).all(is_suffix)
                 && binding.checksum.is_none_or(|checksum| {
                     let hex = format!("{:032x}", u128::from_be_bytes(checksum));
-                    memmem::find_iter(object, &checksum).all(|at| line_table.contains(&at))
-                        && memmem::find(object, hex.as_bytes()).is_none()
+                    memmem::find_iter(bytes, &checksum).all(is_listed)
+                        && memmem::find(bytes, hex.as_bytes()).is_none()
                 })
         })
 }
 
 /// Writes the `new` values over the `old` ones.
-pub fn rebind(object: &mut Vec<u8>, old: &[Binding], new: &[Binding]) -> Result<()> {
+pub fn rebind(bytes: &mut Vec<u8>, old: &[Binding], new: &[Binding]) -> Result<()> {
     ensure!(old.len() == new.len(), "the entry was made for other imports");
     let changed: Vec<_> = old.iter().zip(new).filter(|(old, new)| old != new).collect();
     if changed.is_empty() {
         return Ok(());
     }
-    let elf = Elf::parse(object)?;
+    let mut renamed = renamed(&*objects::parse(bytes)?, &changed).context("renaming symbols")?;
     let mut checksums = Vec::new();
-    for section in elf.sections.iter().filter(|section| section.name == LINE_TABLE) {
+    for list in file_lists(&*objects::parse(&renamed)?) {
         for (old, new) in changed.iter().filter_map(|(old, new)| old.checksum.zip(new.checksum)) {
-            let found = memmem::find_iter(&object[section.range.clone()], &old);
-            checksums.extend(found.map(|at| (section.range.start + at, new)));
+            let found = memmem::find_iter(&renamed[list.clone()], &old);
+            checksums.extend(found.map(|at| (list.start + at, new)));
         }
     }
-    let mut renamed = elf.with_names(|name| rename(name, &changed)).context("renaming symbols")?;
     for (at, checksum) in checksums {
         renamed[at..][..checksum.len()].copy_from_slice(&checksum);
     }
-    *object = renamed;
+    *bytes = renamed;
     Ok(())
+}
+
+fn renamed(object: &dyn Object, changed: &[(&Binding, &Binding)]) -> Result<Vec<u8>> {
+    let mut new_names = HashMap::default();
+    for name in object.names()? {
+        new_names.extend(rename(name, changed, object.decorates_names())?.map(|new| (name, new)));
+    }
+    object.renamed(&|name| new_names.get(name).cloned())
 }
 
 /// Where each `.llvm.N` is, with its N. One can stand mid-name, as in `f.llvm.N.cold`.
 fn promotions(name: &[u8]) -> impl Iterator<Item = (Range<usize>, u64)> {
-    const MARK: &[u8] = b".llvm.";
     memmem::find_iter(name, MARK).filter_map(|start| {
         let rest = &name[start + MARK.len()..];
         let digits = &rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()];
@@ -71,41 +94,59 @@ fn promotions(name: &[u8]) -> impl Iterator<Item = (Range<usize>, u64)> {
     })
 }
 
-/// Which of the numbered names ends `head`, and what is before it: nothing, or such as `.rodata.`.
-fn numbered_name<'h>(head: &'h [u8], binding: &Binding) -> Option<(usize, &'h [u8])> {
-    let found = binding.numbered_names.iter().enumerate().filter_map(|(position, name)| {
-        let prefix = head.strip_suffix(name.as_bytes())?;
-        (prefix.is_empty() || prefix.ends_with(b".")).then_some((position, prefix))
-    });
-    found.min_by_key(|(_, prefix)| prefix.len())
+/// Which of the numbered names could end `head`, each with what would be before it: nothing, or such
+/// as `.rodata.`. With decoration, `_x.1` may be that name or `x.1`.
+fn numbered_names<'h>(
+    head: &'h [u8],
+    binding: &Binding,
+    is_decorated: bool,
+) -> Vec<(usize, &'h [u8])> {
+    let found = binding
+        .numbered_names
+        .iter()
+        .enumerate()
+        .filter_map(|(position, name)| Some((position, head.strip_suffix(unescaped(name))?)));
+    if is_decorated {
+        return found.collect();
+    }
+    let whole = found.filter(|(_, prefix)| prefix.is_empty() || prefix.ends_with(b"."));
+    whole.min_by_key(|(_, prefix)| prefix.len()).into_iter().collect()
 }
 
 /// `None` if the name stays.
-fn rename(name: &[u8], changed: &[(&Binding, &Binding)]) -> Option<Vec<u8>> {
+fn rename(
+    name: &[u8],
+    changed: &[(&Binding, &Binding)],
+    is_decorated: bool,
+) -> Result<Option<Vec<u8>>> {
     let (mut renamed, mut copied) = (Vec::new(), 0);
     for (at, suffix) in promotions(name) {
         let Some((old, new)) = changed.iter().find(|(old, _)| old.suffix == suffix) else {
             continue;
         };
         let head = &name[copied..at.start];
-        let numbered = numbered_name(head, old).and_then(|(position, prefix)| {
-            Some((prefix, new.numbered_names.get(position)?.as_str()))
-        });
-        let (prefix, replacement) = numbered.unwrap_or((head, ""));
-        renamed.extend_from_slice(prefix);
-        renamed.extend_from_slice(format!("{replacement}.llvm.{}", new.suffix).as_bytes());
+        let respell = |(position, prefix): (usize, &[u8])| {
+            let name = new.numbered_names.get(position).context("a numbered name is missing")?;
+            Ok([prefix, unescaped(name)].concat())
+        };
+        let heads = numbered_names(head, old, is_decorated).into_iter().map(respell);
+        let heads = heads.collect::<Result<Vec<_>>>()?;
+        ensure!(heads.windows(2).all(|pair| pair[0] == pair[1]), "a name can be read in two ways");
+        renamed.extend_from_slice(heads.first().map_or(head, Vec::as_slice));
+        renamed.extend_from_slice(format!(".llvm.{}", new.suffix).as_bytes());
         copied = at.end;
     }
-    (copied > 0).then(|| [&renamed, &name[copied..]].concat())
+    Ok((copied > 0).then(|| [&renamed, &name[copied..]].concat()))
 }
 
 /// Whether it has a serial number where `rename` would not find it, as assembly can paste one.
-pub fn hides_numbered_name(name: &[u8], bindings: &[Binding]) -> bool {
+pub fn hides_numbered_name(name: &[u8], bindings: &[Binding], is_decorated: bool) -> bool {
     promotions(name).any(|(at, suffix)| {
         let binding = bindings.iter().find(|binding| binding.suffix == suffix);
         let head = &name[..at.start];
         binding.is_some_and(|binding| {
-            head.last().is_some_and(u8::is_ascii_digit) && numbered_name(head, binding).is_none()
+            head.last().is_some_and(u8::is_ascii_digit)
+                && numbered_names(head, binding, is_decorated).is_empty()
         })
     })
 }
@@ -114,20 +155,40 @@ pub fn hides_numbered_name(name: &[u8], bindings: &[Binding]) -> bool {
 mod tests {
     use super::*;
 
-    #[test]
-    fn suffixes_and_serial_numbers_change_together() {
-        let binding = |suffix, names: [&str; 2]| Binding {
+    /// What becomes of `name` when its source's suffix goes from 123 to 45.
+    fn respelled(name: &str, numbered: [[&str; 2]; 2], is_decorated: bool) -> Result<String> {
+        let [old, new] = [(123, numbered[0]), (45, numbered[1])].map(|(suffix, names)| Binding {
             suffix,
             checksum: None,
             numbered_names: names.map(String::from).into(),
-        };
-        let (old, new) = (binding(123, [".str.1", ".str.11"]), binding(45, [".str.11", ".str.2"]));
-        let renamed = |name: &str| {
-            rename(name.as_bytes(), &[(&old, &new)]).map(|name| String::from_utf8(name).unwrap())
-        };
-        assert_eq!(renamed(".str.1.llvm.123").unwrap(), ".str.11.llvm.45");
-        assert_eq!(renamed(".rodata..str.11.llvm.123").unwrap(), ".rodata..str.2.llvm.45");
-        assert_eq!(renamed("f.llvm.123.cold").unwrap(), "f.llvm.45.cold");
-        assert_eq!(renamed("f.llvm.1234"), None);
+        });
+        let renamed = rename(name.as_bytes(), &[(&old, &new)], is_decorated)?;
+        Ok(renamed.map_or(name.into(), |name| String::from_utf8(name).unwrap()))
+    }
+
+    const STRINGS: [[&str; 2]; 2] = [[".str.1", ".str.11"], [".str.11", ".str.2"]];
+
+    #[test]
+    fn suffixes_and_serial_numbers_change_together() {
+        let renamed = |name| respelled(name, STRINGS, false).unwrap();
+        assert_eq!(renamed(".str.1.llvm.123"), ".str.11.llvm.45");
+        assert_eq!(renamed(".rodata..str.11.llvm.123"), ".rodata..str.2.llvm.45");
+        assert_eq!(renamed("f.llvm.123.cold"), "f.llvm.45.cold");
+        assert_eq!(renamed("f.llvm.1234"), "f.llvm.1234");
+    }
+
+    #[test]
+    fn decoration_stays() {
+        let renamed = |name| respelled(name, STRINGS, true).unwrap();
+        assert_eq!(renamed("_.str.1.llvm.123"), "_.str.11.llvm.45");
+        assert_eq!(renamed(".rdata$.str.11.llvm.123"), ".rdata$.str.2.llvm.45");
+        assert_eq!(renamed("@f.llvm.123@8"), "@f.llvm.45@8");
+    }
+
+    #[test]
+    fn a_name_that_could_be_decoration_is_not_guessed_at() {
+        let renamed = |new| respelled("_x.1.llvm.123", [["x.1", "_x.1"], new], true).ok();
+        assert_eq!(renamed(["x.2", "_x.1"]), None);
+        assert_eq!(renamed(["x.1", "_x.1"]).unwrap(), "_x.1.llvm.45");
     }
 }

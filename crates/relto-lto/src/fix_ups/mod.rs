@@ -8,6 +8,7 @@
 //! The names are those of `ModuleSummaryIndex::getGlobalNameForLocal` in `IR/ModuleSummaryIndex.h`.
 
 mod bindings;
+mod uses;
 
 use std::sync::Arc;
 
@@ -18,7 +19,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::bindings::{Binding, rebind};
 use self::bindings::{can_rebind, hides_numbered_name};
-use crate::elf::Elf;
+use self::uses::Uses;
+use crate::objects::{self, Object};
 
 /// Finds the sets of `FixUps::ordered_names`, by position, whose order counts even if the object
 /// does not use them all. It is told which are used. Only a job that misses needs to know.
@@ -50,28 +52,27 @@ pub struct FixUpRecord {
 
 impl FixUps {
     /// `None` if a new object could not be brought up to date later.
-    pub fn record_for(&self, object: &[u8]) -> Option<FixUpRecord> {
-        let elf = Elf::parse(object).ok().filter(|elf| can_rebind(object, elf, &self.bindings))?;
-        let names = elf.all_names().ok()?;
-        if names.iter().any(|name| hides_numbered_name(name, &self.bindings)) {
+    pub fn record_for(&self, bytes: &[u8]) -> Option<FixUpRecord> {
+        let object = objects::parse(bytes).ok()?;
+        let (names, is_decorated) = (object.names().ok()?, object.decorates_names());
+        if !can_rebind(bytes, &*object, &self.bindings)
+            || names.iter().any(|name| hides_numbered_name(name, &self.bindings, is_decorated))
+        {
             return None;
         }
-        let used: HashSet<&[u8]> = names.into_iter().flat_map(tails).collect();
+        let uses = Uses::new(names, is_decorated);
         let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
-        let is_used: Vec<bool> =
-            self.ordered_names.iter().map(|name| used.contains(name.as_bytes())).collect();
+        let is_used = uses.of_symbols(self.ordered_names.iter().map(String::as_str))?;
         let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find(&is_used));
         orders.push((0..self.exposed_names).filter(|&at| is_used[at as usize]).collect());
         orders.iter_mut().for_each(|order| order.sort_by_key(name));
-        let strings = elf.sections.iter().find(|section| section.name == b".debug_str");
-        let strings: Option<HashSet<&[u8]>> =
-            strings.map(|section| object[section.range.clone()].split(|&byte| byte == 0).collect());
-        let copied: HashSet<&[u8]> = used.iter().copied().filter_map(original_of).collect();
-        let is_named = |name: &str| {
+        let strings = debug_strings(bytes, &*object);
+        let is_copied = uses.of_copies(self.described.iter().map(|(name, _)| name.as_str()))?;
+        let is_named = |position: u32, name: &str| {
             strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()))
-                || copied.contains(name.as_bytes())
+                || is_copied[position as usize]
         };
-        let inlined = (0..).zip(&self.described).filter(|(_, (name, _))| is_named(name));
+        let inlined = (0..).zip(&self.described).filter(|(at, (name, _))| is_named(*at, name));
         let inlined = inlined.map(|(position, (_, digest))| (position, *digest)).collect();
         Some(FixUpRecord { bindings: self.bindings.clone(), orders, inlined })
     }
@@ -91,35 +92,11 @@ impl FixUps {
     }
 }
 
-/// A name, and those that it may be made from, as are `__emutls_v.NAME` and `.text..LNAME`.
-fn tails(name: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let after_dots = memchr::memchr_iter(b'.', name).map(|dot| &name[dot + 1..]);
-    [name]
-        .into_iter()
-        .chain(after_dots.flat_map(|tail| [tail].into_iter().chain(tail.strip_prefix(b"L"))))
-}
-
-/// For the symbol of a function's copy, such as `f.specialized.1` or `f.llvm.7.cold`, its `f`.
-fn original_of(symbol: &[u8]) -> Option<&[u8]> {
-    let digits = symbol.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    let unpromoted = symbol[..symbol.len() - digits].strip_suffix(b".llvm.").unwrap_or(symbol);
-    Some(&unpromoted[..memchr::memchr(b'.', unpromoted)?])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_copy_is_known_by_its_symbol_or_its_section() {
-        let is_copy_of_f = |name: &str| {
-            tails(name.as_bytes()).filter_map(original_of).any(|original| original == b"f")
-        };
-        for name in ["f.specialized.1", "f.llvm.7.cold", ".text..Lf.internalized"] {
-            assert!(is_copy_of_f(name), "{name}");
-        }
-        for name in ["f", "f.llvm.7", ".text.f", "of.cold"] {
-            assert!(!is_copy_of_f(name), "{name}");
-        }
-    }
+/// The names in its DWARF. `None` if it has none, or has CodeView, which spells them otherwise.
+fn debug_strings<'a>(bytes: &'a [u8], object: &dyn Object) -> Option<HashSet<&'a [u8]>> {
+    let sections = object.sections();
+    let find = |name: &[u8]| sections.iter().find(|section| section.name == name);
+    let strings = find(b".debug_str").or_else(|| find(b"__debug_str"))?;
+    let has_codeview = find(b".debug$S").is_some();
+    (!has_codeview).then(|| bytes[strings.range.clone()].split(|&byte| byte == 0).collect())
 }
