@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from bench import results, table
+from bench import releases, results, table
 from bench.cli import absolute, new_parser, run_main
 from bench.context import Context
 from bench.files import ROOT, fresh_folder
@@ -12,8 +12,8 @@ from bench.suites import SUITES
 
 COUNTS = {
     "edits": "end each edit series after N edits",
-    "repeats": "runs of each short link (default: %(default)s)",
-    "cold_repeats": "runs of each cold ThinLTO link (default: %(default)s)",
+    "repeats": "the most runs of each short link (default: %(default)s)",
+    "cold_repeats": "the fewest runs of each cold ThinLTO link (default: %(default)s)",
     "samples": "steps of the Full LTO series at which lld is timed (default: %(default)s)",
 }
 
@@ -21,7 +21,8 @@ COUNTS = {
 def main(options: Namespace) -> None:
     if options.prepare:
         for name in options.suites or SUITES:
-            SUITES[name].prepare(options.work)
+            with releases.on_path(SUITES[name].release):
+                SUITES[name].prepare(options.work)
     elif options.suites or not options.publish:
         _measure(options)
     if options.publish:
@@ -33,9 +34,10 @@ def _measure(options: Namespace) -> None:
     context = Context(options.work, options.relto or build_relto(), **counts)
     for name in options.suites or SUITES:
         suite = SUITES[name]
-        projects = suite.prepare(context.work)
-        fresh_folder(context.scratch)
-        result = results.result_of(name, list(suite.measure(context, *projects)), context)
+        with releases.on_path(suite.release):
+            projects = suite.prepare(context.work)
+            fresh_folder(context.scratch)
+            result = results.result_of(name, list(suite.measure(context, *projects)), context)
         timings = [(name, row) for row in result.timings]
         figures = [(name, row) for row in result.figures]
         print(f"\n{table.both(timings, figures)}\n", flush=True)

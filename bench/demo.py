@@ -12,15 +12,15 @@ from bench.projects import libgit2
 
 
 def main(options: Namespace) -> None:
-    context = Context(options.work, options.relto or build_relto(), edits=1)
+    context = Context(options.work, options.relto or build_relto(), edits=1, repeats=1)
     project = libgit2.THIN.prepare(context.work)
     fresh_folder(context.scratch)
     say("Linking once with lld and once with relto, to fill their caches")
     duel = Duel(context, project)
     say(f"Replacing one source file with that of {libgit2.CRATE} {libgit2.NEW}, and relinking")
-    series = duel.series()
+    (edit,) = duel.series()
 
-    (lld,), (relto,) = series.lld, series.relto
+    (lld,), (relto,) = edit.lld, edit.relto
     print("\nRelinking libgit2 with ThinLTO after one edit:")
     for name, link in (("lld with its cache", lld), ("relto", relto)):
         modules = f"{link.compiled} of {len(project.inputs)} modules recompiled"

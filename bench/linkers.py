@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from bench.files import ROOT, fresh_folder
 from bench.process import BenchError, Usage, run, say
@@ -26,6 +26,7 @@ class Report(TypedDict):
     """The fields of relto's report line that the benchmark reads."""
 
     mode: str
+    route: NotRequired[str]
     jobs: int
     compiled: int
     remote: int
@@ -46,6 +47,10 @@ class Link(Usage):
 @dataclass(frozen=True)
 class ReltoLink(Link):
     report: Report
+
+    @property
+    def route(self) -> str:
+        return self.report.get("route", "no route")
 
 
 class Linker(ABC):

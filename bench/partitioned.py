@@ -65,6 +65,8 @@ def run_series(
 
 def regenerated(link: ReltoLink) -> float:
     """The percentage of the link's object code that was generated anew."""
+    if not link.compiled:
+        return 0
     modules = link.report["modules"]
     missed = sum(each["object_bytes"] for each in modules if not each["hit"])
     return 100 * missed / sum(each["object_bytes"] for each in modules)

@@ -84,10 +84,27 @@ class Project:
 
     def apply(self, step: int) -> str:
         (compiled,) = step_folder(self.folder, step).iterdir()
+        return self.install(compiled)
+
+    def undo(self, step: int) -> str:
+        (compiled,) = step_folder(self.folder, step).iterdir()
+        return self.install(self.original(compiled))
+
+    def original(self, compiled: Path) -> Path:
+        """That object before any edit."""
+        return step_folder(self.folder, 0) / compiled.name
+
+    def install(self, compiled: Path) -> str:
+        """Writes the object among the link's inputs, as a compiler would."""
         live = self.folder / "obj" / compiled.name
-        live.unlink()
+        live.unlink(missing_ok=True)
         shutil.copyfile(compiled, live)
         return compiled.name
+
+    def with_object(self, compiled: Path) -> "Project":
+        """Adds an input in the middle, which renumbers the modules after it."""
+        middle, new = len(self.inputs) // 2, f"obj/{self.install(compiled)}"
+        return replace(self, inputs=[*self.inputs[:middle], new, *self.inputs[middle:]])
 
     def link(self, linker: Command, output: Path, settings: Mapping[str, str]) -> Usage:
         return measure([*linker, *self.arguments, "-o", output], self.folder, settings)

@@ -11,12 +11,18 @@ from bench.suites import SUITES
 # The timings that a user decides by, as a suite and a name. Those where relto loses belong here.
 LEADING = (
     ("thin", "edits"),
+    ("thin-19", "edits"),
     ("thin-debug", "edits"),
+    ("openssl", "edits"),
     ("highs", "edits"),
-    ("thin", "cold"),
     ("thin", "unchanged"),
-    ("scale", "cold-5000"),
+    ("openssl", "unchanged"),
     ("scale", "unchanged-5000"),
+    ("thin", "no-importers"),
+    ("thin", "worst"),
+    ("openssl", "worst"),
+    ("thin", "cold"),
+    ("scale", "cold-5000"),
     ("shared-cache", "cold"),
     ("full", "edits"),
     ("full", "cold"),
@@ -24,8 +30,19 @@ LEADING = (
     ("rust", "edit"),
 )
 
-# The suites whose leading timings the chart shows.
-CHARTED = ("thin", "thin-debug", "shared-cache", "full", "amdgpu", "rust")
+# The leading timings that the chart shows.
+CHARTED = (
+    ("thin", "edits"),
+    ("thin-debug", "edits"),
+    ("openssl", "edits"),
+    ("thin", "unchanged"),
+    ("thin", "cold"),
+    ("shared-cache", "cold"),
+    ("full", "edits"),
+    ("full", "cold"),
+    ("amdgpu", "edit"),
+    ("rust", "edit"),
+)
 
 
 def publish(stored: Mapping[str, Result], docs: Path) -> None:
@@ -47,7 +64,7 @@ def publish(stored: Mapping[str, Result], docs: Path) -> None:
     }
     _fill(page, sections)
 
-    charted = [(suite, row) for suite, row in leading if suite in CHARTED]
+    charted = [timings[key] for key in CHARTED if key in timings]
     hardware = "; ".join(sorted({results[suite].hardware for suite, _ in charted}))
     (docs / "benchmark.svg").write_text(chart.draw([row for _, row in charted], hardware))
 

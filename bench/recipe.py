@@ -13,6 +13,8 @@ from bench.process import CORES, BenchError, run, say
 from bench.project import Project, step_folder, write_response_file
 from bench.symbols import read_symbols, unresolved
 
+RECORD = "prepared.json"
+
 
 @dataclass(frozen=True)
 class Edit:
@@ -24,6 +26,15 @@ class Edit:
 
 def object_name(source: str) -> str:
     return str(Path(source).with_suffix(".o")).replace("/", "-")
+
+
+def upgrades(src: Path, sources: Sequence[str], newer: Path) -> Iterator[Edit]:
+    """Replaces each file that differs in a newer release."""
+    for source in sources:
+        if (newer / source).exists():
+            text = read_source(newer / source)
+            if text != read_source(src / source):
+                yield Edit(source, text)
 
 
 def replace_once(text: str, old: str, new: str) -> str:
@@ -52,14 +63,14 @@ class Recipe(ABC):
 
     def compile_all(self, src: Path, sources: Sequence[str], into: Path) -> None:
         with ThreadPoolExecutor(CORES) as pool:
-            list(pool.map(lambda source: self._compile(src, source, into), sources))
+            list(pool.map(lambda source: self.compile(src, source, into), sources))
 
     def prepare(self, work: Path) -> Project:
         """Returns the project at step 0, compiling it unless an earlier run has."""
         folder = work / "projects" / self.name
-        record = folder / "prepared.json"
+        record = folder / RECORD
         stamp = [repr(self), run(["clang", "--version"])]
-        if not record.exists() or json.loads(record.read_text())["stamp"] != stamp:
+        if not record.exists() or self.record(folder)["stamp"] != stamp:
             say(f"Compiling {self.name}")
             src = fresh_folder(folder) / "src"
             sources = self.write_sources(src)
@@ -67,23 +78,28 @@ class Recipe(ABC):
             edited = self._compile_edits(folder, sources) if self.edits else []
             record.write_text(json.dumps({"stamp": stamp, "edited": edited, "sources": sources}))
 
-        inputs = [f"obj/{object_name(each)}" for each in json.loads(record.read_text())["sources"]]
+        inputs = [f"obj/{object_name(each)}" for each in self.record(folder)["sources"]]
         project = Project(folder, self.driver, inputs, self.libraries, self.edits)
         project.reset()
         write_response_file(folder, project.arguments)
         return project
 
-    def _compile(self, src: Path, source: str, into: Path) -> Path:
+    def record(self, folder: Path) -> dict[str, list[str]]:
+        """What was compiled: its `stamp`, its `sources`, and those `edited` by the series."""
+        fields: dict[str, list[str]] = json.loads((folder / RECORD).read_text())
+        return fields
+
+    def compile(self, src: Path, source: str, into: Path) -> Path:
         output = into / object_name(source)
         run(["clang", *self.flags, "-c", source, "-o", output], src)
         return output
 
-    def _compile_edit(self, src: Path, edit: Edit, into: Path) -> Path:
+    def compile_edit(self, src: Path, edit: Edit, into: Path) -> Path:
         # In place, since the source's path ends up in the object.
         original = read_source(src / edit.source)
         write_source(src / edit.source, edit.text)
         try:
-            return self._compile(src, edit.source, into)
+            return self.compile(src, edit.source, into)
         finally:
             write_source(src / edit.source, original)
 
@@ -95,7 +111,7 @@ class Recipe(ABC):
         for edit in self.candidates(folder / "src", sources):
             into = fresh_folder(step_folder(folder, len(edited) + 1))
             try:
-                compiled = self._compile_edit(folder / "src", edit, into)
+                compiled = self.compile_edit(folder / "src", edit, into)
             except BenchError:
                 continue
             after = symbols | {edit.source: read_symbols(compiled)}

@@ -17,6 +17,9 @@ class Cost:
     def __str__(self) -> str:
         return f"{number(self.seconds)} s ({number(self.cpu_seconds)} s CPU)"
 
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, self.cpu_seconds + other.cpu_seconds)
+
     def times(self, factor: float) -> "Cost":
         return Cost(self.seconds * factor, self.cpu_seconds * factor)
 

@@ -33,7 +33,8 @@ class Generated(Recipe):
             (src / source).with_suffix(".bc").rename(into / object_name(source))
 
     def _module(self, number: int) -> str:
-        near, far = (number + 1) % self.modules, (number * 7 + 3) % self.modules
+        called = self.modules - 1  # The last module is left without importers.
+        near, far = (number + 1) % called, (number * 7 + 3) % called
         return (
             f"int puts(const char *), leaf{near}(int), leaf{far}(int);\n"
             f"static int calls;\nint leaf{number}(int x) {{ return x * {number + 3} + calls++; }}\n"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench.crates import fetch
-from bench.files import read_source, write_source
-from bench.recipe import Edit, Recipe
+from bench.files import write_source
+from bench.recipe import Edit, Recipe, upgrades
 
 CRATE, OLD, NEW = "libgit2-sys", "0.18.1", "0.18.9"
 
@@ -41,12 +41,7 @@ class Libgit2(Recipe):
         return sorted(str(path.relative_to(src)) for path in files)
 
     def candidates(self, src: Path, sources: Sequence[str]) -> Iterator[Edit]:
-        newer = fetch(CRATE, NEW)
-        for source in sources:
-            if (newer / source).exists():
-                text = read_source(newer / source)
-                if text != read_source(src / source):
-                    yield Edit(source, text)
+        return upgrades(src, sources, fetch(CRATE, NEW))
 
 
 def _recipe(name: str, *mode: str) -> Recipe:
@@ -59,6 +54,7 @@ def _recipe(name: str, *mode: str) -> Recipe:
 
 
 THIN = _recipe("libgit2-thin", "-flto=thin")
+THIN_19 = _recipe("libgit2-thin-19", "-flto=thin")
 THIN_DEBUG = _recipe("libgit2-thin-debug", "-flto=thin", "-g")
 FULL = _recipe("libgit2-full", "-flto=full")
 FULL_DEBUG = _recipe("libgit2-full-debug", "-flto=full", "-g")

@@ -1,10 +1,13 @@
 """Every suite by name, with the projects that it links."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+from bench import small_edits
 from bench.project import Linkable
-from bench.projects import generated, hexyl, highs, kernels, libgit2, sqlite
+from bench.projects import generated, hexyl, highs, kernels, libgit2, openssl, sqlite
+from bench.recipe import Recipe
 from bench.rows import Row
 from bench.suites import (
     archives,
@@ -17,25 +20,35 @@ from bench.suites import (
     thin,
 )
 
-Prepare = Callable[[Path], Linkable]
+Prepared = Linkable | small_edits.SmallEdits
+Prepare = Callable[[Path], Prepared]
 
 
 class Suite:
     """`measure` takes the run's context, then each of the prepared projects."""
 
-    def __init__(self, measure: Callable[..., Iterator[Row]], *projects: Prepare) -> None:
+    def __init__(
+        self, measure: Callable[..., Iterator[Row]], *projects: Prepare, release: int | None = None
+    ) -> None:
         self.measure = measure
+        self.release = release
         self._projects = projects
 
-    def prepare(self, work: Path) -> list[Linkable]:
+    def prepare(self, work: Path) -> list[Prepared]:
         return [prepare(work) for prepare in self._projects]
 
 
+def _with_small_edits(recipe: Recipe) -> Prepare:
+    return partial(small_edits.prepare, recipe)
+
+
 SUITES = {
-    "thin": Suite(thin.libgit2, libgit2.THIN.prepare),
+    "thin": Suite(thin.libgit2, _with_small_edits(libgit2.THIN)),
+    "thin-19": Suite(thin.libgit2_19, libgit2.THIN_19.prepare, release=19),
+    "openssl": Suite(thin.openssl, _with_small_edits(openssl.THIN)),
     "thin-debug": Suite(thin.libgit2_debug, libgit2.THIN_DEBUG.prepare),
     "highs": Suite(thin.highs, highs.THIN.prepare),
-    "scale": Suite(thin.scale, *(size.prepare for size in generated.THIN_SIZES)),
+    "scale": Suite(thin.scale, *map(_with_small_edits, generated.THIN_SIZES)),
     "full": Suite(partitions.libgit2, libgit2.FULL.prepare),
     "full-debug": Suite(partitions.libgit2_debug, libgit2.FULL_DEBUG.prepare),
     "amdgpu": Suite(partitions.amdgpu, kernels.AMDGPU.prepare),

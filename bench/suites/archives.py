@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bench.context import Context
+from bench.duel import Rounds
 from bench.files import ROOT
-from bench.linkers import require_same_bytes, require_same_exports
-from bench.process import BenchError, run
+from bench.linkers import Lld, Relto, require_same_bytes, require_same_exports
+from bench.native import renew_native_object, with_native_object
+from bench.process import BenchError, run, say
 from bench.project import Project
 from bench.rows import Figure, Row, Timing, typical
 
@@ -15,7 +17,7 @@ ARCHIVES = 4
 
 
 def libgit2_debug(context: Context, objects: Project) -> Iterator[Row]:
-    project = _archived(context, objects)
+    project = with_native_object(_archived(context, objects))
     distributor = ROOT / "bench/distributor.py"
     dtlto = context.lld(
         [
@@ -30,18 +32,34 @@ def libgit2_debug(context: Context, objects: Project) -> Iterator[Row]:
     require_same_bytes(reference, relto)
     require_same_exports(dtlto, relto)
 
-    theirs, ours = [], []
-    for _ in range(context.repeats):
-        theirs.append(dtlto.link(project))
-        ours.append(relto.link(project))
-        require_same_bytes(reference, relto)
-    if any(link.compiled for link in (*theirs, *ours)):
-        raise BenchError("a link with nothing changed missed its cache")
+    label = "ThinLTO, libgit2 with -g in archives"
+    unchanged = _all_hits(context, project, dtlto, relto, reference, is_renewed=False)
+    renewed = _all_hits(context, project, dtlto, relto, reference, is_renewed=True)
+    for name, rounds in (("unchanged", unchanged), ("hits", renewed)):
+        what = f"{label}, {rounds.what}, against DTLTO"
+        yield Timing(name, what, typical(rounds.lld), typical(rounds.relto))
+    extracted = max(link.report["extracted"] for link in (*unchanged.relto, *renewed.relto))
+    yield Figure(f"{label}, all hits, extracted", extracted, " members")
 
-    label = "ThinLTO, libgit2 with -g in archives, nothing changed"
-    yield Timing("unchanged", f"{label}, against DTLTO", typical(theirs), typical(ours))
-    extracted = max(link.report["extracted"] for link in ours)
-    yield Figure(f"{label}, extracted", extracted, " members")
+
+def _all_hits(
+    context: Context, project: Project, dtlto: Lld, relto: Relto, reference: Lld, is_renewed: bool
+) -> Rounds:
+    rounds = Rounds("a native object changed" if is_renewed else "nothing changed")
+    for run_number in range(context.repeats):
+        if is_renewed:
+            renew_native_object(project)
+            reference.link(project)
+        if run_number % 2 == 0:
+            rounds.lld.append(dtlto.link(project))
+        rounds.relto.append(relto.link(project))
+        if run_number % 2 == 1:
+            rounds.lld.append(dtlto.link(project))
+        require_same_bytes(reference, relto)
+    say(f"{project.name} in archives, {rounds}")
+    if any(link.compiled for link in (*rounds.lld, *rounds.relto)):
+        raise BenchError("a link with no module changed missed its cache")
+    return rounds
 
 
 def _archived(context: Context, project: Project) -> Project:

@@ -3,12 +3,16 @@
 import fcntl
 import hashlib
 import os
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from bench.context import Context
-from bench.linkers import Relto, require_same_bytes
+from bench.linkers import Lld, Relto, require_same_bytes
+from bench.native import renew_native_object, with_native_object
+from bench.process import BenchError
 from bench.project import Project
 from bench.rows import Figure, Row, typical
 
@@ -18,32 +22,46 @@ PARTS = 8
 
 
 def libgit2(context: Context, project: Project) -> Iterator[Row]:
-    small, big = context.relto(), context.relto()
+    # Eager, so that every module goes through the entries.
+    small, big = context.relto(RELTO_EAGER="1"), context.relto(RELTO_EAGER="1")
     _fill(big.cache)
-
-    def compare(what: str, part: Project, repeats: int) -> Figure:
-        label = f"Beside {ENTRIES:,} cache entries, {what}"
-        return _compare(context, label, part, repeats, small, big)
-
     # Short links, in which any cost of pruning stands out.
-    yield compare("all misses", project.part(0, PARTS), 1)
-    yield compare("nothing changed", project.part(0, PARTS), context.repeats)
+    first, second = (with_native_object(project.part(index, PARTS)) for index in (0, 1))
+
+    def forget_last_link() -> None:
+        renew_native_object(first)
+        for relto in (small, big):
+            shutil.rmtree(relto.cache / "v1/links", ignore_errors=True)
+
+    compare = partial(_compare, context.lld(), small, big)
+    yield compare("all misses", first)
+    yield compare("nothing changed", first, context.repeats)
+    yield compare("all hits", first, context.repeats, forget_last_link)
     big.settings["RELTO_MAX_SIZE"] = f"{ENTRIES * ENTRY_BYTES // 2048}KiB"
-    yield compare("all misses, twice the size limit", project.part(1, PARTS), 1)
+    yield compare("all misses, twice the size limit", second)
     _wait_for_pruning(big.cache)
 
 
 def _compare(
-    context: Context, label: str, project: Project, repeats: int, small: Relto, big: Relto
+    lld: Lld,
+    small: Relto,
+    big: Relto,
+    what: str,
+    project: Project,
+    repeats: int = 1,
+    before_each: Callable[[], None] = lambda: None,
 ) -> Figure:
-    lld = context.lld()
-    lld.link(project)
     alone, beside = [], []
     for _ in range(repeats):
+        before_each()
+        lld.link(project)
         alone.append(small.link(project))
         beside.append(big.link(project))
         require_same_bytes(lld, small)
         require_same_bytes(lld, big)
+    if repeats > 1 and any(link.compiled for link in (*alone, *beside)):
+        raise BenchError("a link with no module changed missed its cache")
+    label = f"Beside {ENTRIES:,} cache entries, {what}"
     ratio = typical(beside).seconds / typical(alone).seconds
     detail = f"alone {typical(alone)}, beside them {typical(beside)}"
     return Figure(label, ratio, " of the time alone", detail)

@@ -8,7 +8,6 @@ from bench.delay_proxy import delay_proxy
 from bench.linkers import Lld, ReltoLink, require_same_bytes
 from bench.process import BenchError
 from bench.project import Project
-from bench.recordings import record
 from bench.rows import Cost, Figure, Row, Timing, total, typical
 
 ROUND_TRIP = 0.05
@@ -18,7 +17,7 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
     lld = context.lld()
     cold = total([lld.link(project)])
     with cluster(context.work / "cluster") as port:
-        record(context.work, project.name, _newcomer(context, project, lld, port, "local"))
+        _newcomer(context, project, lld, port, "local")
         near = _all_hits(context, project, lld, port)
         yield Timing("cold", "ThinLTO, libgit2, cold but for relto's shared cache", cold, near)
 

@@ -13,7 +13,6 @@ from bench.files import ROOT, fresh_folder
 from bench.linkers import Lld, ReltoLink, require_same_bytes
 from bench.process import BenchError, run, say
 from bench.project import Project
-from bench.recordings import record, recording
 from bench.rows import Figure, Row, number, total
 
 SLOTS = 500
@@ -96,10 +95,12 @@ def _link(context: Context, project: Project, lld: Lld, server: Server) -> Relto
 
 
 def _job_times(context: Context, project: Project) -> Path:
-    """Reuses the cold link of another suite, if there was one."""
-    times = recording(context.work, project.name)
-    if not times.exists():
-        record(context.work, project.name, context.relto().link(project))
+    """A file with the seconds of each job of a cold link, one to a line."""
+    jobs = context.relto(RELTO_EAGER="1").link(project).report["modules"]
+    if not any(job["seconds"] for job in jobs):
+        raise BenchError(f"relto's report of {project.name} has no job times")
+    times = context.scratch / f"{project.name}.txt"
+    times.write_text("".join(f"{job['seconds']}\n" for job in jobs))
     return times
 
 
