@@ -18,7 +18,7 @@ Examples:
   RELTO_REMOTE=grpcs://cluster.example ninja                  Use a remote execution cluster
   relto doctor                                                Check the set-up
 
-Any other arguments are an ld.lld command line. `relto config` lists the settings.";
+Any other arguments are an lld command line. `relto config` lists the settings.";
 
 #[derive(Parser)]
 #[command(name = "relto", version, about, after_help = EXAMPLES, arg_required_else_help = true)]
@@ -30,7 +30,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Link with any ld.lld command line (the default)
+    /// Link with any lld command line (the default)
     Link {
         #[arg(value_name = "LLD_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
@@ -58,7 +58,7 @@ pub enum Command {
     Doctor,
     /// Show each setting and where its value comes from
     Config,
-    /// Put ld.lld and lld links to relto in DIR, for a compiler's -B DIR
+    /// Put links to relto under lld's names in DIR, for a compiler's -B DIR
     Shim { dir: PathBuf },
     /// Act as the --thinlto-distributor of a plain lld
     Distribute {

@@ -9,12 +9,13 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use relto_base::digest::Digest;
+use relto_bitcode::file::File;
 use relto_engine::cache::Cache;
 use relto_engine::cache::pruning::Amount;
 use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
-use relto_lto::release::NEWEST;
+use relto_lto::release::{NEWEST, OLDEST, Release};
 
 use super::config::misspelt_variables;
 use crate::link::for_cluster;
@@ -65,18 +66,7 @@ pub fn run() -> i32 {
     ) else {
         return 1;
     };
-    let found = find_lld(settings.llvm.as_deref(), Flavour::Elf, Some(NEWEST))
-        .and_then(|lld| Toolchain::of(&lld, Flavour::Elf));
-    let remedy = format!(
-        "Install lld {NEWEST} (Debian: lld-{NEWEST}), or set RELTO_LLVM to the folder that has it."
-    );
-    let toolchain = findings.check("lld", &remedy, found, |found| {
-        format!(
-            "{} ({})\nA link started by clang or rustc uses the lld beside that compiler.",
-            found.lld.path.display(),
-            found.lld.identity.version
-        )
-    });
+    let toolchain = check_lld(&mut findings, &settings);
     if let Some(toolchain) = &toolchain {
         let library =
             toolchain.lld.identity.llvm().next().map(|file| file.path.display().to_string());
@@ -112,6 +102,48 @@ pub fn run() -> i32 {
     findings.has_problem.into()
 }
 
+/// Says which lld links use, and what relto does for them.
+fn check_lld(findings: &mut Findings, settings: &Settings) -> Option<Toolchain> {
+    let remedy = format!(
+        "Install lld {OLDEST} to {NEWEST} (Debian: lld-{NEWEST}), or set RELTO_LLVM to the folder that has it."
+    );
+    // A link would pass over an lld that is too old for any bitcode that relto accelerates.
+    let found = find_lld(settings.llvm.as_deref(), Flavour::Elf, Some(OLDEST)).and_then(|lld| {
+        Toolchain::of(&lld, Flavour::Elf)
+            .map_err(|error| anyhow!("{error:#}\nEvery link is passed on to it."))
+    });
+    let toolchain = findings.check("lld", &remedy, found, |found| {
+        format!(
+            "{} ({})\nA link started by clang, gcc or rustc uses the lld that the compiler would.",
+            found.lld.path.display(),
+            found.lld.identity.version
+        )
+    })?;
+    findings.note("reach", "", Ok(reach(toolchain.lld.identity.major())));
+    Some(toolchain)
+}
+
+/// What is accelerated on a release that is not too old.
+fn reach(major: u32) -> String {
+    let Some(release) = Release::of(major) else {
+        return format!(
+            "lld {major} is newer than this relto knows ({OLDEST} to {NEWEST}).\n\
+             It gets only whole-link replay and lld's own cache keys: \
+             no edit-aware key, no partitions and no remote jobs."
+        );
+    };
+    let thin = if release.indexes_wasm {
+        "ELF, COFF, MinGW, Mach-O and wasm"
+    } else {
+        "ELF, COFF, MinGW and Mach-O; wasm gets lld's own cache keys"
+    };
+    format!(
+        "Whole-link replay: every flavour\n\
+         ThinLTO with the edit-aware key: {thin}\n\
+         Full LTO caching and partitions: ELF"
+    )
+}
+
 fn settings() -> Result<Settings> {
     let sources = Sources::load()?;
     let settings = Settings::from_sources(&sources)?;
@@ -145,6 +177,11 @@ fn try_link(toolchain: &Toolchain) -> Result<String> {
     let folder = folder.path();
     if !compile_sample(toolchain, folder)? {
         return Ok("not tried: there is no clang or rustc to make bitcode with".into());
+    }
+    let sample = fs::read(folder.join("sample.o"))?;
+    let release = File::parse(&sample).ok().and_then(|file| file.producer_major());
+    if release.is_some_and(|release| release > toolchain.lld.identity.major()) {
+        return Ok("not tried: there is no clang, and rustc's bitcode is too new for it".into());
     }
     let mut link = Command::new(env::current_exe()?);
     env::vars_os()

@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod doctor;
 mod shim;
+mod version;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -14,8 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use relto_base::os::files;
-use relto_lld::flavour::Flavour;
-use relto_lld::{callers, handoff, scratch};
+use relto_lld::{callers, dispatch, handoff, scratch};
 
 use self::commands::{Cli, Command};
 use crate::link;
@@ -31,8 +31,6 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
         .and_then(|program| Path::new(program).file_name()?.to_str())
         .unwrap_or_default();
     let args = words.get(1..).unwrap_or_default();
-    let is_linker =
-        ["ld", "lld"].contains(&name) || name.starts_with("ld.") || name.ends_with("-ld");
     match (args.first().and_then(|word| word.to_str()), args) {
         (Some(scratch::FLAG), [_]) => {
             scratch::clean_up();
@@ -42,12 +40,15 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
             Ok((!handoff::act_as_distributor(jobs.as_ref())?).into())
         }
         // Another relto is asking whether this is lld.
-        (Some("--version"), [_]) if callers::is_questioned() => own_command(&words),
-        _ if is_linker => link(args),
-        (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(rest),
-        (Some("--help" | "-h" | "--version" | "help"), [_]) | (_, []) => own_command(&words),
+        _ if callers::is_questioned() && args.iter().any(|word| word == "--version") => {
+            print(&version::own())
+        }
+        _ if dispatch::is_linker_name(name) => link(name, args),
+        (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(name, rest),
+        (Some("--version"), [_]) => print(&version::with_lld()),
+        (Some("--help" | "-h" | "help"), [_]) | (_, []) => own_command(&words),
         (Some(first), _) if is_command(first) => own_command(&words),
-        _ => link(args),
+        _ => link(name, args),
     }
 }
 
@@ -57,20 +58,14 @@ fn is_command(word: &str) -> bool {
     is_bare && (!Path::new(word).exists() || Cli::command().find_subcommand(word).is_some())
 }
 
-fn link(args: &[OsString]) -> Result<i32> {
-    let (flavour, args) = match args {
-        [option, flavour, rest @ ..] if option == "-flavor" => {
-            let flavour = match flavour.to_str() {
-                Some("link" | "lld-link") => Flavour::Coff,
-                Some("darwin" | "ld64" | "ld64.lld") => Flavour::MachO,
-                Some("wasm" | "wasm-ld" | "ld-wasm") => Flavour::Wasm,
-                _ => Flavour::Elf,
-            };
-            (flavour, rest)
+fn link(name: &str, args: &[OsString]) -> Result<i32> {
+    match dispatch::flavour_of(name, args) {
+        Ok((flavour, args)) => link::run(args, flavour, &settings()?),
+        Err(refusal) => {
+            let _ = writeln!(io::stderr(), "{refusal}");
+            Ok(1)
         }
-        _ => (Flavour::Elf, args),
-    };
-    link::run(args, flavour, &settings()?)
+    }
 }
 
 /// A variable further than this from any setting's name may be the user's own, so a link is silent.
@@ -89,7 +84,7 @@ fn settings() -> Result<Settings> {
 
 fn own_command(words: &[OsString]) -> Result<i32> {
     let text = match Cli::parse_from(words).command {
-        Command::Link { args } => return link(&args),
+        Command::Link { args } => return link("relto", &args),
         Command::Distribute { jobs } => return link::distribute::run(&jobs, &settings()?),
         Command::Doctor => return Ok(doctor::run()),
         Command::Shim { dir } => shim::create(&dir)?,
@@ -102,6 +97,10 @@ fn own_command(words: &[OsString]) -> Result<i32> {
         })?,
         Command::Man => generated(commands::write_manual)?,
     };
+    print(&text)
+}
+
+fn print(text: &str) -> Result<i32> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(0),

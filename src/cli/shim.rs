@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 pub fn create(folder: &Path) -> Result<String> {
     let relto = std::env::current_exe().context("cannot find relto's own path")?;
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let links = ["ld.lld", "lld"].map(|name| folder.join(name));
+    let links = ["ld.lld", "lld", "lld-link", "ld64.lld", "wasm-ld"].map(|name| folder.join(name));
     for link in links.iter().filter(|link| link.symlink_metadata().is_ok()) {
         let is_shim =
             fs::read_link(link).is_ok_and(|target| target == relto || target.ends_with("relto"));

@@ -7,13 +7,14 @@ case_doctor() {
     "$RELTO" doctor >log
     says log "$(type -P ld.lld) (22."
     says log libLLVM
+    says log 'edit-aware key: ELF, COFF, MinGW, Mach-O and wasm'
     says log 'equals plain lld'
 
     touch file
     RELTO_CACHE_DIR=file/cache RELTO_LLVM=absent fails 'PROBLEM cache' "$RELTO" doctor
     says log 'Set RELTO_CACHE_DIR'
     says log 'PROBLEM lld'
-    says log 'Install lld 22'
+    says log 'Install lld 18 to 22'
 
     RELTO_JOB=2 fails 'did you mean RELTO_JOBS' "$RELTO" doctor
 

@@ -1,5 +1,8 @@
 //! Starts the toolchain's programs, any of which could turn out to be another copy of relto.
 
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -8,6 +11,7 @@ use std::{env, fs};
 
 use relto_base::os::process::OWN_PROGRAM;
 
+use crate::dispatch;
 use crate::flavour::Flavour;
 
 /// A program of the toolchain.
@@ -42,8 +46,17 @@ pub fn command(program: &Path) -> Command {
 /// Asks a program what it is. A copy of relto then answers for itself, not for its lld.
 pub fn question(program: &Path, tool: Tool) -> Command {
     let mut command = Command::new(program);
-    command.arg0(tool.file_name()).arg("--version");
-    command.env(CALLERS, format!("{}{QUESTION}", callers_of(program)));
+    command.arg0(tool.file_name());
+    as_question(command, program)
+}
+
+/// The same for what may be a script, which knows only the driver that it is named for.
+pub fn lld_question(program: &Path, flavour: Flavour) -> Command {
+    as_question(lld_command(program, flavour), program)
+}
+
+fn as_question(mut command: Command, program: &Path) -> Command {
+    command.arg("--version").env(CALLERS, format!("{}{QUESTION}", callers_of(program)));
     command
 }
 
@@ -51,12 +64,32 @@ pub fn is_questioned() -> bool {
     env::var(CALLERS).is_ok_and(|callers| callers.ends_with(QUESTION))
 }
 
-/// That flavour's driver, whatever lld's file is called. `lld-link` looks for libraries from its
-/// own path, and writes that path into a PDB.
+/// That flavour's driver as the build ran it before relto, whatever lld's file is called.
+/// `lld-link` writes the path that it was called by into a PDB.
 pub fn lld_command(program: &Path, flavour: Flavour) -> Command {
     let mut command = command(program);
-    command.arg0(program.with_file_name(flavour.program()));
+    let name = name_in_messages(program, flavour);
+    let was_found_on_path = env::args_os().next().is_some_and(|own| own == *name);
+    command.arg0(if was_found_on_path { name.into() } else { program.with_file_name(name) });
+    if !dispatch::selects(&file_name(program), flavour) {
+        command.args(["-flavor", dispatch::word_for(flavour)]);
+    }
     command
+}
+
+/// What lld's messages started with before relto: the name that it was called by.
+pub fn name_in_messages(program: &Path, flavour: Flavour) -> String {
+    let file = file_name(program);
+    if file == "rust-lld" {
+        return file.into();
+    }
+    let own = dispatch::own_name(flavour);
+    let fits = |own: &String| dispatch::selects(own, flavour) || !dispatch::selects(&file, flavour);
+    own.filter(fits).unwrap_or_else(|| flavour.program().into())
+}
+
+fn file_name(program: &Path) -> Cow<'_, str> {
+    program.file_name().unwrap_or_default().to_string_lossy()
 }
 
 fn callers() -> String {
@@ -68,7 +101,8 @@ fn callers_of(program: &Path) -> String {
     format!("{}({})", callers(), file_number(program).unwrap_or_default())
 }
 
-fn file_number(program: &Path) -> Option<String> {
+/// The same for all names of a file, and `None` unless it can be run.
+pub(crate) fn file_number(program: &Path) -> Option<String> {
     let file =
         fs::metadata(program).ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
     Some(format!("{}:{}", file.dev(), file.ino()))
@@ -77,10 +111,18 @@ fn file_number(program: &Path) -> Option<String> {
 pub fn is_another_program(program: &Path) -> bool {
     let is_named_relto = || fs::canonicalize(program).is_ok_and(|real| real.ends_with("relto"));
     // The real lld may start relto once, as its distributor. A wrapper of relto does so every time.
+    // A script is never the real lld, and would add its options again.
     let leads_back = |number: &String| {
         let callers = callers();
+        let runs = callers.matches(&format!("({number})")).count();
         callers.contains(&format!("[{number}]"))
-            || callers.matches(&format!("({number})")).count() > 1
+            || runs > 1
+            || runs == 1 && !is_elf(program).unwrap_or(true)
     };
     file_number(program).is_some_and(|number| !leads_back(&number)) && !is_named_relto()
+}
+
+pub(crate) fn is_elf(file: &Path) -> io::Result<bool> {
+    let mut magic = [0; 4];
+    File::open(file)?.read_exact(&mut magic).map(|()| &magic == b"\x7fELF")
 }

@@ -15,8 +15,8 @@ use relto_base::os::folders::unique_name;
 use relto_base::os::process::OWN_PROGRAM;
 use relto_lto::llvm_options::LlvmOption;
 
-use crate::callers::Tool;
-use crate::identity::{Identity, is_elf};
+use crate::callers::{Tool, is_elf};
+use crate::identity::Identity;
 use crate::{plugins, response};
 
 const OUTPUT_STEM: &str = "relto-probe";

@@ -2,8 +2,8 @@
 //!
 //! That takes a fifth of a second, so it is remembered for as long as none of the files changes.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -15,9 +15,12 @@ use relto_base::os::{folders, glibc};
 use relto_base::paths::folder_of;
 use serde::{Deserialize, Serialize};
 
-use crate::callers::{self, Tool};
+use crate::callers::{self, Tool, is_elf};
+use crate::flavour::Flavour;
 
 const MEMO_FORMAT: &str = "identity 1";
+/// What stands before the version in lld's banner.
+const LLD_MARK: &str = "LLD ";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ToolFile {
@@ -65,7 +68,7 @@ impl Identity {
     }
 
     pub fn major(&self) -> u32 {
-        self.version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
+        major_of(&self.version)
     }
 
     pub fn digest(&self) -> Digest {
@@ -105,9 +108,9 @@ impl Identity {
             let printed = command.output().with_context(|| format!("cannot run {shown}"))?.stdout;
             Ok(String::from_utf8_lossy(&printed).into())
         };
-        let mark = if tool == Tool::Lld { "LLD " } else { "clang version " };
+        let mark = if tool == Tool::Lld { LLD_MARK } else { "clang version " };
         let banner = ask(false)?;
-        let version = banner.split_once(mark).and_then(|(_, rest)| rest.split([' ', '\n']).next());
+        let version = version_in(&banner, mark);
         let version =
             version.with_context(|| format!("{shown} is not {}", tool.file_name()))?.into();
         let real = fs::canonicalize(program)?;
@@ -131,7 +134,25 @@ impl Identity {
     }
 }
 
-pub(crate) fn is_elf(file: &Path) -> io::Result<bool> {
-    let mut magic = [0; 4];
-    File::open(file)?.read_exact(&mut magic).map(|()| &magic == b"\x7fELF")
+/// The first line of an lld's `--version`, such as `Debian LLD 22.1.8 (compatible with GNU linkers)`.
+pub fn lld_banner(lld: &Path, flavour: Flavour) -> Result<String> {
+    let printed = callers::lld_question(lld, flavour).stdin(Stdio::null()).output()?.stdout;
+    let printed = String::from_utf8_lossy(&printed);
+    let banner = printed.lines().find(|line| line.contains(LLD_MARK));
+    banner.map(Into::into).with_context(|| format!("{} is not lld", lld.display()))
+}
+
+/// The release of an lld, or of the one behind a script or a wrapper.
+pub fn lld_major(lld: &Path, flavour: Flavour) -> Result<u32> {
+    Identity::of(lld, Tool::Lld)
+        .map(|identity| identity.major())
+        .or_else(|_| Ok(version_in(&lld_banner(lld, flavour)?, LLD_MARK).map_or(0, major_of)))
+}
+
+fn version_in<'a>(banner: &'a str, mark: &str) -> Option<&'a str> {
+    banner.split_once(mark)?.1.split([' ', '\n']).next()
+}
+
+fn major_of(version: &str) -> u32 {
+    version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
 }

@@ -9,6 +9,8 @@ pub mod command;
 pub mod compiler;
 pub mod config;
 pub mod diagnostics;
+pub mod dispatch;
+mod driver;
 pub mod dtlto;
 pub mod error;
 pub mod flavour;

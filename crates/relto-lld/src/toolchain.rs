@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -12,7 +13,7 @@ use relto_base::os::glibc;
 use relto_base::paths::{folder_of, joined};
 use relto_lto::release::{OLDEST, Release};
 
-use crate::callers::{Tool, command, lld_command};
+use crate::callers::{Tool, command, name_in_messages};
 use crate::flavour::Flavour;
 use crate::identity::Identity;
 
@@ -66,17 +67,34 @@ impl Toolchain {
         self.clang.get_or_init(find).as_ref()
     }
 
+    /// lld runs under its flavour's usual name, so that relto reads and stores one form of messages.
     pub fn command(
         &self,
         tool: Tool,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Command> {
         let mut command = match tool {
-            Tool::Lld => lld_command(&self.lld.path, self.flavour),
+            Tool::Lld => {
+                let mut lld = command(&self.lld.path);
+                lld.arg0(self.lld.path.with_file_name(self.flavour.program()));
+                lld
+            }
             Tool::Clang => command(&self.clang().context("the toolchain has no clang")?.path),
         };
         glibc::spend_memory_for_speed(command.args(args));
         Ok(command)
+    }
+
+    /// What lld printed in such a run, under the name that the build knows it by.
+    pub fn as_shown(&self, printed: &[u8]) -> Vec<u8> {
+        let usual = format!("{}: ", self.flavour.program());
+        let shown = format!("{}: ", name_in_messages(&self.lld.path, self.flavour));
+        let lines = printed.split_inclusive(|&byte| byte == b'\n');
+        let renamed = lines.flat_map(|line| match line.strip_prefix(usual.as_bytes()) {
+            Some(message) => [shown.as_bytes(), message],
+            None => [line, &[]],
+        });
+        renamed.flatten().copied().collect()
     }
 
     /// Arguments that are too many for the kernel go into a response file in `folder`.

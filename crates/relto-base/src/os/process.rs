@@ -1,5 +1,7 @@
 //! What the kernel tells of a running process.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -10,6 +12,13 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 /// The file that a process is running. The path holds even if that file is replaced.
 pub fn program_of(pid: u32) -> PathBuf {
     format!("/proc/{pid}/exe").into()
+}
+
+/// Without the program's name. There are none if the kernel does not tell.
+pub fn arguments_of(pid: u32) -> Vec<OsString> {
+    let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0);
+    words.skip(1).map(|word| OsStr::from_bytes(word).into()).collect()
 }
 
 /// This process's own program, which the path also leads to in a child that it starts.
