@@ -23,12 +23,17 @@ need_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# is_llvm_22 FOLDER: whether it holds version 22 of the compiler, the linker and the tools.
-is_llvm_22() {
-    [ -x "$1/ld.lld" ] && [ -x "$1/llvm-ar" ] && [[ $("$1/clang" -dumpversion 2>/dev/null) == 22.* ]]
+# llvm_release FOLDER: its major version, or 0 unless it holds the compiler, the linker and the tools.
+llvm_release() {
+    local version
+    [ -x "$1/ld.lld" ] && [ -x "$1/llvm-ar" ] && version=$("$1/clang" -dumpversion 2>/dev/null) || version=0
+    echo "${version%%.*}"
 }
 
-# need_llvm: puts LLVM 22's bin folder first on PATH, installing Debian's packages if there is none.
+is_llvm_22() { [ "$(llvm_release "$1")" = 22 ]; }
+
+# need_llvm: puts LLVM's bin folder first on PATH. That is RELTO_LLVM, of any release from 18 on, or
+# else LLVM 22's, from Debian's packages if there is none.
 need_llvm() {
     local debian=/usr/lib/llvm-22 folder=${RELTO_LLVM:-} compiler
     if [ -z "$folder" ] && ! is_llvm_22 "$debian/bin"; then
@@ -45,8 +50,8 @@ need_llvm() {
         need_packages "$folder/clang:clang-22" "$folder/ld.lld:lld-22" "$folder/llvm-ar:llvm-22" \
             "$debian/lib/clang/22/lib/linux:libclang-rt-22-dev" || return
     fi
-    if ! is_llvm_22 "$folder"; then
-        echo "$folder lacks LLVM 22's clang, ld.lld or llvm-ar; set RELTO_LLVM to a folder that has them" >&2
+    if [ "$(llvm_release "$folder")" -lt 18 ]; then
+        echo "$folder lacks clang, ld.lld or llvm-ar of LLVM 18 or later; set RELTO_LLVM to a folder that has them" >&2
         return 1
     fi
     PATH=$(realpath -- "$folder"):$PATH

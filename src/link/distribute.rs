@@ -34,6 +34,7 @@ use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::keys::Keys;
 use relto_lto::llvm_options::LlvmOption;
+use relto_lto::release::Release;
 use relto_lto::thin::combined_index::CombinedIndexInfo;
 use relto_lto::thin::key::Keyer;
 use relto_lto::thin::module::FileId;
@@ -150,8 +151,12 @@ fn serve(
     let is_plain = trust == Trust::Plain;
     let reads_module_name =
         plan.common.args[1..].iter().any(|arg| LlvmOption::new(arg).reads_module_name());
-    let keyer =
-        Keyer { combined_index: &combined_index, allows_fix_ups: is_plain, reads_module_name };
+    let keyer = Keyer {
+        release: Release::LATEST,
+        combined_index: &combined_index,
+        allows_fix_ups: is_plain,
+        reads_module_name,
+    };
     let setting = key_base.digest("distribute");
 
     let prepare = |_: JobId, listed: &dtlto::Job| {

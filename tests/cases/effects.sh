@@ -2,6 +2,8 @@
 # One case for each way in which a source module affects its importer. `enum Effect` has the list.
 # shellcheck source=tests/support/thin.sh
 . "$ROOT/tests/support/thin.sh"
+# shellcheck source=tests/support/releases.sh
+. "$ROOT/tests/support/releases.sh"
 
 LINK=(-shared -Bsymbolic m.o a.o)
 
@@ -278,40 +280,60 @@ case_layout_by_name() {
 }
 
 # A call is inlined only if its type is the callee's, and the importer has two that fit.
+two_structs_fit() {
+    local types='%B = type { i32 } %Outer = type { %B, i8 }'
+    importer m.ll "%A = type { i32 } $types
+        @first = global %A zeroinitializer
+        @outer = global %Outer zeroinitializer
+        declare i32 @f()
+        define i32 @g() {
+            %r = call i32 @f()
+            ret i32 %r
+        }
+        define %B @make() { ret %B { i32 7 } }"
+    CALLS_MAKE="$types declare %B @make()
+        define i32 @f() {
+            %b = call %B @make()
+            %r = extractvalue %B %b, 0
+            ret i32 %r
+        }"
+}
+
 case_an_unimported_struct_does_not_choose_the_types_of_imports() {
-    cat >m.ll <<'END'
-%A = type { i32 }
-%B = type { i32 }
-%Outer = type { %B, i8 }
-@first = global %A zeroinitializer
-@outer = global %Outer zeroinitializer
-declare i32 @f()
-define i32 @g() {
-    %r = call i32 @f()
-    ret i32 %r
-}
-define %B @make() {
-    ret %B { i32 7 }
-}
-END
-    compile m.ll
+    two_structs_fit
 
     for kept in 'i8 0' '%Outer zeroinitializer'; do
-        cat >a.ll <<END
-%B = type { i32 }
-%Outer = type { %B, i8 }
-@kept = global $kept
-declare %B @make()
-define i32 @f() {
-    %b = call %B @make()
-    %r = extractvalue %B %b, 0
-    ret i32 %r
-}
-END
-        compile a.ll
+        importer a.ll "$CALLS_MAKE @kept = global $kept"
         taken_on "${LINK[@]}"
     done
-    was m.o hit
+    (($(clang -dumpversion | cut -d . -f 1) <= 20)) || was m.o hit
+}
+
+case_an_unimported_struct_chooses_the_types_of_imports_in_llvm_19() {
+    use_llvm_19
+    two_structs_fit
+
+    needs StructNames a.ll "$CALLS_MAKE @kept = global i8 0" "$CALLS_MAKE @kept = global %Outer zeroinitializer"
+}
+
+# A variable whose type has a body is known to be aligned.
+case_an_unimported_struct_fills_an_opaque_one_in_llvm_19() {
+    use_llvm_19
+    importer m.ll '%S = type opaque
+        @v = external global %S
+        declare i64 @f(ptr)
+        define i64 @g() {
+            %r = call i64 @f(ptr @v)
+            ret i64 %r
+        }'
+    f='%S = type { i64 }
+        define i64 @f(ptr %p) {
+            %a = ptrtoint ptr %p to i64
+            %r = and i64 %a, 7
+            ret i64 %r
+        }'
+
+    needs StructNames a.ll "$f @kept = global i8 0" "$f @kept = global %S zeroinitializer"
 }
 
 case_odr_types() {

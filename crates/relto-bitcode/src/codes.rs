@@ -221,11 +221,13 @@ pub mod constant {
     pub const EXTRACT_ELEMENT: u32 = 14;
     pub const INSERT_ELEMENT: u32 = 15;
     pub const SHUFFLE: u32 = 16;
+    pub const OLD_COMPARE: u32 = 17;
     pub const OLD_ASSEMBLY: [u32; 3] = [18, 23, 28];
     pub const WIDENING_SHUFFLE: u32 = 19;
     pub const OLD_INBOUNDS_ELEMENT_POINTER: u32 = 20;
     pub const BLOCK_ADDRESS: u32 = 21;
     pub const DATA: u32 = 22;
+    pub const OLD_ELEMENT_POINTER_IN_RANGE: u32 = 24;
     pub const POISON: u32 = 26;
     pub const DSO_LOCAL_EQUIVALENT: u32 = 27;
     pub const NO_CFI: u32 = 29;
@@ -333,6 +335,11 @@ pub mod function {
     pub const ATOMIC_STORE: u32 = 45;
     pub const COMPARE_EXCHANGE: u32 = 46;
     pub const LANDING_PAD: u32 = 47;
+    pub const CLEANUP_RETURN: u32 = 48;
+    pub const CATCH_RETURN: u32 = 49;
+    pub const CATCH_PAD: u32 = 50;
+    pub const CLEANUP_PAD: u32 = 51;
+    pub const CATCH_SWITCH: u32 = 52;
     pub const OPERAND_BUNDLE: u32 = 55;
     pub const UNARY: u32 = 56;
     pub const CALL_BRANCH: u32 = 57;

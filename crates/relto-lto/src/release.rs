@@ -5,21 +5,36 @@ pub struct Release {
     pub major: u32,
     /// Whether `wasm-ld` has `--thinlto-index-only`, without which relto cannot see the imports.
     pub indexes_wasm: bool,
+    /// Whether importing has `Effect::StructNames`.
+    pub pairs_structs_by_name: bool,
+    /// Whether `--lto-emit-llvm` writes the module after the optimiser has run, and not before.
+    pub emits_optimised_module: bool,
+    /// Whether `--thinlto-single-module` prints `[ThinLTO] Selecting NAME to compile` for each match.
+    pub announces_single_modules: bool,
 }
 
+const LLVM_18: Release = Release {
+    major: 18,
+    indexes_wasm: false,
+    pairs_structs_by_name: true,
+    emits_optimised_module: false,
+    announces_single_modules: true,
+};
+const LLVM_19: Release = Release { major: 19, emits_optimised_module: true, ..LLVM_18 };
+const LLVM_20: Release =
+    Release { major: 20, indexes_wasm: true, announces_single_modules: false, ..LLVM_19 };
+const LLVM_21: Release = Release { major: 21, pairs_structs_by_name: false, ..LLVM_20 };
+const LLVM_22: Release = Release { major: 22, ..LLVM_21 };
+
 /// Oldest first.
-pub const RELEASES: &[Release] = &[
-    Release { major: 18, indexes_wasm: false },
-    Release { major: 19, indexes_wasm: false },
-    Release { major: 20, indexes_wasm: true },
-    Release { major: 21, indexes_wasm: true },
-    Release { major: 22, indexes_wasm: true },
-];
+pub const RELEASES: &[Release] = &[LLVM_18, LLVM_19, LLVM_20, LLVM_21, LLVM_22];
 
 pub const OLDEST: u32 = RELEASES[0].major;
-pub const NEWEST: u32 = RELEASES[RELEASES.len() - 1].major;
+pub const NEWEST: u32 = Release::LATEST.major;
 
 impl Release {
+    pub const LATEST: &'static Self = &RELEASES[RELEASES.len() - 1];
+
     pub fn of(major: u32) -> Option<&'static Self> {
         RELEASES.iter().find(|release| release.major == major)
     }

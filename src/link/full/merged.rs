@@ -33,6 +33,15 @@ use crate::report::reason::Reason;
 
 const NAME: &str = "the whole program";
 
+/// Stands in for `--lto-emit-llvm`. The code generator stops before its first pass and prints text,
+/// which lld accepts only in place of assembly.
+const SAVE_AND_STOP: [&str; 4] = [
+    "--save-temps=precodegen",
+    "--lto-emit-asm",
+    "-mllvm",
+    "-stop-before=pre-isel-intrinsic-lowering",
+];
+
 pub struct Merger<'a> {
     pub linker: Linker<'a>,
     pub config: &'a LtoConfig,
@@ -86,6 +95,23 @@ impl Merger<'_> {
         Ok(merged.into_inner())
     }
 
+    /// The arguments that make lld write what the job is for, and where that will be.
+    fn args(&self, output: &Path) -> (Vec<OsString>, PathBuf) {
+        let with = |dropped: &[Opt], own: &[&str]| {
+            [self.linker.side_args(dropped), own.iter().map(Into::into).collect()].concat()
+        };
+        let release = self.linker.toolchain.release;
+        if !self.is_split {
+            let object = output.with_file_name("object");
+            ([with(&[], &[]), vec![joined("--lto-obj-path=", &object)]].concat(), object)
+        } else if release.is_none_or(|release| release.emits_optimised_module) {
+            (with(&[], &["--lto-emit-llvm"]), output.into())
+        } else {
+            let module = joined(output, ".0.5.precodegen.bc");
+            (with(&[Opt::DwoDir, Opt::LtoObjPath], &SAVE_AND_STOP), module.into())
+        }
+    }
+
     fn side_files(&self) -> Vec<PathBuf> {
         let dwo = self
             .config
@@ -120,18 +146,9 @@ impl Executor for Merger<'_> {
     }
 
     fn run(&self, batch: &mut Batch) -> Result<()> {
-        let (output, object) = (batch.folder.join("out"), batch.folder.join("object"));
-        let stop: [OsString; 2] = [
-            STOP_AFTER_LTO.into(),
-            if self.is_split {
-                "--lto-emit-llvm".into()
-            } else {
-                joined("--lto-obj-path=", &object)
-            },
-        ];
-        let args =
-            [self.linker.side_args(&[]), stop.into(), vec!["-o".into(), output.clone().into()]]
-                .concat();
+        let output = batch.folder.join("out");
+        let (mut args, product) = self.args(&output);
+        args.extend([STOP_AFTER_LTO.into(), "-o".into(), output.into()]);
         // A file from an earlier link must not pass for this one's.
         self.side_files()
             .iter()
@@ -140,13 +157,15 @@ impl Executor for Merger<'_> {
         let start = Instant::now();
         let (exit, diagnostics) = self.linker.run(args, batch.folder, batch.stop)?;
         let diagnostics = diagnostics::without(&diagnostics, &self.linked.resolution.preamble);
-        self.keep_temporaries(batch.folder)?;
+        if self.linker.command.keeps_temporaries() {
+            self.keep_temporaries(batch.folder)?;
+        }
         let attempt = match exit.status.signal() {
             Some(signal) => Death { signal, diagnostics }
                 .attempt(self.linker.by_hand(self.linker.side_args(&[]))),
             None if !exit.status.success() => Attempt::Failed(diagnostics),
             None => Attempt::Built(ActionResult {
-                object: fs::read(if self.is_split { output } else { object }).unwrap_or_default(),
+                object: fs::read(product).unwrap_or_default(),
                 diagnostics: diagnostics::without_names(&diagnostics, &self.linked.ids()),
                 side_files: self.side_files().iter().map(|path| fs::read(path).ok()).collect(),
                 cost: Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes: exit.peak_bytes },

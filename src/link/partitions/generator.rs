@@ -37,7 +37,7 @@ use crate::link::jobs::tools::{CLANG, LLD, deliver_side_files};
 const START: Cost = Cost { seconds: 0.05, peak_bytes: 0 };
 
 /// Makes lld generate code for its inputs as they are.
-const AS_THEY_ARE: &str = "-r --lto-newpm-passes=no-op-module --thinlto-single-module=.bc \
+const AS_THEY_ARE: &str = "-r --lto-newpm-passes=no-op-module \
     -mllvm -thinlto-assume-merged -mllvm -disable-bitcode-version-upgrade";
 
 pub struct Generator<'a> {
@@ -148,6 +148,10 @@ impl Generator<'_> {
     fn args(&self, partition: &PartitionJob) -> Vec<OsString> {
         let config = self.config;
         let mut args: Vec<OsString> = AS_THEY_ARE.split(' ').map(Into::into).collect();
+        // This only spares lld the writing of an output, which is not worth a false diagnostic.
+        if self.linker.toolchain.release.is_none_or(|release| !release.announces_single_modules) {
+            args.push("--thinlto-single-module=.bc".into());
+        }
         args.push(format!("--lto-CGO{}", config.codegen_level).into());
         let model =
             format!("-relocation-model={}", if partition.is_pic { "pic" } else { "static" });

@@ -57,7 +57,7 @@ pub fn link(link: Link) -> Result<Record> {
     let (plan, jobs) = phase("keys", || {
         let mut plan = Plan::read(&mut lld, linker, stamps, &modules, threads)?;
         plan.stops_early = oversized.jobs_to_split(&plan.tasks, clang);
-        let keys = plan.keys(key_base, config, linker.command, threads);
+        let keys = plan.keys(key_base, config, linker, threads);
         let mut jobs = modules.jobs(&plan.tasks, keys, journal);
         speculative.iter().for_each(|speculative| speculative.put_first(&plan.tasks, &mut jobs));
         anyhow::Ok((plan, jobs))

@@ -6,13 +6,13 @@ use index_vec::IndexVec;
 use relto_base::digest::Hasher;
 use relto_base::threads::map_each;
 use relto_engine::job::JobId;
-use relto_lld::command::CommandLine;
 use relto_lld::handoff::{Request, ThinLink, ThinLinkCost};
 use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
 use relto_lto::config::LtoConfig;
 use relto_lto::keys::Keys;
+use relto_lto::release::Release;
 use relto_lto::thin::combined_index::CombinedIndexInfo;
 use relto_lto::thin::key::Keyer;
 use relto_lto::thin::task::Task;
@@ -67,10 +67,11 @@ impl Plan {
         &self,
         base: &KeyBase,
         config: &LtoConfig,
-        command: &CommandLine,
+        Linker { toolchain, command, .. }: Linker,
         threads: usize,
     ) -> IndexVec<JobId, Keys> {
         let keyer = Keyer {
+            release: toolchain.release.unwrap_or(Release::LATEST),
             combined_index: &self.combined_index,
             allows_fix_ups: config.allows_fix_ups() && base.allows_fix_ups,
             reads_module_name: config.reads_module_name(),

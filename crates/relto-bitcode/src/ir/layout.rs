@@ -1,4 +1,4 @@
-//! What each operand of each record is, as of LLVM 22.
+//! What each operand of each record is, from LLVM 18 to 22.
 //!
 //! A layout has a letter per operand. Those after `*` repeat to the end of the record.
 //!
@@ -39,6 +39,9 @@ pub fn of_constant(code: u32, operands: &[u64]) -> Option<&'static str> {
         CAST => "lta",
         // Before LLVM 19.
         OLD_ELEMENT_POINTER | OLD_INBOUNDS_ELEMENT_POINTER => "t*ta",
+        OLD_ELEMENT_POINTER_IN_RANGE => "tl*ta",
+        OLD_COMPARE => "taal",
+        // In every release.
         EXTRACT_ELEMENT => "tata",
         INSERT_ELEMENT => "aata",
         WIDENING_SHUFFLE => "taaa",
@@ -115,6 +118,9 @@ pub fn of_instruction(code: u32) -> Option<(&'static str, bool)> {
         STORE | ATOMIC_STORE => ("VV*l", false),
         COMPARE_EXCHANGE => ("VVv*l", true),
         LANDING_PAD => ("tll*lV", true),
+        CLEANUP_RETURN | CATCH_RETURN => ("vl", false),
+        CATCH_PAD | CLEANUP_PAD => ("vl*V", true),
+        CATCH_SWITCH => ("v*l", true),
         DEBUG_VALUE | DEBUG_DECLARE | DEBUG_ASSIGN | DEBUG_LABEL | DEBUG_DECLARE_VALUE => {
             ("*m", false)
         }

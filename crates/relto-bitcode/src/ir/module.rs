@@ -72,6 +72,11 @@ pub struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
+    /// The major version of the LLVM that wrote it.
+    pub fn producer_major(&self) -> Option<u32> {
+        crate::file::major(&self.producer)
+    }
+
     /// The nodes that only this function uses.
     pub fn own_nodes(&self, function: u32) -> Range<u32> {
         self.bodies.get(&function).map_or(0..0, |body| body.nodes.clone())

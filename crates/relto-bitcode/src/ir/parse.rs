@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use super::body::Scope;
 use super::module::BodyPlace;
 use super::{Comdat, Global, Kind, Module, Operand, Table, Value, field, layout};
-use crate::codes::{attribute_form, block, constant, function, metadata, module, types};
+use crate::codes::{
+    NEWEST_PRODUCER, attribute_form, block, constant, function, metadata, module, types,
+};
 use crate::file::{File, NAME_OPERANDS};
 use crate::reader::{Bits, Block, BlockInfo, Item};
 use crate::text;
@@ -35,6 +37,10 @@ impl<'a> Module<'a> {
         ensure!(
             file.producer_major() >= Some(OLDEST_PRODUCER),
             "the bitcode is older than LLVM {OLDEST_PRODUCER}"
+        );
+        ensure!(
+            file.producer_major() <= Some(NEWEST_PRODUCER),
+            "the bitcode is newer than LLVM {NEWEST_PRODUCER}"
         );
         let mut parser = Parser::default();
         let mut reader = block.read_alone();

@@ -14,7 +14,7 @@ use super::canonical::nameless;
 use super::excerpt::Numbering;
 use super::{Body, Coding, Excerpt, Global, Operand, Record, Value};
 use crate::codes::{attributes, block, constant, function, metadata, module, summary, types};
-use crate::file::{NAME_OPERANDS, major};
+use crate::file::NAME_OPERANDS;
 use crate::writer::{BitWriter, StringTable, Writer};
 
 /// LLVM takes a module with no source name for a combined index.
@@ -33,7 +33,7 @@ pub fn thin_module(excerpt: &Excerpt) -> Result<Vec<u8>> {
     writer.block(block::MODULE, |writer| {
         output.module(writer, &mut strings)?;
         writer.block(block::THIN_SUMMARY, |writer| {
-            let version = summary::version_for(major(&excerpt.module.producer));
+            let version = summary::version_for(excerpt.module.producer_major());
             writer.record(summary::VERSION, &[version]);
             writer.record(summary::FLAGS, &[0]);
         });

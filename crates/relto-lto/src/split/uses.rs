@@ -85,7 +85,8 @@ impl Uses {
                 _ => {}
             }
         }
-        let instructions = body.instructions.iter().filter(|record| !is_debug(record.code)).count();
+        let instructions =
+            body.instructions.iter().filter(|record| !is_debug(module, *record)).count();
         uses.weight = (1 + instructions + elements / ELEMENTS_PER_INSTRUCTION) as u64;
         uses
     }
@@ -143,8 +144,14 @@ fn table_finder(module: &Module) -> impl Fn(&Body) -> bool + use<> {
     }
 }
 
-fn is_debug(code: u32) -> bool {
-    matches!(code, function::LOCATION | function::SAME_LOCATION | function::FIRST_DEBUG_RECORD..)
+/// LLVM 18 has calls to intrinsics where later releases have records.
+fn is_debug(module: &Module, record: Record) -> bool {
+    match record.code {
+        function::LOCATION | function::SAME_LOCATION | function::FIRST_DEBUG_RECORD.. => true,
+        function::CALL => (record.values().next().and_then(Value::global))
+            .is_some_and(|callee| module.globals[callee as usize].name.starts_with(b"llvm.dbg.")),
+        _ => false,
+    }
 }
 
 fn assembly_text(record: Record) -> Vec<u8> {

@@ -6,7 +6,7 @@
 //! numbers of private names such as `.str.12`, and the checksum of the module's source file.
 
 use anyhow::{Result, bail, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use relto_base::digest::{Digest, Hasher};
 use relto_bitcode::codes::{constant, linkage, metadata};
 use relto_bitcode::ir::{Global, Kind, Module, Operand, Record, Value, field};
@@ -14,8 +14,10 @@ use relto_bitcode::ir::{Global, Kind, Module, Operand, Record, Value, field};
 use super::effects::Effect;
 use super::fingerprint::{Definition, Details, Naming};
 use super::node_digests::{self, NodeDigests};
+use super::structs::{Structs, StructsByType};
 use super::terms::flows::{self, Flow};
 use super::{lines, name_uses};
+use crate::release::Release;
 
 /// Constant expressions and chains of aliases are walked recursively; real ones are shallow.
 const DEEPEST: usize = 200;
@@ -47,7 +49,10 @@ fn lists_local_imports(module: &Module) -> bool {
 }
 
 fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming>)> {
+    let release = module.producer_major().and_then(Release::of);
+    let has_structs = keeps_lines && release.is_some_and(|release| release.pairs_structs_by_name);
     let mut referents = Referents {
+        structs: has_structs.then(|| StructsByType::of(module)),
         module,
         keeps_lines,
         types: Vec::new(),
@@ -58,12 +63,13 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
     referents.digest_types_and_attributes();
 
     // Nodes are digested before any name is known to be numbered, so they hold whole names.
-    let mut metadata_mentions = Vec::new();
+    let (mut metadata_mentions, mut metadata_types) = (Vec::new(), HashSet::default());
     let NodeDigests { digests, main_file, files } = node_digests::of(module, |value| {
         let mut walk = Walk::new(&referents, "value");
         walk.record(value)?;
         ensure!(walk.is_listed(), "metadata names what an import would bring along");
         metadata_mentions.extend(&walk.mentions);
+        metadata_types.extend(&walk.typed);
         walk.mentions
             .iter()
             .for_each(|&global| _ = walk.hasher.bytes(&module.globals[global as usize].name));
@@ -81,7 +87,9 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
         all.clone().map(|global| referents.declaration(global)).collect::<Result<Vec<_>>>()?;
     let finish = |mut walk: Walk| {
         for &global in walk.mentions.iter().filter(|_| Effect::Declarations.is_covered()) {
-            walk.hasher.digest(&declarations[global as usize]);
+            let (digest, typed) = &declarations[global as usize];
+            walk.hasher.digest(digest);
+            walk.typed.extend(typed);
         }
         let digest = walk.hasher.finish();
         Definition {
@@ -92,6 +100,7 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
                 .mentions
                 .iter()
                 .any(|&global| module.globals[global as usize].name.starts_with(b"llvm.va_start")),
+            structs: referents.structs_of(&walk.typed),
             mentions: walk.mentions,
             idle_arguments: walk.idle_arguments,
             flows: walk.flows,
@@ -99,7 +108,7 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
     };
     let definitions =
         all.map(|global| Ok(referents.definition(global)?.map(finish))).collect::<Result<_>>()?;
-    let base = finish(referents.base(&metadata_mentions));
+    let base = finish(Walk { typed: metadata_types, ..referents.base(&metadata_mentions) });
     let is_variable = |global: &Global| global.kind == Kind::Variable;
     let (variables, others) = module.globals.split_at(module.globals.partition_point(is_variable));
     ensure!(
@@ -121,6 +130,9 @@ fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming
             .map(|(index, _)| index)
             .collect(),
         target_sorts_names: name_uses::target_sorts_names(module),
+        structs: (referents.structs.as_ref())
+            .and_then(|by_type| Structs::of(module, by_type, &referents.types)),
+        metadata_structs: base.structs,
     };
     Ok((details, referents.namings))
 }
@@ -153,9 +165,21 @@ struct Referents<'m> {
     attributes: Vec<Digest>,
     nodes: Vec<Digest>,
     namings: Vec<Naming>,
+    structs: Option<StructsByType>,
 }
 
 impl Referents<'_> {
+    /// Takes a walk's `typed`.
+    fn structs_of(&self, typed: &HashSet<Operand>) -> Vec<u32> {
+        let module = self.module;
+        let lists = typed.iter().filter_map(|operand| match *operand {
+            Operand::Attributes(list) => Some(&module.attribute_lists[list as usize]),
+            _ => None,
+        });
+        let groups = lists.flatten().flat_map(|&group| module.attribute_groups.get(group).operands);
+        self.structs.as_ref().map_or_else(Vec::new, |all| all.among(typed.iter().chain(groups)))
+    }
+
     fn digest_types_and_attributes(&mut self) {
         let module = self.module;
         for (index, record) in (0..).zip(module.types.iter()) {
@@ -187,8 +211,8 @@ impl Referents<'_> {
     }
 
     /// What an importer gets of a symbol that it only mentions. That includes inferred attributes,
-    /// and for variables their debug information.
-    fn declaration(&self, index: u32) -> Result<Digest> {
+    /// and for variables their debug information. Also returns the walk's `typed`.
+    fn declaration(&self, index: u32) -> Result<(Digest, HashSet<Operand>)> {
         let global = &self.module.globals[index as usize];
         let mut walk = Walk::new(self, "declaration");
         let is_numbered = self.namings[index as usize] == Naming::Numbered;
@@ -208,7 +232,7 @@ impl Referents<'_> {
         walk.mentions
             .iter()
             .for_each(|&named| _ = walk.hasher.bytes(&self.module.globals[named as usize].name));
-        Ok(walk.hasher.finish())
+        Ok((walk.hasher.finish(), walk.typed))
     }
 
     fn definition(&self, index: u32) -> Result<Option<Walk<'_>>> {
@@ -282,6 +306,8 @@ struct Walk<'p> {
     mentions: Vec<u32>,
     idle_arguments: Vec<(u32, u32)>,
     flows: Vec<Flow>,
+    /// The types and lists of attributes that it has met, if the module's structs are wanted.
+    typed: HashSet<Operand>,
     debug_names: Vec<String>,
     takes_block_address: bool,
     /// Whether it has met a constant that casts or adds addresses.
@@ -298,6 +324,7 @@ impl<'p> Walk<'p> {
             mentions: Vec::new(),
             idle_arguments: Vec::new(),
             flows: Vec::new(),
+            typed: HashSet::default(),
             debug_names: Vec::new(),
             takes_block_address: false,
             computes: false,
@@ -371,7 +398,8 @@ impl<'p> Walk<'p> {
 
     fn constant(&mut self, constant: Record) -> Result<()> {
         self.takes_block_address |= constant.code == constant::BLOCK_ADDRESS;
-        self.computes |= matches!(constant.code, constant::BINARY | constant::CAST);
+        self.computes |=
+            matches!(constant.code, constant::BINARY | constant::CAST | constant::OLD_COMPARE);
         let Some(data) = self.referents.module.data(constant) else { return self.record(constant) };
         self.hasher.digest(&Digest::of(data.as_bytes()));
         self.record(Record { operands: &constant.operands[..field::DATA_INDEX], ..constant })
@@ -379,6 +407,11 @@ impl<'p> Walk<'p> {
 
     fn operand(&mut self, operand: &Operand) -> Result<()> {
         let (referents, hasher) = (self.referents, &mut self.hasher);
+        if referents.structs.is_some()
+            && matches!(operand, Operand::Type(_) | Operand::Attributes(_))
+        {
+            self.typed.insert(*operand);
+        }
         match *operand {
             Operand::Literal(value) => hasher.number(Tag::Literal as u64).number(value),
             Operand::Type(index) => {

@@ -9,7 +9,7 @@
 //!
 //! | It has | Why |
 //! |---|---|
-//! | A record or operand that `ir` does not know, or a producer before LLVM 18 | It could refer to anything, and upgrades look across definitions |
+//! | A record or operand that `ir` does not know, or a producer outside LLVM 18 to 22 | It could refer to anything, and upgrades look across definitions |
 //! | A preserved order of uses | `BitcodeReader::parseUseLists` sorts uses from the whole module |
 //! | A mention of a static ifunc | It is not promoted, so `IRLinker::shouldLink` brings its resolver |
 //! | A mention of an appending variable | `IRLinker::linkAppendingVarProto` joins it to the importer's |
@@ -18,10 +18,7 @@
 //! | A coroutine with debug information, its own or the importer's | `solveTypeName` (`CoroFrame.cpp`) writes the names of structs, which `StructType::setName` numbers among all that any source has |
 //! | A symbol with no name, or with another's GUID; a module with no hash, or with another's | Imports and promoted names go by these |
 //!
-//! `IRLinker::computeTypeMapping` has no effect in LLVM 22, where an import's struct always becomes
-//! the importer's first of that layout. LLVM 19 pairs every struct of the source with its namesake,
-//! members and all, and so lets an unimported one choose between two equal structs. A case there
-//! fails on a release that does so.
+//! The list holds for LLVM 18 to 22, and for the bitcode of any of them in a later one.
 //!
 //! One effect is assumed away: `UpgradeDebugInfo` strips a source module's debug information if any
 //! of it is invalid, which no working compiler writes.
@@ -46,6 +43,9 @@ pub enum Effect {
     /// `AMDGPULowerModuleLDS` lays out variables by those names, which then leave the object.
     /// `HexagonConstExtenders` groups addresses by them.
     LayoutByName,
+    /// Up to LLVM 20, `IRLinker::computeTypeMapping` pairs every struct of the source with its
+    /// namesake. So an unimported one can choose between two equal structs, or fill an opaque one.
+    StructNames,
     /// `IRLinker::linkGlobalValueBody` moves bodies and initialisers, with their metadata, in the
     /// source's order. `replaceAliasWithAliasee` makes an alias a copy of its function.
     Definitions,

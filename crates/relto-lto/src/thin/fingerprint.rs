@@ -5,6 +5,7 @@ use relto_base::digest::Digest;
 use relto_bitcode::{Guid, ModuleHash};
 use serde::{Deserialize, Serialize};
 
+use super::structs::Structs;
 use super::terms::flows::Flow;
 use crate::clang::Target;
 
@@ -38,6 +39,8 @@ pub struct Definition {
     pub idle_arguments: Vec<(u32, u32)>,
     pub flows: Vec<Flow>,
     pub reads_varargs: bool,
+    /// The outermost structs that it and its mentions' declarations use, by place in `Details::structs`.
+    pub structs: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +71,10 @@ pub struct Details {
     pub appending: Vec<u32>,
     /// Whether its target has passes of its own that sort symbols by name.
     pub target_sorts_names: bool,
+    /// Only for bitcode from a release that pairs structs by name.
+    pub structs: Option<Structs>,
+    /// As `Definition::structs`, for what any import may carry along.
+    pub metadata_structs: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,7 +100,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 9";
+    pub const VERSION: &str = "outline 10";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -16,12 +16,16 @@ use super::effects::{self, Effect};
 use super::fingerprint::{Definition, Details as Imports, ModuleFingerprint, Naming};
 use super::module::Module;
 use super::name_order::NameOrder;
+use super::structs::{self, Source};
 use super::task::Task;
 use super::variable_order::VariableOrder;
 use crate::fix_ups::{Binding, FixUps};
 use crate::keys::Keys;
+use crate::release::Release;
 
 pub struct Keyer<'a> {
+    /// That of the back ends.
+    pub release: &'static Release,
     pub combined_index: &'a CombinedIndexInfo,
     pub allows_fix_ups: bool,
     /// Whether the configuration lets any module's name change its code.
@@ -97,6 +101,7 @@ impl Keyer<'_> {
         let mut variables = VariableOrder::new(modules[0]);
         let (mut bindings, mut order) = (Vec::new(), NameOrder::new(task, &modules));
         let (mut with_lines, mut described) = (Hasher::new("lines"), Vec::new());
+        let mut sources = Vec::new();
         for position in 1..modules.len() {
             let fingerprint = &modules[position].fingerprint;
             let (imported, mentioned) =
@@ -106,6 +111,11 @@ impl Keyer<'_> {
             }
             if Effect::VariableOrder.is_covered() {
                 variables.hash(&mut hasher, modules[position], details[position], &mentioned);
+            }
+            if self.release.pairs_structs_by_name {
+                let Imports { structs, metadata_structs, .. } = details[position];
+                let used = imported.iter().flat_map(|each| &each.structs).chain(metadata_structs);
+                sources.push(Source { structs: structs.as_ref()?, used: used.copied().collect() });
             }
             for definition in imported.iter().filter(|_| Effect::Lines.is_covered()) {
                 with_lines.digest(&definition.digest);
@@ -137,6 +147,9 @@ impl Keyer<'_> {
                 checksum,
                 numbered_names: numbered.map(String::from).collect(),
             });
+        }
+        if self.release.pairs_structs_by_name && Effect::StructNames.is_covered() {
+            structs::hash(&mut hasher, details[0].structs.as_ref()?, &sources)?;
         }
         let fix_ups = FixUps { bindings, described, ..order.finish() };
         let line_insensitive = hasher

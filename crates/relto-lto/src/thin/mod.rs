@@ -11,6 +11,7 @@ pub mod module;
 mod name_order;
 mod name_uses;
 mod node_digests;
+mod structs;
 pub mod task;
 mod terms;
 mod variable_order;
