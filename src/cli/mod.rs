@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use relto_base::os::files;
-use relto_lld::{callers, dispatch, handoff, scratch};
+use relto_lld::{callers, dispatch, scratch};
 
 use self::commands::{Cli, Command};
 use crate::link;
@@ -35,9 +35,6 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
         (Some(scratch::FLAG), [_]) => {
             scratch::clean_up();
             Ok(0)
-        }
-        (Some(handoff::FLAG), [_, jobs]) => {
-            Ok((!handoff::act_as_distributor(jobs.as_ref())?).into())
         }
         // Another relto is asking whether this is lld.
         _ if callers::is_questioned() && args.iter().any(|word| word == "--version") => {

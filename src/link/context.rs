@@ -1,5 +1,7 @@
 //! What a pipeline starts from.
 
+use std::ffi::OsString;
+
 use relto_engine::exec::ExecContext;
 use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
@@ -11,6 +13,7 @@ use super::jobs::keys::KeyBase;
 use crate::settings::{Backend, Partitions};
 
 /// A pipeline takes this apart in its first line, and gives each step only what that step needs.
+#[derive(Clone, Copy)]
 pub struct Link<'a> {
     pub linker: Linker<'a>,
     pub inputs: &'a Inputs,
@@ -21,4 +24,7 @@ pub struct Link<'a> {
     pub exec: ExecContext<'a>,
     pub backend: Backend,
     pub partitions: Partitions,
+    pub is_eager: bool,
+    /// For the run of lld that writes the output.
+    pub extra_args: &'a [OsString],
 }

@@ -21,6 +21,7 @@ use relto_base::threads;
 use relto_base::trace::{self, phase};
 use relto_engine::action::{Action, Finished, Step};
 use relto_engine::action_result::ActionResult;
+use relto_engine::cache::policy::Policy;
 use relto_engine::exec::{self, ExecContext};
 use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
 use relto_engine::job::{Job, JobId};
@@ -110,7 +111,7 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
     let needs = Needs {
         output: plan.common.linker_output.as_ref(),
         lld_cache: None,
-        lld_policy: "",
+        policy: Policy::new(settings.max_size, "")?,
         local_jobs: settings.jobs.unwrap_or_else(threads::cores),
         toolchain: toolchain.as_ref(),
         distributor: None,
@@ -162,7 +163,11 @@ fn serve(
     let prepare = |_: JobId, listed: &dtlto::Job| {
         let named = listed.modules().map(|path| (numbers[path.as_str()], path.as_bytes().into()));
         let request = Request::of(listed, named.collect());
-        let task = modules.task(&request).ok().filter(|_| has_usual_shape(listed));
+        let task = request
+            .shard()
+            .and_then(|shard| modules.task(&request.files, shard, request.number))
+            .ok()
+            .filter(|_| has_usual_shape(listed));
         let keyed = task.as_ref().filter(|_| trust != Trust::Opaque);
         let keys = keyed.map_or_else(Keys::default, |task| keyer.keys(task, &setting));
         let file = &files[request.files[0].0];

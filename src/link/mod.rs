@@ -10,6 +10,7 @@ mod partitions;
 mod pipeline;
 mod plain;
 mod record;
+mod replay;
 mod resources;
 mod thin;
 mod verify;
@@ -38,12 +39,15 @@ pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i
     let mut known = Known::default();
     let result = threads::without_panic(|| {
         ensure!(!settings.disable, Passthrough::Disabled);
-        ensure!(flavour == Flavour::Elf, Passthrough::NotElf);
         let command =
             command.as_ref().map_err(|error| Passthrough::CommandLine(anyhow!("{error:#}")))?;
+        if !settings.verify && replay::replay(command, settings, &timeline) {
+            return Ok(0);
+        }
         let admitted = admit(command, settings, &mut known)?;
         accelerate(command, &admitted, settings, &timeline)
     });
+    signals::stop_watching();
     if let Some(signal) = signals::received() {
         signals::die_of(signal);
     }
@@ -65,8 +69,7 @@ fn accelerate(
 ) -> Result<i32> {
     child::stop_all_on_interrupt()?;
     timeline.allow_progress();
-    let Admitted { inputs, config, toolchain } = admitted;
-    let mut linked = pipeline::run(command, inputs, config, toolchain, settings)?;
+    let mut linked = pipeline::run(command, admitted, settings)?;
     if settings.verify && linked.record.exit_code == 0 {
         let is_verified = verify::check(command, admitted, &linked, settings, timeline);
         linked.record.exit_code = (!is_verified).into();

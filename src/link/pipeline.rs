@@ -1,23 +1,29 @@
 //! Gathers what a link needs, chooses its pipeline, and runs it.
 
+use std::thread;
+
 use anyhow::Result;
-use relto_base::trace;
+use relto_base::threads;
+use relto_base::trace::{self, phase};
+use relto_engine::cache::policy::Policy;
 use relto_lld::command::CommandLine;
-use relto_lld::config::Config;
+use relto_lld::flavour::Flavour;
 use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
-use relto_lld::toolchain::Toolchain;
 use relto_lto::split::NeedsWhole;
 
+use super::admission::Admitted;
 use super::context::Link;
 use super::jobs::distributor::OutsideDistributor;
 use super::jobs::keys::KeyBase;
 use super::partitions::CannotSplit;
 use super::record::Record;
+use super::replay::Recorder;
 use super::resources::{Needs, Resources};
 use super::{admission, full, thin};
+use crate::report::passthrough::Passthrough;
 use crate::settings::{Partitions, Settings};
 
 pub struct Linked {
@@ -27,21 +33,19 @@ pub struct Linked {
     pub partitions: Partitions,
 }
 
-pub fn run(
-    command: &CommandLine,
-    inputs: &Inputs,
-    config: &Config,
-    toolchain: &Toolchain,
-    settings: &Settings,
-) -> Result<Linked> {
-    let mut partitions = admission::partitions(command, settings)?;
+pub fn run(command: &CommandLine, admitted: &Admitted, settings: &Settings) -> Result<Linked> {
+    let Admitted { inputs, config, toolchain, .. } = admitted;
+    let has_seams = command.flavour == Flavour::Elf && toolchain.release.is_some();
+    let asked = admission::partitions(command, settings)?;
+    let partitions = if has_seams { asked } else { Partitions::Off };
     let local_jobs = admission::local_jobs(command, settings)?;
     let distributor = OutsideDistributor::of(command, toolchain)?;
     let key_base = KeyBase::of_link(toolchain, &config.lto, distributor.as_ref());
     let needs = Needs {
         output: command.output(),
         lld_cache: command.path(Opt::ThinltoCacheDir),
-        lld_policy: &command.value(Opt::ThinltoCachePolicy).unwrap_or_default().to_string_lossy(),
+        policy: Policy::new(settings.max_size, &command.cache_policy())
+            .map_err(Passthrough::Option)?,
         local_jobs,
         toolchain: Some(toolchain),
         distributor,
@@ -49,39 +53,63 @@ pub fn run(
     };
     let resources = Resources::new(settings, needs)?;
 
-    let pipeline = if is_thin(command, inputs)? { thin::link } else { full::link };
-    let link = |partitions| {
-        pipeline(Link {
-            linker: Linker { toolchain, command, scratch: &resources.scratch },
-            inputs,
-            config: &config.lto,
-            stamps: Stamps {
-                inputs: &inputs.files,
-                config: &config.stamps,
-                lld: &toolchain.lld.identity,
-            },
-            key_base: &key_base,
-            journal: &resources.journal,
-            exec: resources.context(),
-            backend: settings.backend,
-            partitions,
-        })
-    };
-    let mut record = match link(partitions) {
-        Err(error) if error.is::<CannotSplit>() => {
-            let rule = error.downcast_ref::<NeedsWhole>();
-            if rule.is_none() {
-                trace::warn(format!("linking without partitions: {error:#}"));
-            }
-            partitions = Partitions::Off;
-            let mut record = link(partitions)?;
-            record.report.kept_together.extend(rule.map(|rule| format!("everything: {rule}")));
-            record
+    let pipeline = match is_thin(command, inputs)? {
+        true => thin::link,
+        false if !has_seams || command.keeps_temporaries() && partitions == Partitions::Off => {
+            full::whole::link
         }
-        result => result?,
+        false => full::link,
     };
+    let linker = Linker { toolchain, command, scratch: &resources.scratch };
+    let recorder = Recorder::new(linker, admitted, &resources.cache);
+    let link = Link {
+        linker,
+        inputs,
+        config: &config.lto,
+        stamps: Stamps {
+            inputs: &inputs.files,
+            config: &config.stamps,
+            lld: &toolchain.lld.identity,
+        },
+        key_base: &key_base,
+        journal: &resources.journal,
+        exec: resources.context(),
+        backend: settings.backend,
+        partitions,
+        is_eager: settings.eager,
+        extra_args: &recorder.as_ref().map(Recorder::args).unwrap_or_default(),
+    };
+    let (linked, checksums) = thread::scope(|scope| {
+        let reader = recorder.as_ref().map(|recorder| scope.spawn(|| recorder.read_inputs()));
+        (with_or_without_partitions(pipeline, link), reader.map(threads::join))
+    });
+    let (mut record, partitions) = linked?;
+    record.printed.relay();
     record.lld_trace = command.time_trace();
+    resources.warn_if_too_small(&record.report);
+    if let Some((recorder, checksums)) = recorder.zip(checksums) {
+        phase("recording", || recorder.finish(&record, checksums, settings, &resources.cache));
+    }
     Ok(Linked { record, resources, partitions })
+}
+
+fn with_or_without_partitions(
+    pipeline: fn(Link) -> Result<Record>,
+    link: Link,
+) -> Result<(Record, Partitions)> {
+    let error = match pipeline(link) {
+        Err(error) if error.is::<CannotSplit>() => error,
+        result => return Ok((result?, link.partitions)),
+    };
+    let rule = error.downcast_ref::<NeedsWhole>();
+    if rule.is_none() {
+        trace::warn(format!("linking without partitions: {error:#}"));
+    }
+    let mut record = pipeline(Link { partitions: Partitions::Off, ..link })?;
+    record.report.kept_together.extend(rule.map(|rule| format!("everything: {rule}")));
+    // What went wrong may not go wrong again.
+    record.is_repeatable &= rule.is_some();
+    Ok((record, Partitions::Off))
 }
 
 /// In a link with both kinds of module, lld keeps the Full LTO part.

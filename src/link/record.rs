@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use relto_base::os::log::Printed;
 use relto_base::os::memory;
 use relto_base::trace::{phase, warn, warn_once};
+use relto_engine::cache::Cache;
 use relto_engine::cache::policy::Policy;
+use relto_lld::names::Names;
 
 use super::jobs::log::JobLog;
 use super::resources::{self, Resources};
 use crate::report::history::{History, Mark};
-use crate::report::line::{Mode, Report};
+use crate::report::line::{Mode, Report, Route};
 use crate::report::passthrough::Passthrough;
 use crate::report::timeline::Timeline;
 use crate::report::{explain, trace};
@@ -21,16 +24,26 @@ pub struct Record {
     pub report: Report,
     pub exit_code: i32,
     pub lld_trace: Option<PathBuf>,
-    output: PathBuf,
-    marks: Vec<Mark>,
+    /// What plain lld would print. `pipeline` prints it.
+    pub printed: Printed,
+    /// Those that lld had for the link's files.
+    pub names: Names,
+    /// Whether its inputs' assembly reads no other file.
+    pub is_repeatable: bool,
+    pub output: PathBuf,
+    pub marks: Vec<Mark>,
+    /// The toolchain, then the options.
+    pub description: Vec<String>,
 }
 
 impl Record {
     /// `extracted` counts the bitcode files that had to be copied.
     pub fn new(mode: Mode, output: &Path, log: JobLog, extracted: usize, exit_code: i32) -> Self {
         let ((modules, marks), kept_together) = (log.jobs.into_iter().unzip(), log.kept_together);
-        let report = Report { mode, modules, kept_together, extracted, ..Report::default() };
-        Self { report, exit_code, lld_trace: None, output: output.into(), marks }
+        let route = Some(Route::Search);
+        let report = Report { mode, route, modules, kept_together, extracted, ..Report::default() };
+        let description = log.journal.description.clone();
+        Self { report, exit_code, output: output.into(), marks, description, ..Self::default() }
     }
 
     pub fn passthrough(output: &Path, reason: &Passthrough) -> Self {
@@ -60,17 +73,12 @@ impl Record {
         phase("cleanup", || resources.scratch.clear());
         let exit_code = self.exit_code;
         self.report.exit_code = Some(exit_code);
-        self.publish(Some(&resources), settings, timeline);
+        self.publish(Some(&resources.cache), settings, timeline);
         resources.prune_if_due();
         exit_code
     }
 
-    pub fn publish(
-        mut self,
-        resources: Option<&Resources>,
-        settings: &Settings,
-        timeline: &Timeline,
-    ) {
+    pub fn publish(mut self, cache: Option<&Cache>, settings: &Settings, timeline: &Timeline) {
         let spans = timeline.spans();
         self.report.output = self.output.display().to_string();
         self.report.count_jobs();
@@ -95,14 +103,10 @@ impl Record {
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap_or_default()
             .as_secs();
-        let description =
-            resources.map(|resources| resources.journal.description.clone()).unwrap_or_default();
-        let history = History { report: self.report, marks: self.marks, description, spans, time };
+        let Self { report, marks, description, .. } = self;
+        let history = History { report, marks, description, spans, time };
         let journal = resources::journal_cache(settings);
-        match resources
-            .map(|resources| &resources.cache)
-            .filter(|cache| cache.root() == journal.root())
-        {
+        match cache.filter(|cache| cache.root() == journal.root()) {
             Some(cache) => history.save(cache, &self.output),
             None => {
                 history.save(&journal, &self.output);

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use relto_base::os::{process, signals};
+use relto_base::trace;
 use relto_engine::cache::Cache;
 use relto_engine::cache::policy::Policy;
 use relto_engine::exec::ExecContext;
@@ -13,17 +14,17 @@ use relto_lld::scratch::Scratch;
 use relto_lld::toolchain::Toolchain;
 use relto_remote::{Remote, Summary};
 
-use super::fatal::Fatal;
 use super::jobs::distributor::OutsideDistributor;
 use super::jobs::journal::Journal;
 use super::jobs::keys::{KeyBase, check_object};
 use super::jobs::tools;
+use crate::report::line::Report;
 use crate::settings::Settings;
 
 pub struct Needs<'a> {
     pub output: &'a Path,
     pub lld_cache: Option<&'a Path>,
-    pub lld_policy: &'a str,
+    pub policy: Policy,
     pub local_jobs: usize,
     /// `None` if no cluster could run this link's jobs.
     pub toolchain: Option<&'a Toolchain>,
@@ -49,9 +50,8 @@ pub fn journal_cache(settings: &Settings) -> Cache {
 
 impl Resources {
     pub fn new(settings: &Settings, needs: Needs) -> Result<Self> {
-        let Needs { output, lld_cache, lld_policy, local_jobs, toolchain, distributor, key_base } =
+        let Needs { output, lld_cache, policy, local_jobs, toolchain, distributor, key_base } =
             needs;
-        let policy = Policy::new(settings.max_size, lld_policy).map_err(Fatal::of)?;
         let cache = Cache::at(settings.cache_folder(lld_cache), settings.read_only);
         let scratch = Scratch::new()?;
         cache.leftovers().for_each(|start| scratch.remove_if_killed(&start));
@@ -81,6 +81,18 @@ impl Resources {
 
     pub fn finish_remote(&mut self) -> Option<Summary> {
         self.remote.take().map(|(remote, _)| remote.finish(signals::received().is_some()))
+    }
+
+    /// As lld does, since every relink will then miss.
+    pub fn warn_if_too_small(&self, report: &Report) {
+        let (files, limit) = (report.modules.len() as u64, &self.policy);
+        let bytes: u64 = report.modules.iter().map(|job| job.object_bytes).sum();
+        let excess = match (limit.files, limit.bytes) {
+            (Some(most), _) if files > most => format!("{files} files, and its limit is {most}"),
+            (_, Some(most)) if bytes > most => format!("{bytes} bytes, and its limit is {most}"),
+            _ => return,
+        };
+        trace::warn(format!("the cache policy is too small for this link, which takes {excess}"));
     }
 
     pub fn prune_if_due(&self) {

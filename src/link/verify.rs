@@ -11,6 +11,7 @@ use relto_base::os::stamp::Stamped;
 use relto_base::paths::joined;
 use relto_base::trace::{self, phase};
 use relto_lld::command::CommandLine;
+use relto_lld::flavour::{Flavour, Own};
 use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
@@ -61,6 +62,9 @@ fn obstacle(command: &CommandLine, inputs: &Inputs) -> Option<&'static str> {
     if command.values(Opt::ShuffleSections).any(|rule| rule.as_encoded_bytes().ends_with(b"=0")) {
         return Some("--shuffle-sections with seed 0 makes every link differ");
     }
+    if command.records_itself() {
+        return Some("its PDB records lld's cache");
+    }
     let unchanged = inputs.files.iter().try_for_each(Stamped::check);
     unchanged.err().map(|_| "an input was replaced during the link")
 }
@@ -91,6 +95,9 @@ fn compare(output: &Path, link_again: impl FnOnce() -> Result<&'static str>) -> 
 
 /// The user's link, with nothing to print. `--lto-obj-path` stays, since it can change the output.
 fn quiet_args(command: &CommandLine) -> Vec<OsString> {
+    if command.flavour != Flavour::Elf {
+        return command.words_without(&[]);
+    }
     let mut args =
         command.words_where(|option| !option.effect().only_reports() || option == Opt::LtoObjPath);
     args.push("--no-warnings".into());
@@ -99,7 +106,7 @@ fn quiet_args(command: &CommandLine) -> Vec<OsString> {
 
 fn link_plainly(linker: Linker, jobs: usize) -> Result<&'static str> {
     let mut args = quiet_args(linker.command);
-    args.push(format!("--thinlto-jobs={jobs}").into());
+    args.extend(linker.command.flavour.spell(&[Own::Jobs(jobs)]));
     let (exit, diagnostics) =
         linker.run(args, &linker.scratch.folder("verify")?, &Stop::gentle())?;
     let diagnostics = String::from_utf8_lossy(&diagnostics);
@@ -111,9 +118,7 @@ fn link_uncached(linker: Linker, admitted: &Admitted, settings: Settings) -> Res
     let cache_dir = Some(linker.scratch.folder("verify")?.join("cache"));
     let settings = Settings { cache_dir, remote: None, ..settings };
     let command = CommandLine::parse(linker.command.flavour, quiet_args(linker.command))?;
-    // Arguments have moved, and archives are remapped by position.
-    let inputs = Inputs::find(&command);
-    let linked = pipeline::run(&command, &inputs, &admitted.config, linker.toolchain, &settings)?;
+    let linked = pipeline::run(&command, admitted, &settings)?;
     ensure!(linked.record.exit_code == 0, "an uncached local link failed");
     Ok("an uncached local link's")
 }

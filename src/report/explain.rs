@@ -8,7 +8,7 @@ use relto_base::trace::PHASES;
 use relto_engine::ledger::Source;
 
 use super::history::History;
-use super::line::{JobLine, Mode, Report};
+use super::line::{JobLine, Mode, Report, Route};
 use super::timeline::Span;
 
 /// Of jobs with one and the same reason, only so many are listed unless all are asked for.
@@ -18,6 +18,16 @@ pub fn text(history: &History, lists_all: bool) -> String {
     let report = &history.report;
     let mut text =
         format!("{}, linked {}\n{}\n", report.output, age(history.time), headline(report));
+    text.push_str(match report.route {
+        Some(Route::Replay) => "No input had changed, so relto restored the output without running lld.\n",
+        Some(Route::Direct) => {
+            "relto did not look for reuse, since lld alone was likely to be quicker or is all that can be used here. RELTO_EAGER=1 makes it look.\n"
+        }
+        Some(Route::Search) | None => "",
+    });
+    if let Some(folder) = &report.lld_cache {
+        let _ = writeln!(text, "The PDB is that of lld with /lldltocache:{folder}");
+    }
     let mut by_reason: BTreeMap<String, Vec<&JobLine>> = BTreeMap::new();
     for job in report.modules.iter().filter(|job| !job.hit) {
         by_reason

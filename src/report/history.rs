@@ -51,7 +51,7 @@ impl Mark {
 }
 
 /// Of the link of an output, or with `None`, of the pointer to the latest link.
-fn key(output: Option<&Path>) -> Digest {
+pub fn key(output: Option<&Path>) -> Digest {
     let whole = output.map(|output| {
         let folder = folder_of(output);
         folder.canonicalize().unwrap_or(folder.into()).join(output.file_name().unwrap_or_default())
@@ -71,10 +71,6 @@ impl History {
             None => Digest(cache.get(&key(None))?.try_into().ok()?),
         };
         serde_json::from_slice(&cache.get(&key)?).ok()
-    }
-
-    pub fn exists(cache: &Cache, output: &Path) -> bool {
-        cache.has(&key(Some(output)))
     }
 
     pub fn save(&self, cache: &Cache, output: &Path) {

@@ -21,6 +21,18 @@ pub enum Mode {
     Passthrough,
 }
 
+/// How much relto did for a link.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Route {
+    /// No input had changed, so lld did not run.
+    Replay,
+    /// lld went by its own keys.
+    Direct,
+    /// relto looked for results under its own.
+    Search,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
@@ -29,6 +41,11 @@ pub struct Report {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason_kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
+    /// The cache folder that lld was given, if it records that in a PDB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lld_cache: Option<String>,
     pub jobs: usize,
     pub hits: usize,
     pub compiled: usize,

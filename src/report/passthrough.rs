@@ -9,8 +9,6 @@ use relto_lld::error::{Obstacle, Refused};
 pub enum Passthrough {
     #[error("relto is disabled")]
     Disabled,
-    #[error("only ELF links are accelerated")]
-    NotElf,
     /// It, or a response file, cannot be read.
     #[error("{0:#}")]
     CommandLine(Error),
@@ -52,11 +50,18 @@ impl Passthrough {
         }
     }
 
+    /// For a link in which lld ran no ThinLTO back end.
+    pub fn of_no_module(exit_code: i32, stderr: &[u8]) -> Self {
+        match exit_code {
+            0 => Self::NothingLinked("ThinLTO module"),
+            _ => Self::Refused(Refused::with(stderr).into()),
+        }
+    }
+
     /// The report's `reason_kind`, by which links can be counted. These names never change.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Disabled => "disabled",
-            Self::NotElf => "not_elf",
             Self::CommandLine(_) => "command_line",
             Self::NoBitcode => "no_bitcode",
             Self::Toolchain(_) => "toolchain",

@@ -27,6 +27,8 @@ pub enum Reason {
         removed: Vec<String>,
     },
     Decisions,
+    /// lld's own key missed, and relto did not look further.
+    NotSought,
     Evicted,
     Uncacheable,
 }
@@ -51,6 +53,7 @@ impl Reason {
             Reason::Toolchain => "the toolchain changed",
             Reason::Options { .. } => "options changed",
             Reason::Decisions => "the link's decisions changed",
+            Reason::NotSought => "relto did not look",
             Reason::Evicted => "evicted",
             Reason::Uncacheable => "never cached",
         }
@@ -86,10 +89,13 @@ impl fmt::Display for Reason {
             Reason::Decisions => {
                 out.write_str("changes elsewhere altered what it imports, exports or keeps")
             }
+            Reason::NotSought => out.write_str(
+                "a change elsewhere gave it another key in lld, and relto did not look further",
+            ),
             Reason::Evicted => out.write_str("its result was evicted from the cache"),
-            Reason::Uncacheable => {
-                out.write_str("it is never cached, because of .incbin, .include or --save-temps")
-            }
+            Reason::Uncacheable => out.write_str(
+                "it is never cached, because of .incbin, .include, a missing hash or --save-temps",
+            ),
         }
     }
 }

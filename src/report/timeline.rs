@@ -141,6 +141,12 @@ impl Layer<Registry> for Listener {
             timeline.warn(fields.take("topic"), warning);
         } else if let Some(count) = fields.take("progress") {
             lock(&timeline.progress).count = count;
+        } else if let [began, ended] = fields.seconds_ago[..] {
+            let [lane, name] = ["lane", "name"].map(|field| fields.take(field).unwrap_or_default());
+            let [start, end] = [began, ended].map(|ago| timeline.seconds() - ago);
+            if !timeline.is_muted.load(Ordering::Relaxed) {
+                lock(&timeline.spans).push(Span { lane, name, start, end });
+            }
         } else if !fields.relayed.is_empty() {
             lock(&timeline.progress).print(&fields.relayed);
         }
@@ -151,6 +157,7 @@ impl Layer<Registry> for Listener {
 struct Fields {
     texts: HashMap<&'static str, String>,
     relayed: Vec<u8>,
+    seconds_ago: Vec<f64>,
 }
 
 impl Fields {
@@ -162,6 +169,10 @@ impl Fields {
 impl Visit for Fields {
     fn record_str(&mut self, field: &Field, value: &str) {
         self.texts.insert(field.name(), value.into());
+    }
+
+    fn record_f64(&mut self, _: &Field, value: f64) {
+        self.seconds_ago.push(value);
     }
 
     fn record_bytes(&mut self, _: &Field, value: &[u8]) {

@@ -26,6 +26,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("jobs", "the cores this process may use", "Local jobs at once; `-flto-jobs=N` wins"),
     setting("memory", "what the machine and cgroup have free", "Memory that one link's local jobs may use together, with a unit"),
     setting("backend", "auto", "What compiles modules locally: `auto`, `lld` or `clang`"),
+    setting("eager", "false", "Look for reuse even where lld alone would be quicker"),
     setting("partitions", "off", "`off`, `auto` or a number; `--lto-partitions=N` wins"),
     setting("report", "none", "A file to which each link appends one line of JSON"),
     setting("trace", "none", "A file for a Chrome trace of the link"),

@@ -15,6 +15,8 @@ unset RELTO_LLVM
 mkdir work tmp run
 export RELTO_CACHE_DIR=$PWD/cache RELTO_REPORT=$PWD/report TMPDIR=$PWD/tmp
 export XDG_CONFIG_HOME=$PWD/config XDG_CACHE_HOME=$PWD/user-cache XDG_RUNTIME_DIR=$PWD/run
+# Most cases count compiled modules, on programs so small that lld alone would be quicker.
+export RELTO_EAGER=${RELTO_EAGER-1}
 cd work
 
 fail() {

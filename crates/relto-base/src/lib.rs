@@ -2,6 +2,7 @@
 //!
 //! Internal to relto: any release may change any of it.
 
+pub mod checksum;
 pub mod digest;
 pub mod env;
 pub mod graph;

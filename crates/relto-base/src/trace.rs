@@ -1,5 +1,7 @@
 //! What a link tells of its progress, as `tracing` spans and events. The `relto` package listens.
 
+use std::time::Instant;
+
 use tracing::field::Empty;
 use tracing::{Span, info, info_span, warn};
 
@@ -24,6 +26,12 @@ impl Activity {
     pub fn end(&mut self, name: &str) {
         std::mem::replace(&mut self.0, Span::none()).record("name", name);
     }
+}
+
+/// Work that another process did, at times that could only be worked out afterwards.
+pub fn past_activity(lane: &str, name: &str, start: Instant, end: Instant) {
+    let [began, ended] = [start, end].map(|time| time.elapsed().as_secs_f64());
+    info!(lane, name, began, ended);
 }
 
 /// Of the current phase's jobs.

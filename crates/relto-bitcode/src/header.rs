@@ -14,6 +14,7 @@ use super::{Guid, ModuleHash, guid, text};
 pub struct Symbol<'a> {
     pub name: &'a [u8],
     pub is_local: bool,
+    pub is_defined: bool,
 }
 
 pub struct ModuleHeader<'a> {
@@ -81,13 +82,23 @@ impl<'a> ModuleHeader<'a> {
                         .for_each(|(word, &read)| *word = read as u32);
                 }
                 Item::Record(
-                    module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC,
+                    code @ (module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC),
                 ) => {
                     let linkage = *operands
                         .get(NAME_OPERANDS + field::LINKAGE)
                         .context("a symbol has no linkage")?;
                     let is_local = linkage::is_local(linkage);
-                    header.symbols.push(Symbol { name: file.string(operands)?, is_local });
+                    let content = operands[NAME_OPERANDS + field::CONTENT];
+                    let is_defined = match code {
+                        module::VARIABLE => content != 0,
+                        module::FUNCTION => content == 0,
+                        _ => true,
+                    };
+                    header.symbols.push(Symbol {
+                        name: file.string(operands)?,
+                        is_local,
+                        is_defined,
+                    });
                 }
                 Item::Record(_) => {}
             }
@@ -107,7 +118,10 @@ impl<'a> ModuleHeader<'a> {
         for child in self.children.iter().filter(is_summary) {
             let mut reader = child.read(&self.info);
             while let Some(item) = reader.next()? {
-                if !matches!(item, Item::Record(code) if summary::is_ordinary(code)) {
+                // Under a partial sample profile, all code depends on the program's count of blocks.
+                let has_blocks =
+                    matches!(item, Item::Record(summary::BLOCK_COUNT)) && reader.operands != [0];
+                if has_blocks || !matches!(item, Item::Record(code) if summary::is_ordinary(code)) {
                     return Ok(true);
                 }
             }

@@ -4,7 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
+/// It differs only in that its diagnostics do not tell standard output from standard error.
+const ONE_STREAM_FORMAT: u32 = 2;
 
 /// Fails unless the bytes are a whole object. A back end can fail, exit with 0 and write nothing.
 pub type Check = fn(&[u8]) -> Result<()>;
@@ -43,7 +45,7 @@ impl ActionResult {
     /// `note` is whatever the job's keys need to remember with it.
     pub fn encode(&self, note: impl Serialize) -> Vec<u8> {
         let trailer = Trailer {
-            format: FORMAT,
+            format: if self.diagnostics.is_empty() { ONE_STREAM_FORMAT } else { FORMAT },
             diagnostics: &self.diagnostics,
             side_files: self.side_files.iter().map(Option::as_deref).collect(),
             note,
@@ -61,7 +63,8 @@ impl ActionResult {
             .checked_sub(u64::from_le_bytes(*length) as usize)
             .context("the entry is cut short")?;
         let trailer: Trailer<Note> = postcard::from_bytes(&rest[end..])?;
-        ensure!(trailer.format == FORMAT, "the entry has another format");
+        let is_silent = trailer.format == ONE_STREAM_FORMAT && trailer.diagnostics.is_empty();
+        ensure!(trailer.format == FORMAT || is_silent, "the entry has another format");
         let (diagnostics, note) = (trailer.diagnostics.into(), trailer.note);
         let side_files = trailer.side_files.into_iter().map(|file| file.map(Vec::from)).collect();
         let cost = Cost { seconds: trailer.seconds, peak_bytes: trailer.peak_bytes };

@@ -45,11 +45,7 @@ pub fn run(
     let ExecContext { cache, shared_cache, cluster, distributor, limits, check } = *context;
     let ledger = Ledger::new(cache, shared_cache, check, jobs, executor, deliver);
     let has_open_jobs = || !ledger.open_jobs().is_empty();
-    phase("cache", || {
-        threads::map_each::<_, _, _, Result<()>>(limits.local_jobs, jobs, |job, _| {
-            ledger.take_cached(job, Source::Cache).map(drop)
-        })
-    })?;
+    take_cached(&ledger, limits.local_jobs)?;
     if let Some(shared_cache) = shared_cache.filter(|_| has_open_jobs()) {
         phase("shared cache", || take_shared(&ledger, shared_cache, limits.local_jobs))?;
     }
@@ -59,7 +55,23 @@ pub fn run(
     if has_open_jobs() {
         phase(name, || scheduler::run(&ledger, limits, cluster))?;
     }
-    Ok(ledger.close())
+    Ok(ledger.close().into_iter().map(|outcome| outcome.expect("every job has ended")).collect())
+}
+
+/// As `run`, but it asks only the local cache. A job that misses has no outcome.
+pub fn find(
+    context: &ExecContext,
+    jobs: &IndexSlice<JobId, [Job]>,
+    executor: &dyn Executor,
+    deliver: Deliver,
+) -> Result<IndexVec<JobId, Option<Outcome>>> {
+    let ledger = Ledger::new(context.cache, None, context.check, jobs, executor, deliver);
+    take_cached(&ledger, context.limits.local_jobs).map(|()| ledger.close())
+}
+
+fn take_cached(ledger: &Ledger, threads: usize) -> Result<()> {
+    let take = |job, _: &Job| ledger.take_cached(job, Source::Cache).map(drop);
+    phase("cache", || threads::map_each(threads, ledger.jobs, take))
 }
 
 /// Asks for every job that is still open, all at once.

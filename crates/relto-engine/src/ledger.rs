@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::action_result::{ActionResult, Check, Cost};
 use crate::cache::Cache;
 use crate::executor::Executor;
-use crate::job::{Entry, Job, JobId};
+use crate::job::{CacheKeys, Entry, Job, JobId};
 use crate::remote::SharedCache;
 
 /// Takes each result as it arrives, on any thread.
@@ -44,6 +44,21 @@ pub struct Outcome {
     pub diagnostics: Vec<u8>,
     pub cost: Cost,
     pub object_bytes: u64,
+}
+
+impl Outcome {
+    /// Of a job that ended well, and printed nothing.
+    pub fn silent(source: Source, seconds: f64, object_bytes: u64) -> Self {
+        Self {
+            source,
+            has_failed: false,
+            has_crashed: false,
+            had_unfit_entry: false,
+            diagnostics: Vec::new(),
+            cost: Cost { seconds, peak_bytes: 0 },
+            object_bytes,
+        }
+    }
 }
 
 pub struct Ledger<'a> {
@@ -112,17 +127,7 @@ impl<'a> Ledger<'a> {
             format!("the back end for {} wrote no valid object", self.jobs[job].name)
         })?;
         self.executor.check_inputs(job)?;
-        if let Some(Entry { key, alias, bytes }) = self.jobs[job].keys.seal(&result) {
-            self.cache.put(&key, &bytes);
-            alias.inspect(|alias| self.cache.put(alias, &key.0));
-            if let Some(shared_cache) = self.shared_cache {
-                let bytes: Arc<[u8]> = bytes.into();
-                alias
-                    .into_iter()
-                    .chain([key])
-                    .for_each(|key| shared_cache.publish(key, bytes.clone()));
-            }
-        }
+        store(self.cache, self.shared_cache, &*self.jobs[job].keys, &result);
         self.accept(job, result, source)
     }
 
@@ -161,10 +166,25 @@ impl<'a> Ledger<'a> {
         if self.outcomes[job].set(outcome).is_ok() { (self.deliver)(job, result) } else { Ok(()) }
     }
 
-    pub(crate) fn close(self) -> IndexVec<JobId, Outcome> {
-        self.outcomes
-            .into_iter()
-            .map(|outcome| outcome.into_inner().expect("every job has ended"))
-            .collect()
+    /// `None` for each job that is still open.
+    pub(crate) fn close(self) -> IndexVec<JobId, Option<Outcome>> {
+        self.outcomes.into_iter().map(OnceLock::into_inner).collect()
     }
+}
+
+/// Returns the key under which the result now is, if its job has any.
+pub fn store(
+    cache: &Cache,
+    shared_cache: Option<&dyn SharedCache>,
+    keys: &dyn CacheKeys,
+    result: &ActionResult,
+) -> Option<Digest> {
+    let Entry { key, alias, bytes } = keys.seal(result)?;
+    cache.put(&key, &bytes);
+    alias.inspect(|alias| cache.put(alias, &key.0));
+    if let Some(shared_cache) = shared_cache {
+        let bytes: Arc<[u8]> = bytes.into();
+        alias.into_iter().chain([key]).for_each(|key| shared_cache.publish(key, bytes.clone()));
+    }
+    Some(key)
 }

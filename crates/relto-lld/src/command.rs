@@ -127,6 +127,16 @@ impl CommandLine {
         self.path(Opt::Output).unwrap_or(Path::new("a.out"))
     }
 
+    /// As lld's `--thinlto-cache-policy` spells it.
+    pub fn cache_policy(&self) -> String {
+        self.value(Opt::ThinltoCachePolicy).unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// Whether the link writes a PDB, which records the command line.
+    pub fn records_itself(&self) -> bool {
+        false
+    }
+
     pub fn keeps_temporaries(&self) -> bool {
         self.has(Opt::SaveTemps)
     }

@@ -2,14 +2,47 @@
 //!
 //! See `ErrorHandler::warn` and `reportDiagnostic` (`lld/Common/ErrorHandler.cpp`).
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 use relto_base::env::has_terminal;
+use relto_base::os::log::Printed;
 
 use crate::command::CommandLine;
 use crate::options::Opt;
 
-const WARNING: &str = "ld.lld: warning: ";
-const ERROR: &str = "ld.lld: error: ";
+/// Starts a line that was printed on standard output, where the optimiser's remarks go.
+const ON_STDOUT: u8 = 1;
+
+/// Both streams as one text, which is how diagnostics are kept.
+pub fn marked(printed: Printed) -> Vec<u8> {
+    let marked = lines(&printed.stdout).flat_map(|line| [&[ON_STDOUT], line]);
+    marked.flatten().copied().chain(printed.stderr).collect()
+}
+
+/// Undoes `marked`.
+pub fn parted(diagnostics: &[u8]) -> Printed {
+    let mut printed = Printed::default();
+    for line in lines(diagnostics) {
+        match line.strip_prefix(&[ON_STDOUT]) {
+            Some(line) => printed.stdout.extend(line),
+            None => printed.stderr.extend(line),
+        }
+    }
+    printed
+}
+
+fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
+}
+
+/// For a line that starts one of lld's messages, lld's name and what follows it.
+fn message(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (name, rest) = line.split_at(memchr::memmem::find(line, b": ")?);
+    let is_lld = ["lld", "lld-link", "wasm-ld"].iter().any(|end| name.ends_with(end.as_bytes()));
+    (is_lld && !name.contains(&b' ')).then_some((name, &rest[2..]))
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Style {
@@ -35,10 +68,11 @@ impl Style {
     /// The text to print, and whether it fails the link.
     pub fn apply(&self, diagnostics: &[u8]) -> (Vec<u8>, bool) {
         let (mut text, mut is_hidden, mut fails) = (Vec::new(), false, false);
-        for line in diagnostics.split_inclusive(|&byte| byte == b'\n') {
-            let warning = line.strip_prefix(WARNING.as_bytes());
-            let Some(message) = warning.or(line.strip_prefix(ERROR.as_bytes())) else {
-                text.extend(if is_hidden { &[] } else { line });
+        for line in lines(diagnostics) {
+            let (name, rest) = message(line).unwrap_or_default();
+            let warning = rest.strip_prefix(b"warning: ");
+            let Some(message) = warning.or(rest.strip_prefix(b"error: ")) else {
+                text.extend(if is_hidden && line[0] != ON_STDOUT { &[] } else { line });
                 continue;
             };
             is_hidden = warning.is_some() && self.warnings_are_hidden;
@@ -46,12 +80,12 @@ impl Style {
             fails |= is_error && warning.is_some();
             let label = match (is_error, self.has_colour) {
                 _ if is_hidden => continue,
-                (true, true) => "ld.lld: \x1b[0;31merror: \x1b[0m",
-                (false, true) => "ld.lld: \x1b[0;35mwarning: \x1b[0m",
-                (true, false) => ERROR,
-                (false, false) => WARNING,
+                (true, true) => ": \x1b[0;31merror: \x1b[0m",
+                (false, true) => ": \x1b[0;35mwarning: \x1b[0m",
+                (true, false) => ": error: ",
+                (false, false) => ": warning: ",
             };
-            text.extend(label.bytes().chain(message.iter().copied()));
+            text.extend([name, label.as_bytes(), message].concat());
         }
         (text, fails)
     }
@@ -60,13 +94,13 @@ impl Style {
 /// Joins what two runs printed as one lld would have: `ErrorHandler::reportDiagnostic` puts an empty
 /// line between a message of several lines and the next message.
 pub fn append(diagnostics: &mut Vec<u8>, more: &[u8]) {
-    let is_message = |text: &[u8]| text.starts_with(b"ld.lld: ");
+    let is_message = |text: &[u8]| lines(text).next().and_then(message).is_some();
     let more = more.strip_prefix(b"\n").filter(|rest| is_message(rest)).unwrap_or(more);
     // A target prints what it ignores straight to stderr, so such a line is part of no message.
-    let is_lld_s = |line: &&[u8]| memchr::memmem::find(line, b" (ignoring ").is_none();
-    let mut lines = diagnostics.split_inclusive(|&byte| byte == b'\n').rev().filter(is_lld_s);
-    if is_message(more) && lines.position(is_message).is_some_and(|further_lines| further_lines > 0)
-    {
+    let is_lld_s =
+        |line: &&[u8]| line[0] != ON_STDOUT && memchr::memmem::find(line, b" (ignoring ").is_none();
+    let further_lines = lines(diagnostics).rev().filter(is_lld_s).position(is_message);
+    if is_message(more) && further_lines.is_some_and(|count| count > 0) {
         diagnostics.push(b'\n');
     }
     diagnostics.extend(more);
@@ -75,12 +109,54 @@ pub fn append(diagnostics: &mut Vec<u8>, more: &[u8]) {
 /// `diagnostics` without the lines of `known`, each taken out once.
 pub fn without(diagnostics: &[u8], known: &[u8]) -> Vec<u8> {
     let known = without_colour(known);
-    let mut known: Vec<&[u8]> = known.split_inclusive(|&byte| byte == b'\n').collect();
-    let lines = diagnostics.split_inclusive(|&byte| byte == b'\n');
+    let mut known: Vec<&[u8]> = lines(&known).collect();
     let is_new = |line: &&[u8]| {
         known.iter().position(|seen| seen == line).map(|at| known.remove(at)).is_none()
     };
-    lines.filter(is_new).flatten().copied().collect()
+    lines(diagnostics).filter(is_new).flatten().copied().collect()
+}
+
+/// Where in `printed` the last line of `preamble` ends. Other lines may come between.
+pub fn end_of(preamble: &[u8], printed: &[u8]) -> usize {
+    let mut expected = lines(preamble).filter(|line| line[0] != ON_STDOUT).peekable();
+    let (mut seen, mut end) = (0, 0);
+    for line in lines(printed) {
+        seen += line.len();
+        if expected.next_if(|next| without_colour(next) == without_colour(line)).is_some() {
+            end = seen;
+        }
+    }
+    end
+}
+
+/// What follows `error: ` in the first line that has it.
+pub fn first_error(diagnostics: &[u8]) -> String {
+    let diagnostics = without_colour(diagnostics);
+    let text = String::from_utf8_lossy(&diagnostics);
+    text.lines().find_map(|line| line.split_once("error: ")).unwrap_or_default().1.into()
+}
+
+/// Whether lld printed only the commonest errors of a link, which no back end gives.
+pub fn are_about_symbols(printed: &Printed) -> bool {
+    const ERRORS: [&str; 3] = ["undefined ", "duplicate symbol", "too many errors emitted"];
+    let is_such = |line: &[u8]| match message(line) {
+        Some((_, rest)) => rest.strip_prefix(b"error: ").is_some_and(|error| {
+            ERRORS.iter().any(|start| error.starts_with(start.as_bytes()))
+                && memchr::memmem::find(error, b"temporary").is_none()
+        }),
+        None => line.starts_with(b">>>") || line == b"\n",
+    };
+    printed.stdout.is_empty() && lines(&without_colour(&printed.stderr)).all(is_such)
+}
+
+/// Up to the first message that names `path`.
+pub fn before_naming(diagnostics: &[u8], path: &Path) -> Vec<u8> {
+    let is_before =
+        |line: &&[u8]| memchr::memmem::find(line, path.as_os_str().as_bytes()).is_none();
+    let before: Vec<u8> = lines(diagnostics).take_while(is_before).flatten().copied().collect();
+    // The empty line that parts it from a message of several lines goes with it.
+    let is_parted = before.len() < diagnostics.len() && before.ends_with(b"\n\n\n");
+    before[..before.len() - usize::from(is_parted)].into()
 }
 
 /// Keys hold no paths, so a cached message stands for each module by its position, between NULs.

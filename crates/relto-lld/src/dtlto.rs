@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use relto_base::os::files;
-use relto_base::paths::joined;
 use relto_bitcode::index::Index;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
@@ -61,16 +60,6 @@ impl Job {
         self.inputs.iter().take(1).chain(&self.inputs[2..])
     }
 
-    /// JSON cannot spell a path that is not UTF-8, so such a one is put together as lld does.
-    pub fn output(&self, module: &Path, link_output: &Path) -> PathBuf {
-        match self.task().filter(|_| self.outputs[0].contains(char::REPLACEMENT_CHARACTER)) {
-            Some((_, end)) => {
-                link_output.with_file_name(joined(module.file_stem().unwrap_or_default(), end))
-            }
-            None => self.outputs[0].clone().into(),
-        }
-    }
-
     /// lld's number for the job, and the end of its output's name: `.TASK.PID.native.o`.
     pub fn task(&self) -> Option<(u32, &str)> {
         let output = &self.outputs[0];
@@ -85,8 +74,8 @@ pub struct Request {
     pub files: Vec<(FileId, Vec<u8>)>,
     /// LLVM's number for the task.
     pub number: u32,
-    pub(crate) shard: PathBuf,
-    pub(crate) output: PathBuf,
+    shard: PathBuf,
+    output: PathBuf,
 }
 
 impl Request {
@@ -109,15 +98,4 @@ impl Request {
 pub fn extracted_name(file_name: &str, lld_pid: u32) -> Option<&str> {
     let (name, serial) = file_name.strip_suffix(&format!(".{lld_pid:X}.o"))?.rsplit_once('.')?;
     serial.parse::<u32>().is_ok().then_some(name)
-}
-
-/// If an lld would make such a file in the output's folder, only for its distributor, its process id.
-pub fn maker_of(file_name: &str) -> Option<u32> {
-    let number_before = |end: &str, base: u32| {
-        u32::from_str_radix(file_name.strip_suffix(end)?.rsplit_once('.')?.1, base).ok()
-    };
-    let ends = [".native.o", ".native.o.thinlto.bc", ".dist-file.json"];
-    let of_extracted =
-        || number_before(".o", 16).filter(|&pid| extracted_name(file_name, pid).is_some());
-    ends.iter().find_map(|end| number_before(end, 10)).or_else(of_extracted)
 }

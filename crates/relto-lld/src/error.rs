@@ -9,9 +9,7 @@ pub struct Refused(String);
 
 impl Refused {
     pub fn with(diagnostics: &[u8]) -> Self {
-        let diagnostics = String::from_utf8_lossy(diagnostics);
-        let first = diagnostics.lines().find_map(|line| line.split_once("error: "));
-        Self(first.unwrap_or_default().1.into())
+        Self(crate::diagnostics::first_error(diagnostics))
     }
 }
 
@@ -22,8 +20,9 @@ pub struct Obstacle(pub String);
 
 /// lld died of a signal while writing the output, as plain lld would have.
 #[derive(Debug, Error)]
-#[error("ld.lld died of {signal}{hint}")]
+#[error("{program} died of {signal}{hint}")]
 pub struct Died {
+    pub program: &'static str,
     pub signal: String,
     pub hint: &'static str,
 }

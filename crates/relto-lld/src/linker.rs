@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use relto_base::os::child::{Exit, Stop, run_logged};
+use relto_base::os::child::{Exit, Stop, run_apart};
 use relto_base::paths::quoted;
 
 use crate::command::CommandLine;
+use crate::diagnostics;
+use crate::flavour::{Flavour, Own};
 use crate::options::Opt;
 use crate::scratch::Scratch;
 use crate::toolchain::Toolchain;
@@ -33,16 +35,22 @@ impl Linker<'_> {
         })
     }
 
-    /// Runs lld to its end, and returns all that it printed. `folder` takes any response file.
+    /// Runs lld to its end, and returns all that it printed, as `diagnostics::marked`. `folder` takes any response file.
     pub fn run(self, args: Vec<OsString>, folder: &Path, stop: &Stop) -> Result<(Exit, Vec<u8>)> {
-        run_logged(self.toolchain.lld(args, folder)?, folder, stop)
+        let (exit, printed) = run_apart(self.toolchain.lld(args, folder)?, folder, stop)?;
+        Ok((exit, diagnostics::marked(printed)))
     }
 
     /// How a person would run lld with `args`, to see a crash again.
     pub fn by_hand(self, args: Vec<OsString>) -> String {
-        let program = &self.toolchain.lld.path;
-        let flavour = ["-flavor", "gnu"].into_iter().filter(|_| !program.ends_with("ld.lld"));
-        let start = [program.into()].into_iter().chain(flavour.map(OsString::from));
-        quoted(start.chain(args).chain(["-o".into(), "/dev/null".into()]))
+        let (program, flavour) = (&self.toolchain.lld.path, self.command.flavour);
+        let name = match flavour {
+            Flavour::Elf | Flavour::MinGw => "gnu",
+            _ => flavour.program(),
+        };
+        let choice =
+            ["-flavor", name].into_iter().filter(|_| !program.ends_with(flavour.program()));
+        let start = [program.into()].into_iter().chain(choice.map(OsString::from));
+        quoted(start.chain(args).chain(flavour.spell(&[Own::Output("/dev/null".as_ref())])))
     }
 }

@@ -17,13 +17,11 @@ use relto_base::os::folders::unique_name;
 use relto_base::os::process;
 use relto_base::paths::{folder_of, path_of};
 
-use crate::dtlto;
-
 pub const FLAG: &str = "--relto-clean-up";
 
 /// Followed by a path: remove all whose paths start so.
 const REMOVE: u8 = b'r';
-/// Followed by lld's process id, a space and its output.
+/// Followed by lld's output.
 const SWEEP: u8 = b's';
 
 pub struct Scratch {
@@ -60,12 +58,8 @@ impl Scratch {
         self.tell(REMOVE, start.as_os_str().as_bytes());
     }
 
-    pub fn sweep_if_killed(&self, output: &Path, lld_pid: u32) {
-        let output = std::path::absolute(output).unwrap_or_default();
-        self.tell(
-            SWEEP,
-            &[format!("{lld_pid} ").as_bytes(), output.as_os_str().as_bytes()].concat(),
-        );
+    pub fn sweep_if_killed(&self, output: &Path) {
+        self.tell(SWEEP, std::path::absolute(output).unwrap_or_default().as_os_str().as_bytes());
     }
 
     fn tell(&self, chore: u8, detail: &[u8]) {
@@ -89,23 +83,19 @@ impl Drop for Scratch {
     }
 }
 
-/// Removes the files that an lld made beside `output` since `start`, and would have removed itself.
-pub fn sweep(output: &Path, lld_pid: u32, start: SystemTime) {
-    sweep_where(output, start, |name| is_for_distributor(name, lld_pid) || is_draft(name, output));
+/// Removes the draft of `output` that an lld began since `start`, and would have removed itself.
+pub fn sweep(output: &Path, start: SystemTime) {
+    sweep_between(output, start, SystemTime::now());
 }
 
-fn sweep_where(output: &Path, start: SystemTime, is_lld_s: impl Fn(&OsStr) -> bool) {
+/// A draft from after `end` could be the next link's.
+fn sweep_between(output: &Path, start: SystemTime, end: SystemTime) {
     // File times come from a coarser clock.
-    let start = start - Duration::from_secs(2);
+    let times = start - Duration::from_secs(2)..=end;
     remove_in(folder_of(output), |file| {
-        let is_recent =
-            || file.metadata().and_then(|found| found.modified()).is_ok_and(|time| time >= start);
-        is_lld_s(&file.file_name()) && is_recent()
+        let written = || file.metadata().and_then(|found| found.modified());
+        is_draft(&file.file_name(), output) && written().is_ok_and(|time| times.contains(&time))
     });
-}
-
-fn is_for_distributor(name: &OsStr, lld_pid: u32) -> bool {
-    dtlto::maker_of(&name.to_string_lossy()) == Some(lld_pid)
 }
 
 /// lld writes its output as `OUTPUT.tmp` and seven hexadecimal digits, then renames it.
@@ -146,18 +136,8 @@ fn do_chore(chore: &[u8], start: SystemTime, end: SystemTime) -> Option<()> {
                 file.file_name().as_bytes().starts_with(name.as_bytes())
             });
         }
-        (_, detail) => {
-            let (pid, output) = detail.split_at(memchr::memchr(b' ', detail)?);
-            let pid = str::from_utf8(pid).ok()?.parse().ok()?;
-            let output = path_of(&output[1..]);
-            // lld gets a signal for each of relto's threads, and a second can cut its tidying short.
-            // A draft from after relto's end could be the next link's.
-            let is_its_draft = |name: &OsStr| {
-                let written = || output.with_file_name(name).metadata()?.modified();
-                is_draft(name, output) && written().is_ok_and(|time| time <= end)
-            };
-            sweep_where(output, start, |name| is_for_distributor(name, pid) || is_its_draft(name));
-        }
+        // lld gets a signal for each of relto's threads, and a second can cut its tidying short.
+        (_, output) => sweep_between(path_of(output), start, end),
     }
     Some(())
 }

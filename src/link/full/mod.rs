@@ -6,6 +6,7 @@
 
 mod linked;
 mod merged;
+pub mod whole;
 
 use anyhow::{Result, anyhow, ensure};
 use index_vec::IndexVec;
@@ -67,13 +68,15 @@ pub fn link(link: Link) -> Result<Record> {
     // A last link of the stubs takes the objects, and writes the output.
     let full = FullObjects {
         objects: &generated.objects,
-        linked: &resolution.linked,
+        resolution: &resolution,
         verdict: &log.verdict,
-        is_first_link: journal.is_first_link(),
+        extra_args: link.extra_args,
+        threads,
     };
-    let exit_code = handoff::link_objects(linker, stamps, stubs, full)?;
+    let (exit_code, printed) = handoff::link_objects(linker, stamps, &mut stubs, full)?;
     partitions::restore_names(command.output(), &generated.old_names, exit_code)?;
-    Ok(Record::new(Mode::Full, command.output(), log, 0, exit_code))
+    let record = Record::new(Mode::Full, command.output(), log, 0, exit_code);
+    Ok(Record { printed, names: stubs.names, is_repeatable: resolution.digest.is_some(), ..record })
 }
 
 /// Under `--lto-obj-path` and `--save-temps`, with lld's names.

@@ -27,11 +27,6 @@ impl Journal {
         self.past.get_or_init(|| Past::of(History::load(&self.cache, Some(&self.output))))
     }
 
-    /// Quicker than a look at `past`.
-    pub fn is_first_link(&self) -> bool {
-        !History::exists(&self.cache, &self.output)
-    }
-
     /// A job, with what it cost last time.
     pub fn job(&self, name: &str, size: u64, keys: Keys) -> Job {
         let remembered = self.past().cost(name);

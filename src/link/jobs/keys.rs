@@ -7,9 +7,9 @@ use relto_engine::action_result::ActionResult;
 use relto_engine::job::{CacheKeys, Entry};
 use relto_lld::toolchain::Toolchain;
 use relto_lto::config::LtoConfig;
-use relto_lto::elf::Elf;
 use relto_lto::fix_ups::FixUpRecord;
 use relto_lto::keys::{KEY_FORMAT, Keys};
+use relto_lto::objects;
 
 use super::distributor::OutsideDistributor;
 
@@ -81,5 +81,5 @@ impl CacheKeys for JobKeys {
 
 /// It is bitcode if its job stops after the optimiser. lld would link an empty one without a word.
 pub fn check_object(object: &[u8]) -> Result<()> {
-    if is_bitcode(object) { File::parse(object).map(drop) } else { Elf::parse(object).map(drop) }
+    if is_bitcode(object) { File::parse(object).map(drop) } else { objects::check(object) }
 }

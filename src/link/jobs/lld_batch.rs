@@ -8,19 +8,24 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::symlink;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::Result;
-use relto_base::os::child::{Child, Exit, run_logged};
+use foldhash::HashSet;
+use relto_base::os::child::{Child, Exit, run_apart};
+use relto_base::os::log::{Log, Printed};
 use relto_base::os::watch::{Event, Watch};
 use relto_base::paths::joined;
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::executor::{Attempt, Batch, Crash};
 use relto_engine::job::JobId;
 use relto_lld::diagnostics;
+use relto_lld::flavour::Own;
+use relto_lld::handoff::{ENTRY_PREFIX, UNOPENED};
 use relto_lld::toolchain::Toolchain;
 
 pub struct LldBatch<'a> {
@@ -51,15 +56,64 @@ impl LldBatch<'_> {
         }
     }
 
+    /// For a flavour that cannot be told which modules to compile. Its cache then has a file that
+    /// cannot be opened for each of the `others`, so it compiles just `own`, and fails.
+    pub fn run_by_entries(
+        &self,
+        toolchain: &Toolchain,
+        batch: &mut Batch,
+        own: &[&str],
+        others: Vec<&str>,
+    ) -> Result<()> {
+        let folder = batch.folder.join("objects");
+        let watch = Objects::watch(&folder).ok().filter(|_| self.can_stream && own.len() > 1);
+        let others: HashSet<&str> = others.into_iter().collect();
+        others.iter().try_for_each(|entry| symlink(UNOPENED, folder.join(entry)))?;
+        if let Some(watch) = watch {
+            return self.stream(toolchain, batch, watch);
+        }
+        let cache = toolchain.flavour.spell(&[Own::Cache(&folder), Own::NoPruning]);
+        let (start, command) = (Instant::now(), self.command(toolchain, batch.folder, cache)?);
+        let (exit, printed) = run_apart(command, batch.folder, batch.stop)?;
+        (self.check_inputs)()?;
+        let said = diagnostics::before_naming(&diagnostics::marked(printed), &folder);
+        let said = diagnostics::without(&said, self.preamble);
+        // With no other module, lld goes on to link, and may have more to say.
+        let is_clear = said.is_empty() || own.len() == 1 && !others.is_empty();
+        let has_error = memchr::memmem::find(&said, b"error").is_some();
+        let cost = Cost { seconds: self.seconds_each(start), peak_bytes: 0 };
+        for (&job, entry) in batch.jobs.iter().zip(own) {
+            let attempt = match fs::read(folder.join(entry)) {
+                Ok(object) if is_clear && !has_error => Attempt::Built(ActionResult {
+                    object,
+                    diagnostics: said.clone(),
+                    side_files: Vec::new(),
+                    cost,
+                }),
+                _ => self
+                    .crash(job, &exit, said.clone())
+                    .filter(|_| own.len() == 1)
+                    .unwrap_or(Attempt::Unclear),
+            };
+            (batch.report)(job, attempt)?;
+        }
+        Ok(())
+    }
+
+    fn seconds_each(&self, start: Instant) -> f64 {
+        let seconds = start.elapsed().as_secs_f64();
+        (seconds - self.start_seconds).max(seconds / 10.0) / self.modules.len() as f64
+    }
+
     fn command(
         &self,
         toolchain: &Toolchain,
         folder: &Path,
-        destination: OsString,
+        destination: Vec<OsString>,
     ) -> Result<std::process::Command> {
-        let output = ["-o".into(), folder.join("out").into()];
-        let own = [destination, "--thinlto-jobs=1".into(), "--threads=1".into()];
-        toolchain.lld(output.into_iter().chain(self.args.clone()).chain(own).collect(), folder)
+        let own = [Own::Output(&folder.join("out")), Own::Jobs(1), Own::Threads(1)];
+        toolchain
+            .lld([self.args.clone(), destination, toolchain.flavour.spell(&own)].concat(), folder)
     }
 
     fn crash(&self, job: JobId, exit: &Exit, diagnostics: Vec<u8>) -> Option<Attempt> {
@@ -70,14 +124,13 @@ impl LldBatch<'_> {
 
     fn run_whole(&self, toolchain: &Toolchain, batch: &mut Batch) -> Result<()> {
         let (start, objects) = (Instant::now(), batch.folder.join("object"));
-        let command = self.command(toolchain, batch.folder, joined("--lto-obj-path=", &objects))?;
-        let (exit, diagnostics) = run_logged(command, batch.folder, batch.stop)?;
+        let command =
+            self.command(toolchain, batch.folder, vec![joined("--lto-obj-path=", &objects)])?;
+        let (exit, printed) = run_apart(command, batch.folder, batch.stop)?;
         (self.check_inputs)()?;
-        let diagnostics = diagnostics::without(&diagnostics, self.preamble);
+        let diagnostics = diagnostics::without(&diagnostics::marked(printed), self.preamble);
         let is_alone = batch.jobs.len() == 1;
-        let seconds = start.elapsed().as_secs_f64();
-        let seconds =
-            (seconds - self.start_seconds).max(seconds / 10.0) / self.modules.len() as f64;
+        let seconds = self.seconds_each(start);
         for (position, job) in
             self.modules.iter().enumerate().filter_map(|(position, job)| Some((position, (*job)?)))
         {
@@ -103,13 +156,13 @@ impl LldBatch<'_> {
     }
 
     fn stream(&self, toolchain: &Toolchain, batch: &mut Batch, mut watch: Objects) -> Result<()> {
-        let mut command =
-            self.command(toolchain, batch.folder, joined("--thinlto-cache-dir=", &watch.folder))?;
+        let cache = toolchain.flavour.spell(&[Own::Cache(&watch.folder), Own::NoPruning]);
+        let (mut command, stdout) =
+            (self.command(toolchain, batch.folder, cache)?, Log::new(batch.folder)?);
         // Its input is one end of a pipe, only so that the other end tells when it has exited.
         let (lifeline, theirs) = std::io::pipe()?;
         let log = || File::options().append(true).open(watch.folder.join(LOG));
-        command.arg("--thinlto-cache-policy=prune_after=0s:cache_size=0%:cache_size_files=0");
-        command.stdin(Stdio::from(theirs)).stdout(log()?).stderr(log()?);
+        command.stdin(Stdio::from(theirs)).stdout(stdout.writer()?).stderr(log()?);
         let child = Child::spawn(command, batch.stop)?;
         let (mut start, mut spent) = (Instant::now(), self.start_seconds);
         for (position, &job) in self.modules.iter().enumerate() {
@@ -134,6 +187,15 @@ impl LldBatch<'_> {
                 (self.check_inputs)()?;
             }
             let Some(job) = job else { continue };
+            // The order of events does not tell whose remarks those are.
+            if !diagnostics::without(
+                &diagnostics::marked(Printed { stdout: stdout.read()?, stderr: Vec::new() }),
+                self.preamble,
+            )
+            .is_empty()
+            {
+                return (batch.report)(job, Attempt::Unclear).map(drop);
+            }
             let diagnostics = diagnostics.map(|diagnostics| {
                 if position == 0 {
                     diagnostics::without(&diagnostics, self.preamble)
@@ -143,6 +205,7 @@ impl LldBatch<'_> {
             });
             // An error does not stop lld from writing the object. Only its exit code would tell.
             let attempt = match diagnostics
+                .map(|diagnostics| diagnostics::before_naming(&diagnostics, &watch.folder))
                 .filter(|diagnostics| memchr::memmem::find(diagnostics, b"error").is_none())
             {
                 Some(diagnostics) => Attempt::Built(ActionResult {
@@ -179,7 +242,7 @@ impl Objects {
         File::create(folder.join(LOG))?;
         Ok(Self {
             folder: folder.into(),
-            watch: Watch::new(folder, &folder.join(LOG))?,
+            watch: Watch::with_log(folder, &folder.join(LOG))?,
             events: VecDeque::new(),
             log: File::open(folder.join(LOG))?,
             is_tangled: false,
@@ -195,6 +258,7 @@ impl Objects {
         loop {
             match self.events.pop_front() {
                 Some(Event::Logged) => has_printed = true,
+                Some(Event::Read(_)) => {}
                 Some(Event::Arrived(name)) => {
                     return Ok(Some((
                         self.folder.join(name),
@@ -223,8 +287,8 @@ impl Objects {
 
     fn collect(&mut self) -> Result<()> {
         let is_wanted = |event: &Event| match event {
-            Event::Arrived(name) => name.as_encoded_bytes().starts_with(b"llvmcache-"),
-            Event::Logged => true,
+            Event::Arrived(name) => name.as_encoded_bytes().starts_with(ENTRY_PREFIX.as_bytes()),
+            Event::Logged | Event::Read(_) => true,
         };
         self.events.extend(self.watch.events()?.into_iter().filter(is_wanted));
         Ok(())

@@ -34,17 +34,30 @@ impl<'a> JobLog<'a> {
         outcome: Outcome,
         of_imports: impl FnOnce() -> Option<Reason>,
     ) -> Option<&mut Reason> {
-        let (mark, hit) = (Mark::of(job, content, outcome.cost), outcome.source.is_hit());
+        let mark = Mark::of(job, content, outcome.cost);
+        self.add_line(&job.name, job.size, mark, outcome, of_imports)
+    }
+
+    /// As `add`, for a module that may never have been a job of relto's.
+    pub fn add_line(
+        &mut self,
+        name: &str,
+        size: u64,
+        mark: Mark,
+        outcome: Outcome,
+        of_imports: impl FnOnce() -> Option<Reason>,
+    ) -> Option<&mut Reason> {
+        let hit = outcome.source.is_hit();
         let why = (!hit).then(|| {
             let (description, had_entry) = (&self.journal.description, outcome.had_unfit_entry);
-            self.journal.past().reason(&job.name, &mark, description, had_entry, of_imports)
+            self.journal.past().reason(name, &mark, description, had_entry, of_imports)
         });
         let line = JobLine {
-            name: job.name.clone(),
+            name: name.into(),
             hit,
             source: outcome.source,
             why,
-            size: job.size,
+            size,
             object_bytes: outcome.object_bytes,
             seconds: outcome.cost.seconds,
         };

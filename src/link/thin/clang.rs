@@ -43,8 +43,7 @@ impl Clang<'_> {
         };
         let is_portable = task.modules.iter().all(|module| is_alike(&module.fingerprint))
             && !config.reads_module_name()
-            && !config.llvm_options.iter().any(LlvmOption::shows_local_names)
-            && !self.linker.command.keeps_temporaries();
+            && !config.llvm_options.iter().any(LlvmOption::shows_local_names);
         let flags =
             Flags::of(config, &task.own().fingerprint.target, |file| name_of(prefix, file))?;
         let has_steps = flags.takes_one_step() || flags.can_take_two_steps();

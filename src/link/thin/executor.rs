@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use aho_corasick::AhoCorasick;
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
-use index_vec::IndexSlice;
+use index_vec::{IndexSlice, IndexVec};
 use relto_base::paths::joined;
 use relto_base::threads::lock;
 use relto_engine::action::{Action, Finished};
@@ -17,19 +17,19 @@ use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
 use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
 use relto_engine::job::{Job, JobId};
+use relto_engine::ledger::Outcome;
 use relto_engine::local::{self, Death};
 use relto_lld::diagnostics;
+use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
 
 use super::clang::Clang;
 use super::modules::Modules;
-use super::plan::Plan;
+use super::plan::{Plan, Position, Work};
 use super::recipe::Recipe;
-use super::speculative::SpeculativeCompile;
 use crate::link::jobs::keys::check_object;
 use crate::link::jobs::lld_batch::LldBatch;
-use crate::link::jobs::log::JobLog;
 use crate::link::jobs::tools::{self, deliver_side_files};
 use crate::settings::Backend;
 
@@ -42,49 +42,49 @@ pub struct ThinExecutor<'a> {
     pub backend: Backend,
     pub modules: &'a Modules<'a>,
     pub plan: &'a Plan,
-    pub speculative: Option<SpeculativeCompile>,
+    pub work: &'a Work,
 }
 
+/// Puts a job's object where lld will look for it.
+pub type Plant<'a> = &'a (dyn Fn(JobId, &[u8]) -> Result<()> + Sync);
+type Optimised = HashMap<JobId, Vec<u8>>;
+
 impl ThinExecutor<'_> {
-    /// Answers each request, but for those whose jobs stop early. Returns their optimised modules.
+    /// Plants each object, but for the jobs that stop early, whose optimised modules it returns.
+    /// If it `leaves_misses`, a job that the cache lacks has no outcome.
     pub fn compile_all(
         &self,
         context: &ExecContext,
         jobs: &IndexSlice<JobId, [Job]>,
-        log: &mut JobLog,
-    ) -> Result<HashMap<JobId, Vec<u8>>> {
+        leaves_misses: bool,
+        plant: Plant,
+    ) -> Result<(IndexVec<JobId, Option<Outcome>>, Optimised)> {
         let optimised = Mutex::new(HashMap::default());
         let deliver = |job: JobId, result: ActionResult| {
-            self.speculative_for(job).inspect(|speculative| speculative.abandon());
             if self.stops_early(job) {
                 lock(&optimised).insert(job, result.object);
                 return Ok(());
             }
             deliver_side_files(&result, &self.side_files(job))?;
-            self.plan.requests[job].answer(&result.object)
+            plant(job, &result.object)
         };
-        let outcomes = exec::run(context, "back ends", jobs, self, &deliver)?;
-        for (job, mut outcome) in outcomes.into_iter_enumerated() {
-            let (task, journal) = (&self.plan.tasks[job], log.journal);
-            outcome.diagnostics = diagnostics::with_names(&outcome.diagnostics, &self.ids(job));
-            log.add(&jobs[job], &task.own().digest, outcome, || {
-                self.modules.changed_import(task, journal)
-            });
-        }
-        Ok(std::mem::take(&mut lock(&optimised)))
+        let outcomes = match leaves_misses {
+            true => exec::find(context, jobs, self, &deliver)?,
+            false => exec::run(context, "back ends", jobs, self, &deliver)?
+                .into_iter()
+                .map(Some)
+                .collect(),
+        };
+        Ok((outcomes, std::mem::take(&mut lock(&optimised))))
     }
 
     fn stops_early(&self, job: JobId) -> bool {
-        self.plan.stops_early.contains(&job)
-    }
-
-    fn speculative_for(&self, job: JobId) -> Option<&SpeculativeCompile> {
-        self.speculative.as_ref().filter(|speculative| speculative.is_for(&self.plan.tasks[job]))
+        self.work.stops_early.contains(&job)
     }
 
     /// Where plain lld puts them.
     fn side_files(&self, job: JobId) -> Vec<PathBuf> {
-        let task = &self.plan.tasks[job];
+        let task = &self.work.tasks[job];
         let remarks = self.clang.linker.command.path(Opt::OptRemarksFilename);
         let remarks = remarks.map(|path| self.remarks(path, task.number as usize));
         self.clang.dwo(task).into_iter().chain(remarks).collect()
@@ -101,11 +101,11 @@ impl ThinExecutor<'_> {
     }
 
     fn id(&self, job: JobId) -> &OsString {
-        &self.modules.files[self.plan.tasks[job].own().file].id
+        &self.modules.files[self.work.tasks[job].own().file].id
     }
 
     fn ids(&self, job: JobId) -> Vec<&[u8]> {
-        self.plan.tasks[job].modules.iter().map(|module| &module.id[..]).collect()
+        self.work.tasks[job].modules.iter().map(|module| &module.id[..]).collect()
     }
 
     fn selection(&self, jobs: &[JobId]) -> impl Iterator<Item = OsString> {
@@ -114,17 +114,12 @@ impl ThinExecutor<'_> {
 
     fn by_hand(&self, job: JobId) -> String {
         let linker = self.clang.linker;
-        linker.by_hand(linker.side_args(&[]).into_iter().chain(self.selection(&[job])).collect())
+        let (job, is_elf) = ([job], linker.command.flavour == Flavour::Elf);
+        let selection = self.selection(&job).filter(|_| is_elf);
+        linker.by_hand(linker.side_args(&[]).into_iter().chain(selection).collect())
     }
 
     fn compile(&self, batch: &mut Batch) -> Result<()> {
-        if let &[job] = batch.jobs
-            && let Some(speculative) = self.speculative_for(job)
-            && let Some(result) =
-                speculative.result(&self.plan.thin_link, self.stamps, batch.stop)?
-        {
-            return (batch.report)(job, Attempt::Built(result)).map(drop);
-        }
         let wants_clang = batch.jobs.len() == 1 && !batch.is_retry && self.backend != Backend::Lld;
         let job =
             batch.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(batch.jobs[0]);
@@ -153,40 +148,61 @@ impl ThinExecutor<'_> {
     }
 
     fn run_lld(&self, batch: &mut Batch) -> Result<()> {
-        let (linker, tasks, jobs) = (self.clang.linker, &self.plan.tasks, batch.jobs);
-        // lld selects every module whose identifier contains one of those it is given.
-        let wanted = AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
-        let selected: Vec<JobId> =
-            tasks.indices().filter(|&job| wanted.is_match(self.id(job).as_bytes())).collect();
-        let hashes: HashSet<_> = selected.iter().map(|&job| tasks[job].index.modules[0]).collect();
+        let (linker, plan, jobs) = (self.clang.linker, self.plan, batch.jobs);
+        let wanted: HashMap<Position, JobId> =
+            jobs.iter().map(|&job| (self.work.positions[job], job)).collect();
         let remarks =
             linker.command.value(Opt::OptRemarksFilename).map(|_| batch.folder.join("remarks"));
         let mut args = linker.side_args(&[Opt::OptRemarksFilename]);
-        args.extend(self.selection(jobs));
-        args.extend(
-            remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
-        );
-        if linker.command.keeps_temporaries() {
-            // lld puts objects beside their modules, under names that start with the output's.
-            let name = linker.command.output().file_name().unwrap_or_default();
-            args.extend(["-o".into(), linker.scratch.folder("output")?.join(name).into()]);
-        }
+        let (selected, blocked) = if linker.command.flavour == Flavour::Elf {
+            args.extend(self.selection(jobs));
+            args.extend(
+                remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
+            );
+            // lld selects every module whose identifier contains one of those it is given.
+            let ids = AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
+            let is_selected = |&at: &Position| {
+                ids.is_match(self.modules.files[plan.modules[at].file()].id.as_bytes())
+            };
+            (plan.modules.indices().filter(is_selected).collect(), None)
+        } else {
+            let (own, others): (Vec<_>, Vec<_>) =
+                plan.modules.indices().partition(|at| wanted.contains_key(at));
+            let entry = |&at: &Position| plan.modules[at].entry.as_deref();
+            let own_entries: HashSet<&str> = own.iter().filter_map(entry).collect();
+            (
+                own,
+                Some(
+                    others
+                        .iter()
+                        .filter_map(entry)
+                        .filter(|entry| !own_entries.contains(entry))
+                        .collect(),
+                ),
+            )
+        };
+        let entries: HashSet<_> =
+            selected.iter().filter_map(|&at| plan.modules[at].entry.as_ref()).collect();
         let lld = LldBatch {
             args,
-            modules: selected
-                .iter()
-                .map(|job| jobs.binary_search(job).is_ok().then_some(*job))
-                .collect(),
-            can_stream: hashes.len() == selected.len() && !hashes.contains(&[0; 5]),
-            preamble: &self.plan.thin_link.preamble,
-            start_seconds: self.plan.thin_link.seconds,
+            modules: selected.iter().map(|at| wanted.get(at).copied()).collect(),
+            can_stream: entries.len() == selected.len(),
+            preamble: &plan.survey.preamble,
+            start_seconds: plan.survey.seconds,
             side_files: &|position| {
                 remarks.iter().map(|start| self.remarks(start, position + 1)).collect()
             },
             check_inputs: &|| self.stamps.check_all(),
             command_for: &|job| self.by_hand(job),
         };
-        lld.run(linker.toolchain, batch)
+        match blocked {
+            None => lld.run(linker.toolchain, batch),
+            Some(blocked) => {
+                let own: Vec<&str> =
+                    selected.iter().filter_map(|&at| plan.modules[at].entry.as_deref()).collect();
+                lld.run_by_entries(linker.toolchain, batch, &own, blocked)
+            }
+        }
     }
 
     /// clang's result with lld's diagnostics, for a job whose result lld cannot make.
@@ -200,7 +216,7 @@ impl ThinExecutor<'_> {
         args.extend(self.selection(&[job]));
         args.extend(["--thinlto-jobs=1".into(), "-o".into(), batch.folder.join("out").into()]);
         let (exit, diagnostics) = linker.run(args, batch.folder, batch.stop)?;
-        let diagnostics = diagnostics::without(&diagnostics, &self.plan.thin_link.preamble);
+        let diagnostics = diagnostics::without(&diagnostics, &self.plan.survey.preamble);
         if exit.status.code() == Some(1) {
             return Ok(Attempt::Failed(diagnostics));
         }
@@ -217,7 +233,7 @@ impl ThinExecutor<'_> {
 
 impl Executor for ThinExecutor<'_> {
     fn overheads(&self) -> Overheads {
-        let Plan { tasks, thin_link, .. } = self.plan;
+        let (tasks, thin_link) = (&self.work.tasks, &self.plan.survey);
         let has_flags = tasks.first().is_some_and(|task| self.clang.flags(task, "").is_some());
         let has_clang = has_flags && self.backend != Backend::Lld && self.clang.is_installed();
         let has_batches = self.clang.config.dwo_folder.is_none()
@@ -241,7 +257,7 @@ impl Executor for ThinExecutor<'_> {
     }
 
     fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
-        let task = &self.plan.tasks[job];
+        let task = &self.work.tasks[job];
         let prefix = if let Place::Distributor(prefix) = place { prefix } else { "" };
         let Some(flags) = self.clang.flags(task, prefix) else { return Ok(None) };
         let folder = (place != Place::Cluster).then(|| self.clang.linker.scratch.path());
@@ -250,7 +266,7 @@ impl Executor for ThinExecutor<'_> {
     }
 
     fn check_inputs(&self, job: JobId) -> Result<()> {
-        self.modules.check_unchanged(&self.plan.tasks[job])?;
+        self.modules.check_unchanged(&self.work.tasks[job])?;
         self.stamps.check_tools()
     }
 }

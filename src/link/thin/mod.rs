@@ -1,87 +1,48 @@
-//! The ThinLTO pipeline: lld's thin link, then relto's jobs, then lld's final link.
+//! The ThinLTO pipeline: the user's link, with a cache for lld that relto has prepared.
 //!
-//! It does the work of `LTO::runThinLTO` (`LTO/LTO.cpp`) from the point where back ends start.
+//! `route` weighs whether to `search` relto's own cache for more objects first, or to go `direct`.
 
+mod attribution;
 mod clang;
+mod direct;
 mod executor;
+mod learning;
 pub mod modules;
+mod outline;
 mod oversized;
 mod plan;
+mod private_cache;
 pub mod recipe;
-mod side_links;
-mod speculative;
+mod results;
+mod route;
+mod search;
+mod watched;
 
 use anyhow::Result;
 use relto_base::trace::phase;
-use relto_lld::handoff::{ThinLink, ThinOptions};
 
-use self::clang::Clang;
-use self::executor::ThinExecutor;
-use self::modules::Modules;
-use self::oversized::Oversized;
-use self::plan::Plan;
-use self::speculative::Speculation;
+use self::private_cache::{PrivateCache, Sick};
+use self::route::Route;
 use super::context::Link;
-use super::jobs::log::JobLog;
-use super::partitions::{self, Generator, Splitter};
 use super::record::Record;
-use crate::report::line::Mode;
-use crate::report::passthrough::Passthrough;
 
 pub fn link(link: Link) -> Result<Record> {
-    let Link { linker, inputs, config, stamps, key_base, journal, exec, backend, partitions } =
-        link;
-    let (output, threads) = (linker.command.output(), exec.limits.local_jobs);
-    let modules = Modules::new(&inputs.bitcode, exec.cache);
-    let oversized = Oversized::choose(&inputs.bitcode, partitions);
+    attempt(link, true).or_else(|error| match error.downcast_ref() {
+        Some(Sick::Entry) => attempt(link, true),
+        Some(Sick::Folder(_)) => attempt(link, false),
+        None => Err(error),
+    })
+}
 
-    // lld resolves symbols and decides the imports. Meanwhile relto reads the modules, and may
-    // start compiling the one that was edited.
-    let options = ThinOptions {
-        extra_objects: oversized.extra_objects(),
-        is_first_link: journal.is_first_link(),
-        copy_of: &|content| exec.cache.copy_of(content),
-        threads,
+/// Unless `lasts`, lld's cache is a temporary folder.
+fn attempt(link: Link, lasts: bool) -> Result<Record> {
+    let mut private = phase("outlines", || PrivateCache::open(link, lasts))?;
+    let linked = match route::choose(link, &private)? {
+        Route::Direct(cores) => direct::link(link, &mut private, cores),
+        Route::Search(cores) => search::link(link, &mut private, cores),
     };
-    let mut lld = ThinLink::start(linker, inputs, options)?;
-    let speculation = Speculation::new(linker, &exec, backend, partitions);
-    let (has_modules, speculative) =
-        phase("thin link", || speculation.beside(&modules, journal, || lld.wait(stamps)));
-    if !has_modules? {
-        lld.finish_alone()?;
-        return Ok(Record::passthrough(output, &Passthrough::NothingLinked("ThinLTO module")));
-    }
-
-    // Each module becomes a job, keyed on what it imports.
-    let clang = Clang { linker, config, has_distributor: exec.distributor.is_some() };
-    let (plan, jobs) = phase("keys", || {
-        let mut plan = Plan::read(&mut lld, linker, stamps, &modules, threads)?;
-        plan.stops_early = oversized.jobs_to_split(&plan.tasks, clang);
-        let keys = plan.keys(key_base, config, linker, threads);
-        let mut jobs = modules.jobs(&plan.tasks, keys, journal);
-        speculative.iter().for_each(|speculative| speculative.put_first(&plan.tasks, &mut jobs));
-        anyhow::Ok((plan, jobs))
-    })?;
-
-    // Every object comes from a cache or a back end, and goes to lld.
-    let mut log = JobLog::new(journal);
-    let executor =
-        ThinExecutor { clang, stamps, backend, modules: &modules, plan: &plan, speculative };
-    let optimised = executor.compile_all(&exec, &jobs, &mut log)?;
-
-    // An oversized module's job stopped after the optimiser. Its code is generated in partitions.
-    let splitter = Splitter { linker, inputs, config, partitions, key_base, threads };
-    let split = oversized.split(&splitter, &plan.tasks, optimised, lld.names(), &mut log)?;
-    let generator = Generator { linker, config, stamps, partitions: &split.partitions };
-    let generated = generator.generate(&exec, key_base, &mut log)?;
-    if !log.verdict.has_failed {
-        split.deliver(generated.objects, &plan.requests, output, &mut lld)?;
-    }
-
-    // lld links the objects, and prints what the back ends said as if they had been its own.
-    side_links::write_index_files(linker)?;
-    let extracted = lld.extracted() + modules.extracted();
-    let exit_code = lld.finish(&log.verdict)?;
-    partitions::restore_names(output, &generated.old_names, exit_code)?;
-    Ok(Record::new(Mode::Thin, output, log, extracted, exit_code))
+    private.close(link.exec.cache, linked.as_ref().err());
+    let mut record = linked?;
+    record.is_repeatable = !private.files.iter().any(|file| file.outline.reads_files);
+    Ok(record)
 }

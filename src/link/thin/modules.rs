@@ -3,17 +3,17 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::stamp::Changed;
+use relto_bitcode::index::Index;
 use relto_engine::action::{Content, Input};
 use relto_engine::cache::Cache;
 use relto_engine::job::{Job, JobId};
-use relto_lld::handoff::Request;
 use relto_lld::inputs::Bitcode;
 use relto_lto::keys::Keys;
 use relto_lto::thin::fingerprint::ModuleFingerprint;
@@ -58,18 +58,21 @@ impl<'a> Modules<'a> {
         }
     }
 
-    /// Uses the time that lld spends on the thin link. Archive members may never be needed.
-    pub fn load_until(&self, is_needed_now: &AtomicBool) {
-        let (members, objects): (Vec<_>, Vec<_>) =
-            self.files.indices().partition(|&file| self.files[file].archive.is_some());
-        let files = objects
-            .into_iter()
-            .chain(members)
-            .take_while(|_| !is_needed_now.load(Ordering::Relaxed));
-        files.for_each(|file| _ = self.load(file));
+    pub fn with_digests(
+        files: &'a IndexSlice<FileId, [Bitcode]>,
+        cache: &'a Cache,
+        digests: impl Iterator<Item = Digest>,
+    ) -> Self {
+        let modules = Self::new(files, cache);
+        modules
+            .slots
+            .iter()
+            .zip(digests)
+            .for_each(|(slot, digest)| _ = slot.digest.set(Ok(digest)));
+        modules
     }
 
-    pub fn digest(&self, file: FileId) -> Result<Digest> {
+    fn digest(&self, file: FileId) -> Result<Digest> {
         once(&self.slots[file].digest, || Ok(Digest::of(&self.files[file].slice.read()?))).copied()
     }
 
@@ -93,13 +96,16 @@ impl<'a> Modules<'a> {
         })
     }
 
-    /// Loads the modules that a request names, and checks them against its shard.
-    pub fn task(&self, request: &Request) -> Result<Task> {
-        let name = &self.files[request.files[0].0].name;
-        let shard = request.shard().with_context(|| format!("the index of {name}"))?;
-        let named =
-            request.files.iter().map(|(file, path)| Ok((self.load(*file)?.clone(), &path[..])));
-        let task = Task::new(&named.collect::<Result<Vec<_>>>()?, shard, request.number);
+    /// Loads a module and those that it imports from, each given with its path in the shard.
+    pub fn task(
+        &self,
+        files: &[(FileId, impl AsRef<[u8]>)],
+        shard: Index,
+        number: u32,
+    ) -> Result<Task> {
+        let name = &self.files[files[0].0].name;
+        let named = files.iter().map(|(file, path)| Ok((self.load(*file)?.clone(), path.as_ref())));
+        let task = Task::new(&named.collect::<Result<Vec<_>>>()?, shard, number);
         task.map_err(|mismatch| match mismatch {
             Mismatch::Count => anyhow!("the index of {name} lists other modules than its job"),
             Mismatch::Hash(file) => Changed(self.files[file].name.clone()).into(),
@@ -144,14 +150,6 @@ impl<'a> Modules<'a> {
         self.extracted.load(Ordering::Relaxed)
     }
 
-    /// Whether it may bring the thin link a summary that no shard shows.
-    pub fn has_full_summary(&self, file: FileId) -> bool {
-        if let Some(Ok(module)) = self.slots[file].module.get() {
-            return module.fingerprint.is_split;
-        }
-        self.files[file].kinds().map_or(true, |kinds| kinds.has_full_summary)
-    }
-
     /// As a job's input. With a `folder`, one that is no file of its own is written there.
     pub fn input(&self, module: &Module, name: String, folder: Option<&Path>) -> Result<Input> {
         let file = module.file;
@@ -173,7 +171,7 @@ impl<'a> Modules<'a> {
     }
 }
 
-fn fingerprint_key(content: &Digest) -> Digest {
+pub fn fingerprint_key(content: &Digest) -> Digest {
     Hasher::new(ModuleFingerprint::VERSION)
         .bytes(effects::left_out().unwrap_or_default())
         .digest(content)

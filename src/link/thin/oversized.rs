@@ -4,7 +4,7 @@
 //! the others are extra objects, which must be counted before lld starts.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
@@ -12,7 +12,6 @@ use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::Hasher;
 use relto_base::paths::path_of;
 use relto_engine::job::JobId;
-use relto_lld::handoff::{Request, ThinLink};
 use relto_lld::inputs::Bitcode;
 use relto_lld::names::{Names, thin_object};
 use relto_lto::fix_ups::{self, Binding};
@@ -20,6 +19,7 @@ use relto_lto::thin::module::FileId;
 use relto_lto::thin::task::Task;
 
 use super::clang::Clang;
+use super::executor::Plant;
 use crate::link::jobs::log::JobLog;
 use crate::link::partitions::{PartitionJob, Splitter, Whole};
 use crate::settings::Partitions;
@@ -72,6 +72,10 @@ impl Oversized {
         Some((self.limits.values().sum(), *self.limits.keys().min()?))
     }
 
+    pub fn has(&self, file: FileId) -> bool {
+        self.limits.contains_key(&file)
+    }
+
     /// Only clang can stop after the optimiser.
     pub fn jobs_to_split(&self, tasks: &IndexSlice<JobId, [Task]>, clang: Clang) -> HashSet<JobId> {
         let can_stop = |task| {
@@ -85,7 +89,7 @@ impl Oversized {
         &self,
         tasks: &'t IndexSlice<JobId, [Task]>,
     ) -> impl Iterator<Item = (JobId, &'t Task)> {
-        tasks.iter_enumerated().filter(|(_, task)| self.limits.contains_key(&task.own().file))
+        tasks.iter_enumerated().filter(|(_, task)| self.has(task.own().file))
     }
 
     pub fn split(
@@ -127,14 +131,14 @@ impl Oversized {
 }
 
 impl SplitModules {
-    /// Gives lld the object of each partition, with the real suffixes in its names.
+    /// Puts the real suffixes in the objects' names, and plants each module's first. Returns the
+    /// others, with the name that plain lld would have for each.
     pub fn deliver(
         &self,
         mut objects: Vec<Vec<u8>>,
-        requests: &IndexSlice<JobId, [Request]>,
         output: &Path,
-        lld: &mut ThinLink,
-    ) -> Result<()> {
+        plant: Plant,
+    ) -> Result<(Vec<Vec<u8>>, Vec<PathBuf>)> {
         for SplitModule { range, suffixes, .. } in &self.modules {
             let binding = |suffix| Binding { suffix, checksum: None, numbered_names: Vec::new() };
             let (real, stable): (Vec<_>, Vec<_>) =
@@ -145,13 +149,13 @@ impl SplitModules {
         }
         let mut extra = Vec::new();
         for SplitModule { job, id, range, .. } in &self.modules {
-            requests[*job].answer(&objects[range.start])?;
+            plant(*job, &objects[range.start])?;
             let name = thin_object(path_of(id).as_os_str(), output);
             extra.extend(
-                objects[range.clone()].iter().skip(1).map(|object| (&object[..], name.clone())),
+                objects[range.clone()].iter().skip(1).map(|object| (object.clone(), name.clone())),
             );
         }
-        lld.add_objects(&extra)
+        Ok(extra.into_iter().unzip())
     }
 }
 

@@ -1,85 +1,153 @@
-//! What the thin link decided: a task for each module, and from that its keys.
+//! What the thin link decided: the modules in the link, and from that their tasks and keys.
 
-use anyhow::Result;
-use foldhash::HashSet;
-use index_vec::IndexVec;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Context, Result, ensure};
+use foldhash::{HashMap, HashSet};
+use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::Hasher;
-use relto_base::threads::map_each;
+use relto_base::threads::{self, map_each};
+use relto_bitcode::ModuleHash;
+use relto_bitcode::index::Index;
 use relto_engine::job::JobId;
-use relto_lld::handoff::{Request, ThinLink, ThinLinkCost};
-use relto_lld::linker::Linker;
-use relto_lld::options::Opt;
-use relto_lld::stamps::Stamps;
-use relto_lto::config::LtoConfig;
+use relto_lld::error::Obstacle;
+use relto_lld::handoff::{Placeholders, Survey};
 use relto_lto::keys::Keys;
 use relto_lto::release::Release;
 use relto_lto::thin::combined_index::CombinedIndexInfo;
 use relto_lto::thin::key::Keyer;
+use relto_lto::thin::module::FileId;
 use relto_lto::thin::task::Task;
 
 use super::modules::Modules;
-use super::side_links;
-use crate::link::jobs::keys::KeyBase;
+use super::outline::KnownFile;
+use crate::link::context::Link;
+
+index_vec::define_index_type! {
+    /// A module, by its place in link order.
+    pub struct Position = usize;
+}
+
+pub struct Planned {
+    /// Its own file, then those that it imports from.
+    pub files: Vec<FileId>,
+    pub number: u32,
+    /// The file that lld will look for in its cache; `None` for a module with no hash.
+    pub entry: Option<String>,
+    shard: Index,
+}
+
+impl Planned {
+    pub fn file(&self) -> FileId {
+        self.files[0]
+    }
+}
 
 pub struct Plan {
-    pub requests: IndexVec<JobId, Request>,
-    pub tasks: IndexVec<JobId, Task>,
+    pub modules: IndexVec<Position, Planned>,
+    /// The entry of each placeholder.
+    pub placeholders: Vec<String>,
     pub combined_index: CombinedIndexInfo,
-    pub thin_link: ThinLinkCost,
+    pub survey: Survey,
+}
+
+/// The modules that need keys.
+pub struct Work {
+    pub positions: IndexVec<JobId, Position>,
+    pub tasks: IndexVec<JobId, Task>,
     /// The jobs that stop after the optimiser.
     pub stops_early: HashSet<JobId>,
 }
 
 impl Plan {
+    /// `has_index` if the survey saved the combined index, which is then preferred to the shards.
     pub fn read(
-        lld: &mut ThinLink,
-        linker: Linker,
-        stamps: Stamps,
-        modules: &Modules,
-        threads: usize,
+        link: Link,
+        survey: Survey,
+        known: &IndexSlice<FileId, [KnownFile]>,
+        placeholders: &Placeholders,
+        has_index: bool,
     ) -> Result<Self> {
-        let requests = IndexVec::from(lld.requests()?);
-        let thin_link = lld.cost()?;
-        let tasks: Result<IndexVec<JobId, Task>> =
-            map_each(threads, &requests, |_, request| modules.task(request));
-        let mut tasks = tasks?;
+        let (files, requests) = (&link.inputs.bitcode, &survey.requests);
+        let by_id: HashMap<&[u8], FileId> =
+            files.iter_enumerated().map(|(file, bitcode)| (bitcode.id.as_bytes(), file)).collect();
+        let own_files = requests.iter().map(|request| match by_id.get(&request.id[..]) {
+            None if placeholders.number_of(&request.id).is_none() => {
+                let id = String::from_utf8_lossy(&request.id);
+                Err(Obstacle(format!("lld linked {id}, which relto did not find among the inputs")))
+            }
+            file => Ok(file.copied()),
+        });
+        let own_files: Vec<Option<FileId>> = own_files.collect::<Result<_, _>>()?;
+        let hash_of = |file: FileId| known[file].outline.hash.unwrap_or_default();
+        let entries =
+            survey.entries(|at| own_files[at].is_none_or(|file| hash_of(file) != [0; 5]))?;
 
-        // The shards together tell all that the index does, unless it has summaries of Full LTO modules.
-        let are_mixed: Vec<bool> =
-            map_each(threads, modules.files, |file, _| modules.has_full_summary(file));
-        let needs_index = are_mixed.contains(&true) || linker.command.has(Opt::UnifiedLto);
-        let files = tasks.iter().map(|task| &modules.files[task.own().file]);
-        let combined_index =
-            match files.min_by_key(|file| file.slice.size()).filter(|_| needs_index) {
-                Some(smallest) => {
-                    let index = side_links::combined_index(linker, stamps, smallest)?;
-                    CombinedIndexInfo::of([&index], modules.files.len())
-                }
-                None => {
-                    CombinedIndexInfo::of(tasks.iter().map(|task| &task.index), modules.files.len())
-                }
-            };
-        tasks.iter_mut().for_each(|task| combined_index.add_cfi_names(task));
-        Ok(Self { requests, tasks, combined_index, thin_link, stops_early: HashSet::default() })
+        // lld garbles a path that is not ASCII, and that can run on into the hash's first word.
+        let mut by_hash: HashMap<[u32; 4], Option<FileId>> = HashMap::default();
+        let tail = |[_, tail @ ..]: ModuleHash| tail;
+        for &file in own_files.iter().flatten() {
+            by_hash
+                .entry(tail(hash_of(file)))
+                .and_modify(|only| *only = None)
+                .or_insert(Some(file));
+        }
+        let plan = |at: usize| {
+            let Some(own) = own_files[at] else { return Ok(None) };
+            let name = &files[own].name;
+            let shard = requests[at].shard().with_context(|| format!("the index of {name}"))?;
+            let named = shard.paths.iter().zip(&shard.modules).map(|(path, hash)| {
+                let by_path = by_id.get(&path[..]).copied().filter(|_| path.is_ascii());
+                by_hash.get(&tail(*hash)).copied().flatten().or(by_path)
+            });
+            let named: Option<Vec<FileId>> = named.collect();
+            let mut files =
+                named.with_context(|| format!("the index of {name} lists an unknown module"))?;
+            ensure!(files.contains(&own), "the index of {name} is another module's");
+            files.sort_by_key(|&file| file != own);
+            let (number, entry) = (requests[at].number, entries[at].map(String::from));
+            Ok(Some(Planned { files, number, entry, shard }))
+        };
+        let modules: Vec<_> =
+            threads::map::<_, Result<_>>(link.exec.limits.local_jobs, requests.len(), plan)?;
+        let modules: IndexVec<Position, Planned> = modules.into_iter().flatten().collect();
+        let combined_index = match has_index && !modules.is_empty() {
+            true => CombinedIndexInfo::of([&survey.combined_index()?], files.len()),
+            false => CombinedIndexInfo::of(modules.iter().map(|module| &module.shard), files.len()),
+        };
+        let extra = own_files.iter().zip(entries).filter(|(file, _)| file.is_none());
+        let placeholders = extra.filter_map(|(_, entry)| entry.map(String::from)).collect();
+        Ok(Self { modules, placeholders, combined_index, survey })
     }
 
-    pub fn keys(
+    pub fn work(
         &self,
-        base: &KeyBase,
-        config: &LtoConfig,
-        Linker { toolchain, command, .. }: Linker,
+        positions: Vec<Position>,
+        modules: &Modules,
         threads: usize,
-    ) -> IndexVec<JobId, Keys> {
+    ) -> Result<Work> {
+        let positions: IndexVec<JobId, Position> = positions.into();
+        let tasks = map_each::<_, _, _, Result<_>>(threads, &positions, |_, &position| {
+            let Planned { files, number, shard, .. } = &self.modules[position];
+            let named = files.iter().map(|&file| (file, modules.files[file].id.as_bytes()));
+            let mut task = modules.task(&named.collect::<Vec<_>>(), shard.clone(), *number)?;
+            self.combined_index.add_cfi_names(&mut task);
+            Ok(task)
+        })?;
+        Ok(Work { positions, tasks, stops_early: HashSet::default() })
+    }
+
+    pub fn keys(&self, link: Link, work: &Work, threads: usize) -> IndexVec<JobId, Keys> {
+        let Link { config, key_base: base, .. } = link;
         let keyer = Keyer {
-            release: toolchain.release.unwrap_or(Release::LATEST),
+            release: link.linker.toolchain.release.unwrap_or(Release::LATEST),
             combined_index: &self.combined_index,
             allows_fix_ups: config.allows_fix_ups() && base.allows_fix_ups,
             reads_module_name: config.reads_module_name(),
         };
         let setting = base.digest("thin");
-        map_each(threads, &self.tasks, |job, task| match config.dwo_folder {
-            _ if command.keeps_temporaries() => Keys::default(),
-            _ if self.stops_early.contains(&job) => {
+        map_each(threads, &work.tasks, |job, task| match config.dwo_folder {
+            _ if work.stops_early.contains(&job) => {
                 Keys { exact: keyer.keys(task, &base.digest("optimise")).exact, ..Keys::default() }
             }
             // The object names its `.dwo` file, which is named by the task's number.

@@ -12,8 +12,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
-use super::log::Log;
-use super::range_lock::RangeLocks;
+use super::log::{Log, Printed};
 use super::signals;
 use crate::threads::lock;
 
@@ -74,22 +73,6 @@ fn send(pid: Pid, signal: Signal) {
         process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));
 }
 
-/// The process ids under which files are named in one folder. Containers repeat ids.
-pub struct Ids {
-    /// On the folder itself. A reservation lasts as long as this does.
-    pub locks: RangeLocks,
-    /// Those for which files are there already.
-    pub in_use: Vec<u32>,
-}
-
-impl Ids {
-    fn reserve(&self, id: u32) -> bool {
-        let byte = u64::from(id);
-        self.locks.share(byte);
-        !self.in_use.contains(&id) && self.locks.held_by_another(byte..byte + 1).is_none()
-    }
-}
-
 pub struct Exit {
     pub status: ExitStatus,
     pub peak_bytes: u64,
@@ -102,36 +85,20 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(command: Command, stop: &Stop) -> Result<Self> {
-        Self::spawn_with_id(command, stop, None)
-    }
-
-    /// Starts processes until one has an id that it can reserve, and runs the command in that one.
-    pub fn spawn_with_id(mut command: Command, stop: &Stop, ids: Option<Arc<Ids>>) -> Result<Self> {
-        const MOST_TRIES: usize = 1000;
+    pub fn spawn(mut command: Command, stop: &Stop) -> Result<Self> {
         let (parent, signal) = (process::getpid(), stop.signal());
         let die_with_parent = move || {
             // SAFETY: the default disposition runs no code. Any other would swallow a gentle stop.
             unsafe { libc::signal(libc::SIGTERM, libc::SIG_DFL) };
             process::set_parent_process_death_signal(Some(signal))?;
-            if ids.as_ref().is_some_and(|ids| !ids.reserve(std::process::id())) {
-                return Err(io::Error::from_raw_os_error(libc::EADDRINUSE));
-            }
             let is_orphan = process::getppid() != Some(parent);
             if is_orphan { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
         };
         // SAFETY: the closure makes system calls, and neither allocates nor locks.
         unsafe { command.pre_exec(die_with_parent) };
-        let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AddrInUse;
-        let mut tries = (0..MOST_TRIES).map(|_| command.spawn());
-        let spawned = tries.find(|spawned| !spawned.as_ref().is_err_and(is_taken));
-        let spawned = match spawned.unwrap_or(Err(io::ErrorKind::AddrInUse.into())) {
-            Ok(spawned) => spawned,
-            Err(error) => {
-                let program = command.get_program().display();
-                return Err(error).with_context(|| format!("cannot run {program}"));
-            }
-        };
+        let spawned = command.spawn();
+        let spawned =
+            spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
         let child = Self { pid: Pid::from_child(&spawned), is_reaped: false };
         lock(&RUNNING).push((child.pid, stop.clone()));
         stop.check()?;
@@ -181,4 +148,13 @@ pub fn run_logged(mut command: Command, folder: &Path, stop: &Stop) -> Result<(E
     let exit = Child::spawn(command, stop)?.wait();
     stop.check()?;
     Ok((exit, log.read()?))
+}
+
+/// As `run_logged`, with standard output apart from standard error.
+pub fn run_apart(mut command: Command, folder: &Path, stop: &Stop) -> Result<(Exit, Printed)> {
+    let logs = [Log::new(folder)?, Log::new(folder)?];
+    command.stdin(Stdio::null()).stdout(logs[0].writer()?).stderr(logs[1].writer()?);
+    let exit = Child::spawn(command, stop)?.wait();
+    stop.check()?;
+    Ok((exit, Printed { stdout: logs[0].read()?, stderr: logs[1].read()? }))
 }

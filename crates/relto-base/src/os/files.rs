@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rustix::fs::{CWD, RenameFlags, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{Access, AtFlags, CWD, RenameFlags, Timespec, Timestamps, UTIME_NOW};
 
 /// Sets its times to now. Unlike a time of one's own choosing, that needs only the right to write.
 pub fn touch(file: &File) {
@@ -15,6 +15,10 @@ pub fn touch(file: &File) {
 /// Swaps two files in one step. Returns whether the file system could.
 pub fn exchange(one: &Path, other: &Path) -> bool {
     rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
+}
+
+pub fn is_writable(path: &Path) -> bool {
+    rustix::fs::accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
 }
 
 /// The bytes that this user could still write on the disk that holds `path`.

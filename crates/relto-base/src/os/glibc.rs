@@ -25,13 +25,6 @@ pub fn spend_memory_for_speed(command: &mut Command) {
     command.env(TUNABLES, env::var_os(TUNABLES).unwrap_or(ALLOCATOR.into()));
 }
 
-/// Undoes `spend_memory_for_speed`.
-pub fn spare_memory(command: &mut Command) {
-    if env::var_os(TUNABLES).is_none() {
-        command.env_remove(TUNABLES);
-    }
-}
-
 /// Makes the command print the libraries that it would load, instead of running.
 pub fn list_libraries(command: &mut Command) {
     command.env("LD_TRACE_LOADED_OBJECTS", "1");

@@ -1,12 +1,29 @@
 //! What a child prints, kept in memory: on a full disk, the message that says so would be lost.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Stdio;
 
 use rustix::fs::{MemfdFlags, OFlags};
+use serde::{Deserialize, Serialize};
+
+use crate::trace;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Printed {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Printed {
+    /// Prints it as this process's own.
+    pub fn relay(&self) {
+        let _ = io::stdout().write_all(&self.stdout).and_then(|()| io::stdout().flush());
+        trace::relay(&self.stderr);
+    }
+}
 
 pub struct Log(File);
 

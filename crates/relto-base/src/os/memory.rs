@@ -3,7 +3,7 @@
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
-use super::{cgroup, process};
+use super::cgroup;
 
 /// The least of what the machine and every enclosing cgroup can still give.
 pub fn available() -> u64 {
@@ -11,15 +11,7 @@ pub fn available() -> u64 {
     cgroup::memory_room().into_iter().chain(machine).min().unwrap_or(u64::MAX)
 }
 
-/// The most that a process has held at once.
-pub fn peak_of(pid: u32) -> u64 {
-    peak(process::of(pid))
-}
-
+/// The most that this process has held at once.
 pub fn own_peak() -> u64 {
-    peak(Process::myself().ok())
-}
-
-fn peak(process: Option<Process>) -> u64 {
-    process.and_then(|process| process.status().ok()?.vmhwm).unwrap_or(0) * 1024
+    Process::myself().ok().and_then(|own| own.status().ok()?.vmhwm).unwrap_or(0) * 1024
 }

@@ -49,11 +49,6 @@ pub fn parent_of(pid: u32) -> Option<u32> {
     of(pid)?.stat().ok()?.ppid.try_into().ok()
 }
 
-pub fn cpu_seconds(pid: u32) -> Option<f64> {
-    let stat = of(pid)?.stat().ok()?;
-    Some((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
-}
-
 /// Higher for a process that gets less of a contested core: its niceness from 0, or the idle class.
 pub fn own_rank() -> u8 {
     const IDLE: u8 = 40;

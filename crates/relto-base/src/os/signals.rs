@@ -23,6 +23,10 @@ static IS_DEADLY: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// `stop_children` runs at the first interrupt.
 pub fn watch(stop_children: fn()) -> io::Result<()> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
     if is_ignored(SIGCHLD) {
         // SAFETY: the default disposition runs no code. Ignored, it would lose exit codes.
         unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };

@@ -3,6 +3,7 @@
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,20 @@ impl Stamp {
 
     pub fn size(&self) -> u64 {
         self.0[2] as u64
+    }
+
+    /// Whether any later write would change it. One within the same tick of the file system's
+    /// clock would not, so ask this before reading what the stamp is to vouch for.
+    pub fn is_settled(&self) -> bool {
+        let [.., seconds, nanoseconds] = self.0;
+        let tick =
+            if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        let changed = Duration::new(seconds as u64, nanoseconds as u32);
+        SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now.saturating_sub(changed) > tick)
+    }
+
+    pub fn is_of_same_file(&self, other: &Self) -> bool {
+        self.0[..2] == other.0[..2]
     }
 }
 

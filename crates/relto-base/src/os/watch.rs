@@ -1,4 +1,5 @@
-//! Reports, in order, the files that are renamed into a folder and the writes to one log file.
+//! Reports, in order, the files that are renamed into a folder, and either the writes to one log
+//! file or the files that are read.
 
 use std::ffi::OsString;
 use std::io::PipeReader;
@@ -18,16 +19,34 @@ pub enum Event {
     Logged,
     /// With the file's name.
     Arrived(OsString),
+    /// It was closed by someone who could not write to it.
+    Read(OsString),
 }
 
-pub struct Watch(OwnedFd);
+pub struct Watch(OwnedFd, i32);
 
 impl Watch {
-    pub fn new(folder: &Path, log: &Path) -> Result<Self> {
+    pub fn with_log(folder: &Path, log: &Path) -> Result<Self> {
+        let watch = Self::new(folder, WatchFlags::MOVED_TO)?;
+        inotify::add_watch(&watch.0, log, WatchFlags::MODIFY)?;
+        Ok(watch)
+    }
+
+    pub fn with_reads(folder: &Path) -> Result<Self> {
+        Self::new(folder, WatchFlags::MOVED_TO | WatchFlags::CLOSE_NOWRITE)
+    }
+
+    fn new(folder: &Path, events: WatchFlags) -> Result<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-        inotify::add_watch(&inotify, folder, WatchFlags::MOVED_TO)?;
-        inotify::add_watch(&inotify, log, WatchFlags::MODIFY)?;
-        Ok(Self(inotify))
+        let number = inotify::add_watch(&inotify, folder, events)?;
+        Ok(Self(inotify, number))
+    }
+
+    /// Closing a live watch blocks for up to 20 ms. This lets the kernel tidy up meanwhile, and
+    /// leaves the descriptor to the end of the process.
+    pub fn retire(self) {
+        let _ = inotify::remove_watch(&self.0, self.1);
+        std::mem::forget(self);
     }
 
     /// Waits for an event, or for the pipe's other end to close. Returns whether it has closed.
@@ -48,10 +67,15 @@ impl Watch {
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
                     bail!("lost track of a back end's objects")
                 }
-                Ok(event) => events.push(match event.file_name() {
-                    Some(name) => Event::Arrived(path_of(name.to_bytes()).into()),
-                    None => Event::Logged,
-                }),
+                Ok(event) => {
+                    let name = event.file_name().map(|name| path_of(name.to_bytes()).into());
+                    let is = |kind| event.events().contains(kind);
+                    events.extend(match name {
+                        Some(name) if is(ReadFlags::MOVED_TO) => Some(Event::Arrived(name)),
+                        Some(name) => Some(Event::Read(name)),
+                        None => is(ReadFlags::MODIFY).then_some(Event::Logged),
+                    });
+                }
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Makes the declarations and aliases by which another module reaches a definition.
 
-use super::field::{LINKAGE, VALUE_TYPE};
-use super::global::{CONTENT, Global, Kind, alias, function, variable};
+use super::field::{CONTENT, LINKAGE, VALUE_TYPE};
+use super::global::{Global, Kind, alias, function, variable};
 use super::{Coding, Module, Operand, Value};
 use crate::codes::{linkage, types};
 

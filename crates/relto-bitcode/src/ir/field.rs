@@ -12,6 +12,8 @@ pub const SIGNATURE_RESULT: usize = 1;
 
 // Globals, counted after the name. `Kind::shape` has those that differ by kind.
 pub const VALUE_TYPE: usize = 0;
+/// The initialiser, the aliasee, the resolver, or whether a function lacks a body.
+pub const CONTENT: usize = 2;
 pub const LINKAGE: usize = 3;
 
 // Constants, which here start with their type.

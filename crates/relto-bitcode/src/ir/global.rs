@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::field::{LINKAGE, VALUE_TYPE};
+use super::field::{CONTENT, LINKAGE, VALUE_TYPE};
 use super::records::{Coding, Operand, Record, Value};
 use crate::codes::{linkage, module};
 
@@ -34,8 +34,6 @@ pub fn bare(name: &[u8]) -> &[u8] {
     &name[name.iter().take_while(|&&byte| byte == b'_' || byte == 1).count()..]
 }
 
-/// The initialiser, the aliasee, the resolver, or whether a function lacks a body.
-pub(super) const CONTENT: usize = 2;
 const HIDDEN: u64 = 1;
 
 pub(super) mod variable {

@@ -3,6 +3,7 @@
 //! An entry appears by rename, so it is whole or absent, and ends with a checksum over its key and
 //! content, so damage is a miss. No failure here is an error. `docs/cache.md` has the layout.
 
+pub mod folder;
 pub mod policy;
 pub mod pruning;
 mod sharing;
@@ -12,20 +13,24 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use relto_base::digest::Digest;
 use relto_base::os::files;
 use relto_base::os::folders::unique_name;
 use relto_base::paths::folder_of;
+use relto_base::threads::lock;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use self::folder::Folder;
 use self::sharing::Sharing;
 
 /// A release that changes the layout, or the envelope of entries, uses another folder.
 const LAYOUT: &str = "v1";
-/// Ends the name of an entry that is a plain copy of a file, under the digest of its content.
+/// Ends the name of a plain copy of a file, under the digest of its content. Only earlier releases
+/// write such entries.
 const COPY_SUFFIX: &str = ".copy";
+const FOLDERS: &str = "links";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A relto cache. It can be deleted at any time.\n";
 
 pub struct Cache {
@@ -37,7 +42,7 @@ pub struct Cache {
     /// Set on first write: `None` if this process cannot write.
     access: OnceLock<Option<Sharing>>,
     problem: OnceLock<String>,
-    added_bytes: AtomicU64,
+    added_bytes: AtomicI64,
     added_files: AtomicU64,
 }
 
@@ -50,7 +55,7 @@ impl Cache {
             writer: format!("{}-", unique_name()),
             access: OnceLock::new(),
             problem: OnceLock::new(),
-            added_bytes: AtomicU64::new(0),
+            added_bytes: AtomicI64::new(0),
             added_files: AtomicU64::new(0),
         }
     }
@@ -76,25 +81,53 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Digest) -> Option<Vec<u8>> {
-        let mut bytes = self.read(&self.entry(key, "")?, |bytes| is_sound(key, bytes))?;
+        let mut bytes = self.read(&self.entry(key)?, |bytes| is_sound(key, bytes))?;
         bytes.truncate(bytes.len() - size_of::<Checksum>());
         Some(bytes)
     }
 
     /// Without checking the entry, or marking it as used.
     pub fn has(&self, key: &Digest) -> bool {
-        self.entry(key, "").is_some_and(|path| path.exists())
+        self.entry(key).is_some_and(|path| path.exists())
+    }
+
+    /// Marks an entry as used. Returns whether there is one.
+    pub fn touch(&self, key: &Digest) -> bool {
+        let file = self.entry(key).and_then(|path| File::open(path).ok());
+        file.inspect(|file| _ = (!self.is_read_only).then(|| files::touch(file))).is_some()
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.access().is_some()
+    }
+
+    /// `None` if it is in use, or cannot be made. It counts as one entry.
+    pub fn folder(&self, key: &Digest) -> Option<Folder> {
+        let (sharing, path) = (self.access()?, self.place(&format!("{FOLDERS}/{key}"))?);
+        sharing.make(&path).inspect_err(|error| self.complain(error)).ok()?;
+        Folder::open(path).filter(|folder| files::is_writable(folder.path()))
+    }
+
+    /// To read from. Nothing is made.
+    pub fn existing_folder(&self, key: &Digest) -> Option<Folder> {
+        Folder::open(self.place(&format!("{FOLDERS}/{key}"))?)
+    }
+
+    /// Writes the folder's manifest, with a note for its next holder.
+    pub fn save(&self, folder: &Folder, note: &[u8]) {
+        match folder.write_manifest(note) {
+            Ok(bytes) => {
+                let before = lock(&folder.counted).replace(bytes);
+                self.added_files.fetch_add(before.is_none().into(), Ordering::Relaxed);
+                let added = bytes as i64 - before.unwrap_or(0) as i64;
+                self.added_bytes.fetch_add(added, Ordering::Relaxed);
+            }
+            Err(error) => self.complain(&error),
+        }
     }
 
     pub fn put(&self, key: &Digest, content: &[u8]) {
-        self.write(self.entry(key, ""), &[content, &checksum(key, content)]);
-    }
-
-    /// The path of a file with just this content, and whether it had to be written.
-    pub fn copy_of(&self, content: &[u8]) -> Option<(PathBuf, bool)> {
-        let path = self.entry(&Digest::of(content), COPY_SUFFIX)?;
-        let is_new = self.read(&path, |found| found == content).is_none();
-        (!is_new || self.write(Some(path.clone()), &[content])).then_some((path, is_new))
+        self.write(self.entry(key), &[content, &checksum(key, content)]);
     }
 
     /// The file by whose locks links tell each other what they are compiling.
@@ -106,9 +139,9 @@ impl Cache {
         Some(self.root.as_ref()?.join(LAYOUT).join(name))
     }
 
-    fn entry(&self, key: &Digest, suffix: &str) -> Option<PathBuf> {
+    fn entry(&self, key: &Digest) -> Option<PathBuf> {
         let name = key.to_string();
-        self.place(&format!("entries/{}/{name}{suffix}", &name[..2]))
+        self.place(&format!("entries/{}/{name}", &name[..2]))
     }
 
     /// Marks the entry as used, by its modification time: many file systems keep no access times.
@@ -148,13 +181,13 @@ impl Cache {
             let size: usize = pieces.iter().map(|piece| piece.len()).sum();
             self.added_files.fetch_add(replaced.is_err().into(), Ordering::Relaxed);
             self.added_bytes
-                .fetch_add((size as u64).saturating_sub(replaced.unwrap_or(0)), Ordering::Relaxed);
+                .fetch_add(size as i64 - replaced.unwrap_or(0) as i64, Ordering::Relaxed);
             Ok(())
         };
         write().inspect_err(|error| self.complain(error)).is_ok()
     }
 
-    fn complain(&self, error: &io::Error) {
+    pub fn complain(&self, error: &io::Error) {
         let place =
             self.root.as_ref().map_or("no folder".into(), |root| root.display().to_string());
         // A temporary file's error would name it.

@@ -13,8 +13,9 @@ use anyhow::{Context, Result};
 use relto_base::digest::Digest;
 use relto_base::os::files;
 
+use super::folder::{Folder, MANIFEST};
 use super::policy::Policy;
-use super::{COPY_SUFFIX, Cache, is_sound};
+use super::{COPY_SUFFIX, Cache, FOLDERS, is_sound};
 
 /// lld's default time between prunings.
 const EXPIRY_CHECKS: Duration = Duration::from_secs(20 * 60);
@@ -40,6 +41,7 @@ pub struct Entry {
     path: PathBuf,
     key: Digest,
     bytes: u64,
+    is_folder: bool,
     pub used: SystemTime,
 }
 
@@ -85,7 +87,8 @@ impl Cache {
         let Some(tally) = self.tally() else { return false };
         let Some((mut amount, listed)) = tally.read() else { return true };
         amount.files = amount.files.saturating_add(self.added_files.swap(0, Ordering::Relaxed));
-        amount.bytes = amount.bytes.saturating_add(self.added_bytes.swap(0, Ordering::Relaxed));
+        amount.bytes =
+            amount.bytes.saturating_add_signed(self.added_bytes.swap(0, Ordering::Relaxed));
         tally.write(amount, listed);
         // A time in the future came from a wrong clock, and must not put pruning off.
         let has_waited = |interval| listed.elapsed().ok().is_none_or(|waited| waited >= interval);
@@ -105,24 +108,39 @@ impl Cache {
     pub fn is_large(&self) -> bool {
         const SAMPLE: [&str; 4] = ["entries/00", "entries/01", "entries/02", "entries/03"];
         const MANY: usize = 3000 * SAMPLE.len() / 256;
-        SAMPLE
-            .iter()
-            .filter_map(|folder| fs::read_dir(self.place(folder)?).ok())
+        /// A manifest grows by about a tenth of this for every 300 files.
+        const LARGE_MANIFESTS: u64 = 1 << 20;
+        let manifests =
+            self.list(FOLDERS).filter_map(|each| each.path().join(MANIFEST).metadata().ok());
+        SAMPLE.iter().flat_map(|folder| self.list(folder)).nth(MANY).is_some()
+            || manifests.map(|manifest| manifest.len()).sum::<u64>() > LARGE_MANIFESTS
+    }
+
+    fn list(&self, name: &str) -> impl Iterator<Item = fs::DirEntry> + use<> {
+        self.place(name)
+            .and_then(|folder| fs::read_dir(folder).ok())
+            .into_iter()
             .flatten()
-            .nth(MANY)
-            .is_some()
+            .flatten()
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        let folders = (0..=255)
-            .filter_map(|byte| fs::read_dir(self.place(&format!("entries/{byte:02x}"))?).ok());
         let entry = |file: fs::DirEntry| {
             let name = file.file_name().into_string().ok()?;
             let key = Digest::from_hex(name.strip_suffix(COPY_SUFFIX).unwrap_or(&name))?;
             let found = file.metadata().ok().filter(|found| found.is_file())?;
-            Some(Entry { path: file.path(), key, bytes: found.len(), used: found.modified().ok()? })
+            let (bytes, used) = (found.len(), found.modified().ok()?);
+            Some(Entry { path: file.path(), key, bytes, is_folder: false, used })
         };
-        folders.flatten().flatten().filter_map(entry).collect()
+        let folder = |folder: fs::DirEntry| {
+            let key = Digest::from_hex(folder.file_name().to_str()?)?;
+            let used = folder.metadata().ok().filter(|found| found.is_dir())?.modified().ok()?;
+            let files = fs::read_dir(folder.path()).ok()?.flatten();
+            let bytes = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+            Some(Entry { path: folder.path(), key, bytes, is_folder: true, used })
+        };
+        let files = (0..=255).flat_map(|byte| self.list(&format!("entries/{byte:02x}")));
+        files.filter_map(entry).chain(self.list(FOLDERS).filter_map(folder)).collect()
     }
 
     /// Removes the least recently used, to a tenth below a limit so that the next link need not.
@@ -178,15 +196,24 @@ impl Cache {
         };
         let before = counted();
         let mut entries = self.entries();
-        let doomed = choose(&mut entries);
-        let mut refusal = Ok(());
-        for entry in &doomed {
-            if let Err(error) = fs::remove_file(&entry.path)
+        let (mut doomed, mut refusal) = (Vec::new(), Ok(()));
+        for entry in choose(&mut entries) {
+            let removed = match entry.is_folder.then(|| Folder::open(entry.path.clone())) {
+                None => fs::remove_file(&entry.path),
+                Some(Some(_held)) => fs::remove_dir_all(&entry.path),
+                // A running link has it, and will prune when it is done.
+                Some(None) => {
+                    entries.push(entry);
+                    continue;
+                }
+            };
+            if let Err(error) = removed
                 && entry.path.exists()
             {
                 refusal =
                     Err(error).with_context(|| format!("cannot remove {}", entry.path.display()));
             }
+            doomed.push(entry);
         }
         self.remove_abandoned();
         // What other links added meanwhile may be counted twice, which only prunes sooner.
@@ -198,13 +225,7 @@ impl Cache {
     }
 
     fn remove_abandoned(&self) {
-        for file in self
-            .place("tmp")
-            .and_then(|folder| fs::read_dir(folder).ok())
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        for file in self.list("tmp") {
             let name = file.file_name().to_string_lossy().into_owned();
             let is_ours = name.split_once('-').is_some_and(|(writer, _)| {
                 writer.len() == 16 && u64::from_str_radix(writer, 16).is_ok()
@@ -222,6 +243,9 @@ impl Cache {
 }
 
 fn is_damaged(entry: &Entry) -> bool {
+    if entry.is_folder {
+        return Folder::open(entry.path.clone()).is_some_and(|folder| folder.is_damaged());
+    }
     let is_copy = entry.path.extension().is_some();
     fs::read(&entry.path).is_ok_and(|bytes| {
         if is_copy { Digest::of(&bytes) != entry.key } else { !is_sound(&entry.key, &bytes) }

@@ -74,7 +74,7 @@ impl Sharing {
         }
     }
 
-    fn make(self, folder: &Path) -> io::Result<()> {
+    pub fn make(self, folder: &Path) -> io::Result<()> {
         let create = || DirBuilder::new().mode(self.mode).create(folder);
         match self.in_folder(folder_of(folder), &create) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),

@@ -178,10 +178,50 @@ fn machine(count: usize) -> Option<Budget> {
     Some(Budget::Machine(Leases::new(file), numbers))
 }
 
-/// Whether this link could have a second core right now. A jobserver cannot tell without waiting.
-pub fn has_spare_core(local_jobs: usize) -> bool {
-    local_jobs > 1 && inherited().is_none() && {
-        let mut cores = Cores::new(local_jobs, Duration::from_secs(1));
-        cores.try_take().is_some() && cores.try_take().is_some()
+/// Cores for one process that runs several jobs, and cannot take or give any on its way.
+pub struct Reservation {
+    cores: Cores,
+    permits: Vec<Permit>,
+    count: usize,
+}
+
+impl Reservation {
+    /// Takes those that are free now, up to `wanted`.
+    pub fn take(wanted: usize) -> Self {
+        /// A jobserver's token comes through another thread.
+        const TOKEN_WAIT: Duration = Duration::from_millis(3);
+        let (mut cores, mut permits) = (Cores::new(wanted, Duration::from_secs(1)), Vec::new());
+        let mut last = Instant::now();
+        while permits.len() < wanted {
+            match cores.try_take() {
+                Some(permit) => {
+                    permits.push(permit);
+                    last = Instant::now();
+                }
+                None if inherited().is_some() && last.elapsed() < TOKEN_WAIT => {
+                    std::thread::sleep(TOKEN_WAIT / 20)
+                }
+                None => break,
+            }
+        }
+        cores.stop_asking();
+        Self { cores, count: permits.len(), permits }
+    }
+
+    /// How many it took.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Gives back all but so many.
+    pub fn keep(&mut self, count: usize) {
+        for permit in self.permits.split_off(count.min(self.permits.len())) {
+            self.cores.give_back(permit);
+        }
+    }
+
+    /// Call it several times a second.
+    pub fn renew(&self) {
+        self.cores.renew();
     }
 }

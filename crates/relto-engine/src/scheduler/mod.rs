@@ -22,8 +22,9 @@ use relto_base::trace;
 
 use self::cluster::Cluster;
 use self::cores::Cores;
-pub use self::cores::has_spare_core;
+pub use self::cores::Reservation;
 use self::queue::Queue;
+pub use self::queue::guess_cost;
 pub use self::state::Limits;
 use self::state::{Scheduler, SchedulerState, TICK};
 use crate::ledger::Ledger;

@@ -75,9 +75,17 @@ pub fn expected_costs(jobs: &IndexSlice<JobId, [Job]>) -> IndexVec<JobId, Cost> 
             .remembered
             .map(|cost| cost.peak_bytes)
             .filter(|&peak| peak > 0)
-            .unwrap_or(LEAST_MEMORY + job.size * MEMORY_PER_BYTE),
+            .unwrap_or(guess_cost(job.size).peak_bytes),
     };
     jobs.iter().map(expected).collect()
+}
+
+/// Of a job that has never run, from the size of its input.
+pub fn guess_cost(size: u64) -> Cost {
+    Cost {
+        seconds: size as f64 / BYTES_PER_SECOND,
+        peak_bytes: LEAST_MEMORY + size * MEMORY_PER_BYTE,
+    }
 }
 
 impl Queue {

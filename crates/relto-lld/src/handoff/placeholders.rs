@@ -4,14 +4,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use foldhash::HashMap;
+use anyhow::{Result, ensure};
+use relto_base::paths::path_of;
 use relto_bitcode::file::File;
 use relto_bitcode::header::ModuleHeader;
 use relto_bitcode::stub;
 
 use crate::command::CommandLine;
-use crate::dtlto::{Job, Plan};
 use crate::error::Obstacle;
 use crate::inputs::Bitcode;
 use crate::names::{Names, Patterns, thin_object};
@@ -44,48 +43,33 @@ impl Placeholders {
         format.into_iter().chain(self.paths.iter().map(Into::into)).collect()
     }
 
-    fn number_of(&self, job: &Job) -> Option<usize> {
-        let path = Path::new(&job.inputs[0]);
+    /// Of the one that has this identifier.
+    pub fn number_of(&self, id: &[u8]) -> Option<usize> {
+        let path = path_of(id);
         let number = path.file_name()?.to_str()?.strip_suffix(".lto.o")?.parse().ok()?;
         (self.paths.get::<usize>(number)? == path).then_some(number)
     }
 
-    /// The jobs that are not theirs.
-    pub fn others<'p>(&self, plan: &'p Plan) -> Vec<&'p Job> {
-        plan.jobs.iter().filter(|job| self.number_of(job).is_none()).collect()
-    }
-
-    /// Answers their jobs with `objects`, each with the name that plain lld would have for it.
-    /// Placeholders left over get an empty file, which lld passes over.
-    pub fn load(
+    /// Notes in `names` what plain lld would call the objects that the first of them bring in.
+    pub fn name(
         &self,
         output: &Path,
         patterns: &Patterns,
-        plan: &Plan,
-        objects: &[(&[u8], PathBuf)],
+        real_names: &[PathBuf],
         names: &mut Names,
     ) -> Result<()> {
         ensure!(
-            objects.len() <= self.paths.len(),
+            real_names.len() <= self.paths.len(),
             Obstacle("there are more objects than placeholders".into())
         );
-        let jobs: HashMap<usize, &Job> =
-            plan.jobs.iter().filter_map(|job| Some((self.number_of(job)?, job))).collect();
-        for (number, path) in self.paths.iter().enumerate() {
-            let job = jobs.get(&number).context("lld did not link a module that relto added")?;
-            fs::write(
-                job.output(path, output),
-                objects.get(number).map_or(&[][..], |(object, _)| object),
-            )?;
-            names.hide(path);
-            if let Some((_, real)) = objects.get(number) {
-                let seen = thin_object(path.as_os_str(), output);
-                ensure!(
-                    !patterns.tell_apart(&seen, real),
-                    Obstacle(format!("a linker script goes by the name of {}", real.display()))
-                );
-                names.add(seen, real);
-            }
+        self.paths.iter().for_each(|path| names.hide(path));
+        for (path, real) in self.paths.iter().zip(real_names) {
+            let seen = thin_object(path.as_os_str(), output);
+            ensure!(
+                !patterns.tell_apart(&seen, real),
+                Obstacle(format!("a linker script goes by the name of {}", real.display()))
+            );
+            names.add(seen, real);
         }
         Ok(())
     }

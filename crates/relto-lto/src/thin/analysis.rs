@@ -18,8 +18,6 @@ impl ModuleFingerprint {
         let target = Target::of(&header.triple, module.as_ref());
         let shows_local_names =
             header.triple.starts_with(b"amdgcn") && module.as_ref().is_none_or(gpu_shows_names);
-        // Metadata strings are plain bytes, so this holds for IR that is not understood too.
-        let says = |word: &str| memchr::memmem::find(bitcode, word.as_bytes()).is_some();
         let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
         let mut names = String::new();
         let symbols = header.symbols.iter().enumerate().map(|(index, symbol)| {
@@ -40,13 +38,23 @@ impl ModuleFingerprint {
             target,
             shows_local_names,
             reads_files: header.reads_files()?,
-            reads_module_name: says("alloc-token-mode") && says("random"),
-            has_profile: says("ProfileSummary"),
+            reads_module_name: Self::reads_module_name(bitcode),
+            has_profile: says(bitcode, "ProfileSummary"),
             symbols,
             details: details.filter(|_| has_plain_names),
             names,
         })
     }
+
+    /// The field of that name, without the rest.
+    pub fn reads_module_name(bitcode: &[u8]) -> bool {
+        says(bitcode, "alloc-token-mode") && says(bitcode, "random")
+    }
+}
+
+/// Metadata strings are plain bytes, so this holds for IR that is not understood too.
+fn says(bitcode: &[u8], word: &str) -> bool {
+    memchr::memmem::find(bitcode, word.as_bytes()).is_some()
 }
 
 /// A kernel's metadata has its arguments' names (`MetadataStreamerMsgPackV4::emitKernelArg`), and

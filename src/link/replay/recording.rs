@@ -1,0 +1,178 @@
+//! What is kept of a link so that it can be replayed, and the test of whether it still holds.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use relto_base::checksum::Checksum;
+use relto_base::digest::{Digest, Hasher};
+use relto_base::os::log::Printed;
+use relto_base::os::stamp::{Stamp, Stamped};
+use relto_base::threads;
+use relto_engine::ledger::Source;
+use relto_lld::command::CommandLine;
+use relto_lld::diagnostics::Style;
+use relto_lld::footprint;
+use relto_lld::toolchain::Toolchain;
+use relto_lto::keys::KEY_FORMAT;
+use serde::{Deserialize, Serialize};
+
+use crate::link::record::Record;
+use crate::report::history::{self, Mark};
+use crate::report::line::{JobLine, Mode, Report, Route};
+use crate::settings::Settings;
+
+const FORMAT: &str = "recording 1";
+
+#[derive(Serialize, Deserialize)]
+pub struct Recording {
+    pub key: Digest,
+    /// By which `find_lld` chose.
+    pub bitcode_release: Option<u32>,
+    pub toolchain: Digest,
+    pub read: Vec<Read>,
+    pub absent: Vec<OsString>,
+    /// The output first. Each is stored under its position.
+    pub written: Vec<Written>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Read {
+    pub path: OsString,
+    /// `None` if the file was too new for that to prove anything.
+    pub stamp: Option<Stamp>,
+    pub checksum: Checksum,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Written {
+    pub path: OsString,
+    pub is_executable: bool,
+}
+
+/// What the link said and reported. It follows the `Recording`, and is read only for a replay.
+#[derive(Serialize, Deserialize)]
+struct Account {
+    printed: Printed,
+    mode: Mode,
+    /// Each with its name, its size, its object's size and its seconds.
+    jobs: Vec<(String, u64, u64, f64)>,
+    marks: Vec<Mark>,
+    description: Vec<String>,
+    kept_together: Vec<String>,
+    lld_cache: Option<String>,
+}
+
+/// There is one recording for each output.
+pub fn folder_key(command: &CommandLine) -> Digest {
+    Hasher::new(FORMAT).digest(&history::key(Some(command.output()))).finish()
+}
+
+/// Covers all that a link depends on besides files.
+pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
+    let mut key = Hasher::new(KEY_FORMAT);
+    // Another release of relto may split a program differently.
+    key.bytes(env!("CARGO_PKG_VERSION"))
+        .bytes(format!("{:?} {:?}", command.flavour, settings.partitions));
+    key.bytes(env::current_dir().ok()?.as_os_str().as_bytes());
+    key.number(Style::of(command).has_colour.into());
+    for name in footprint::environment(command.flavour) {
+        let value = env::var_os(name);
+        key.number(value.is_some().into()).bytes(value.unwrap_or_default().as_bytes());
+    }
+    let words = command.args.iter().flat_map(|arg| &arg.words);
+    Some(words.fold(&mut key, |key, word| key.bytes(word.as_bytes())).finish())
+}
+
+/// lld finds some libraries from its own path.
+pub fn toolchain_key(toolchain: &Toolchain) -> Digest {
+    let path = toolchain.lld.path.as_os_str().as_bytes();
+    Hasher::new("lld").bytes(path).digest(&toolchain.lld.identity.digest()).finish()
+}
+
+impl Read {
+    /// `None` if the file is no longer as `file` has it.
+    pub fn of(file: &Stamped) -> Option<Self> {
+        let stamp = Some(file.stamp).filter(Stamp::is_settled);
+        let checksum = Checksum::of_stream(File::open(&file.path).ok()?).ok()?;
+        file.check().ok().map(|()| Self { path: file.path.clone().into(), stamp, checksum })
+    }
+}
+
+impl Recording {
+    /// With the account that follows it.
+    pub fn decode(note: &[u8]) -> Option<(Self, &[u8])> {
+        postcard::take_from_bytes(note).ok()
+    }
+
+    pub fn encode(&self, account: &[u8]) -> Vec<u8> {
+        [&postcard::to_stdvec(self).unwrap_or_default(), account].concat()
+    }
+
+    /// `None` if any has changed; else whether any was read again, and now has a better stamp.
+    pub fn check_inputs(&mut self, threads: usize) -> Option<bool> {
+        const MANY: usize = 500;
+        self.absent.iter().all(|path| !Path::new(path).exists()).then_some(())?;
+        let stamp = |at: usize| {
+            let (read, now) = (&self.read[at], Stamped::now(self.read[at].path.as_ref()).ok()?);
+            Some((read.stamp != Some(now.stamp)).then_some((at, now)))
+        };
+        let threads = if self.read.len() < MANY { 1 } else { threads };
+        let moved: Option<Vec<_>> = threads::map(threads, self.read.len(), stamp);
+        let mut moved: Vec<(usize, Stamped)> = moved?.into_iter().flatten().collect();
+        // The first that differs settles it, and one of another size surely does.
+        moved.sort_by_key(|(at, now)| {
+            self.read[*at].stamp.is_none_or(|then| then.size() == now.stamp.size())
+        });
+        let mut has_new_stamps = false;
+        for (at, now) in moved {
+            self.read[at].stamp.is_none_or(|then| then.size() == now.stamp.size()).then_some(())?;
+            self.read[at] = Read::of(&now).filter(|now| now.checksum == self.read[at].checksum)?;
+            has_new_stamps |= self.read[at].stamp.is_some();
+        }
+        Some(has_new_stamps)
+    }
+}
+
+pub fn account_of(record: &Record) -> Vec<u8> {
+    let Report { mode, modules, kept_together, lld_cache, .. } = &record.report;
+    let job = |job: &JobLine| (job.name.clone(), job.size, job.object_bytes, job.seconds);
+    let account = Account {
+        printed: record.printed.clone(),
+        mode: *mode,
+        jobs: modules.iter().map(job).collect(),
+        marks: record.marks.clone(),
+        description: record.description.clone(),
+        kept_together: kept_together.clone(),
+        lld_cache: lld_cache.clone(),
+    };
+    postcard::to_stdvec(&account).unwrap_or_default()
+}
+
+/// As the link had it, with every job a hit.
+pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
+    let Account { printed, mode, jobs, marks, description, kept_together, lld_cache } =
+        postcard::from_bytes(account).ok()?;
+    let hit = |(name, size, object_bytes, seconds)| JobLine {
+        name,
+        hit: true,
+        source: Source::Cache,
+        why: None,
+        size,
+        object_bytes,
+        seconds,
+    };
+    let (modules, route) = (jobs.into_iter().map(hit).collect(), Some(Route::Replay));
+    let report = Report {
+        mode,
+        route,
+        lld_cache,
+        modules,
+        kept_together,
+        exit_code: Some(0),
+        ..Report::default()
+    };
+    Some(Record { report, printed, marks, description, output: output.into(), ..Record::default() })
+}

@@ -1,0 +1,87 @@
+//! Copies what lld compiled into relto's own cache, where keys that outlast an edit can find it.
+
+use foldhash::HashMap;
+use index_vec::IndexSlice;
+use relto_base::digest::Digest;
+use relto_base::threads;
+use relto_engine::action_result::{ActionResult, Cost};
+use relto_engine::job::{CacheKeys, Job, JobId};
+use relto_engine::ledger;
+use relto_lld::diagnostics::Style;
+use relto_lld::options::Opt;
+
+use super::modules::Modules;
+use super::plan::{Plan, Position, Work};
+use super::private_cache::PrivateCache;
+use super::results::Results;
+use super::route::TINY_SECONDS;
+use super::watched::Watched;
+use crate::link::context::Link;
+use crate::link::jobs::keys::{JobKeys, check_object};
+
+/// Of this link's entries, stores those from earlier links that relto's cache lacks, and marks the
+/// rest as used. Returns their keys.
+pub fn store_earlier(
+    link: Link,
+    plan: &Plan,
+    results: &Results,
+    private: &PrivateCache,
+    modules: &Modules,
+) -> HashMap<Position, Digest> {
+    let entry = |at: Position| {
+        let name = plan.modules[at].entry.as_ref().filter(|_| results.rows[at].job.is_none())?;
+        Some((name, private.note.entries.get(name)?))
+    };
+    let is_wanted = |&at: &Position| {
+        entry(at).is_some_and(|(_, entry)| {
+            let is_worth_it = entry.seconds >= TINY_SECONDS / 4.0
+                || link.is_eager
+                || link.exec.shared_cache.is_some();
+            !entry.stored.is_some_and(|key| link.exec.cache.touch(&key)) && is_worth_it
+        })
+    };
+    let wanted = plan.modules.indices().filter(is_wanted).collect();
+    let Ok(work) = plan.work(wanted, modules, 1) else { return HashMap::default() };
+    let each = work.positions.iter().zip(plan.keys(link, &work, 1)).filter_map(|(&at, keys)| {
+        let (name, entry) = entry(at)?;
+        Some((at, store(link, private, name, &JobKeys(keys), entry.seconds, &entry.diagnostics)?))
+    });
+    each.collect()
+}
+
+/// Stores the objects that lld compiled in this link.
+pub fn store_new(
+    link: Link,
+    work: &Work,
+    jobs: &IndexSlice<JobId, [Job]>,
+    results: &Results,
+    private: &PrivateCache,
+    watched: &Watched,
+) {
+    let has_side_files = link.linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
+    if !watched.were_silent || has_side_files {
+        return;
+    }
+    let each = |job: JobId, &at: &Position| {
+        let name = results.entry(at).filter(|name| watched.traffic.compiled.contains_key(*name))?;
+        let seconds = results.rows[at].outcome.as_ref()?.cost.seconds;
+        store(link, private, name, &*jobs[job].keys, seconds, &[])
+    };
+    let _: Vec<_> = threads::map_each(link.exec.limits.local_jobs, &work.positions, each);
+}
+
+fn store(
+    link: Link,
+    private: &PrivateCache,
+    name: &str,
+    keys: &dyn CacheKeys,
+    seconds: f64,
+    diagnostics: &[u8],
+) -> Option<Digest> {
+    // What lld hid cannot be kept for a link that would show it.
+    (!Style::of(link.linker.command).warnings_are_hidden).then_some(())?;
+    let object = private.folder.get(name).filter(|object| check_object(object).is_ok())?;
+    let (diagnostics, cost) = (diagnostics.into(), Cost { seconds, peak_bytes: 0 });
+    let result = ActionResult { object, diagnostics, side_files: Vec::new(), cost };
+    ledger::store(link.exec.cache, link.exec.shared_cache, keys, &result)
+}

@@ -1,0 +1,118 @@
+//! The little that every link must know of each bitcode file, and remembers for the next.
+
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use index_vec::{IndexSlice, IndexVec, index_vec};
+use relto_base::digest::{Digest, Hasher};
+use relto_base::os::stamp::Stamp;
+use relto_base::threads;
+use relto_bitcode::ModuleHash;
+use relto_bitcode::file::File;
+use relto_bitcode::header::ModuleHeader;
+use relto_lld::inputs::Bitcode;
+use relto_lto::thin::fingerprint::ModuleFingerprint;
+use relto_lto::thin::module::FileId;
+use serde::{Deserialize, Serialize};
+
+/// What a file's content tells, without its IR being understood.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Outline {
+    pub digest: Digest,
+    /// That of its ThinLTO module, if it has one.
+    pub hash: Option<ModuleHash>,
+    pub has_full_summary: bool,
+    pub reads_files: bool,
+    /// Whether lld's own key covers all that it can do to an object, its own or an importer's.
+    pub suits_lld_s_key: bool,
+}
+
+impl Outline {
+    fn of(bytes: &[u8], digest: Digest) -> Result<Self> {
+        let headers = ModuleHeader::all(&File::parse(bytes)?)?;
+        let (mut reads_files, mut needs_whole_index) = (false, false);
+        for header in &headers {
+            reads_files |= header.reads_files()?;
+            needs_whole_index |= header.needs_whole_index()?;
+        }
+        let hash = headers.iter().find(|header| header.is_thin).map(|header| header.hash);
+        let is_hidden = reads_files || ModuleFingerprint::reads_module_name(bytes);
+        Ok(Self {
+            digest,
+            hash,
+            has_full_summary: headers.iter().any(|header| header.has_full_summary),
+            reads_files,
+            suits_lld_s_key: !is_hidden && !needs_whole_index && hash != Some([0; 5]),
+        })
+    }
+}
+
+/// What earlier links saw of the module in a file's place, whatever it held then.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Experience {
+    pub is_unused: bool,
+    pub seconds: Option<f64>,
+    /// What the modules that import from it take together.
+    pub importers_seconds: Option<f64>,
+    /// Whether its back end printed anything.
+    pub spoke: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct KnownFile {
+    pub place: Place,
+    /// With where in the file it starts. `None` if the file was too new for that to prove anything.
+    stamp: Option<(Stamp, u64)>,
+    pub outline: Outline,
+    pub experience: Experience,
+}
+
+/// A file's name, in a form that decides how it sorts among others and that an edit leaves alone.
+pub type Place = u64;
+
+/// Reads only the files that are not as `before` has them.
+pub fn of_all(
+    files: &IndexSlice<FileId, [Bitcode]>,
+    before: &[KnownFile],
+    threads: usize,
+) -> Result<IndexVec<FileId, KnownFile>> {
+    let (places, before): (_, HashMap<_, _>) =
+        (places(files), before.iter().map(|known| (known.place, known)).collect());
+    threads::map_each(threads, files, |number, file| {
+        let (place, stamp) = (places[number], (file.slice.file.stamp, file.slice.range.start));
+        let before = before.get(&place).copied();
+        if let Some(known) = before.filter(|known| known.stamp == Some(stamp)) {
+            return Ok(*known);
+        }
+        let stamp = stamp.0.is_settled().then_some(stamp);
+        let bytes = file.slice.read()?;
+        let digest = Digest::of(&bytes);
+        let outline = match before.filter(|known| known.outline.digest == digest) {
+            Some(known) => known.outline,
+            None => Outline::of(&bytes, digest).with_context(|| file.name.clone())?,
+        };
+        let experience = before.map(|known| known.experience).unwrap_or_default();
+        Ok(KnownFile { place, stamp, outline, experience })
+    })
+}
+
+/// A member's identifier ends with its offset, which shifts as its archive changes. That is left
+/// out, and members that it alone could sort are told apart by their rank.
+fn places(files: &IndexSlice<FileId, [Bitcode]>) -> IndexVec<FileId, Place> {
+    let mut sorted: Vec<FileId> = files.indices().collect();
+    sorted.sort_by_key(|&file| files[file].id.as_bytes());
+    let (mut places, mut first, mut rank) = (index_vec![0; files.len()], None::<&[u8]>, 0);
+    for file in sorted {
+        let (id, is_member) = (files[file].id.as_bytes(), files[file].archive.is_some());
+        let is_offset = |byte: &&u8| is_member && (byte.is_ascii_digit() || **byte == b')');
+        let stem = &id[..id.len() - id.iter().rev().take_while(is_offset).count()];
+        let shared = first.filter(|first| stem.starts_with(first) || first.starts_with(stem));
+        rank = shared.map_or(0, |_| rank + 1);
+        first =
+            shared.into_iter().chain([stem]).min_by_key(|stem| stem.len()).filter(|_| is_member);
+        let name = &files[file].name;
+        places[file] = Hasher::new("").bytes(stem).bytes(name).number(rank).finish().prefix();
+    }
+    places
+}

@@ -1,0 +1,210 @@
+//! Decides, from recorded times, whether looking for reuse will pay.
+//!
+//! A search costs about one more link with nothing to compile. It can save the modules that import
+//! from an edited one, and any that relto has met elsewhere.
+
+use anyhow::{Result, anyhow, ensure};
+use foldhash::HashSet;
+use relto_base::digest::{Digest, Hasher};
+use relto_base::os::memory;
+use relto_engine::scheduler::{Reservation, guess_cost};
+use relto_lld::diagnostics::Style;
+use relto_lld::flavour::Flavour;
+use relto_lld::options::Opt;
+use relto_lto::thin::module::FileId;
+
+use super::modules;
+use super::oversized::Oversized;
+use super::private_cache::PrivateCache;
+use crate::link::context::Link;
+use crate::report::passthrough::Passthrough;
+use crate::settings::Backend;
+
+/// In units of a search's cost: the compiling from which one that finds nothing adds under a quarter,
+const WORTH_A_SEARCH: f64 = 3.0;
+/// what it must then stand to save,
+const LEAST_GAIN: f64 = 1.5;
+/// and the compiling from which it hardly shows, in a first link and in a later one. Jobs are then
+/// scheduled, shared with other links, and kept one by one.
+const LONG: [f64; 2] = [8.0, 50.0];
+/// Below this, storing a module's object costs too large a part of compiling it.
+pub const TINY_SECONDS: f64 = 0.04;
+/// So many edited modules stand for all, in asking whether relto has met them.
+const SAMPLE: usize = 8;
+
+pub enum Route {
+    /// lld goes by its own keys, and compiles on these cores.
+    Direct(Reservation),
+    /// relto plants what it finds. lld compiles the rest on these cores, or with none relto does.
+    Search(Option<Reservation>),
+}
+
+pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
+    let Link { linker, exec, .. } = link;
+    let (outlook, threads) = (Outlook::of(link, private), exec.limits.local_jobs);
+    let can_search = linker
+        .toolchain
+        .release
+        .is_some_and(|release| linker.command.flavour != Flavour::Wasm || release.indexes_wasm);
+    let must_search =
+        !suits_lld_s_key(link) || private.files.iter().any(|file| !file.outline.suits_lld_s_key);
+    let has_side_files = linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
+    let reason = || anyhow!("split DWARF and remarks files are left to lld, except on ELF");
+    ensure!(
+        !has_side_files || linker.command.flavour == Flavour::Elf,
+        Passthrough::Option(reason())
+    );
+    if !can_search {
+        let reason =
+            anyhow!("its cache key does not cover this link, and relto cannot see its imports");
+        ensure!(!must_search && exec.distributor.is_none(), Passthrough::Toolchain(reason));
+        return Ok(Route::Direct(outlook.kept(Reservation::take(threads))));
+    }
+
+    let in_searches = |seconds: f64| seconds / outlook.search_seconds;
+    let work = in_searches(outlook.wall(outlook.edited_seconds + outlook.importers_seconds));
+    let is_tiny = outlook.edited_seconds < TINY_SECONDS * outlook.edited.len() as f64;
+    let is_long = work >= LONG[usize::from(!private.is_first_link)];
+    if has_side_files || needs_scheduler(link, private, &outlook) || is_long && !is_tiny {
+        return Ok(Route::Search(None));
+    }
+    let cores = Reservation::take(threads);
+    let is_starved =
+        cores.count() == 0 && work >= WORTH_A_SEARCH || cores.count() < threads && is_long;
+    if is_starved || link.is_eager && private.is_first_link {
+        return Ok(Route::Search(None));
+    }
+    let gain = || {
+        let met = outlook.edited_seconds * outlook.share_met(link, private);
+        in_searches((outlook.importers_seconds + met) / threads as f64)
+    };
+    if link.is_eager
+        || must_search
+        || !private.lasts
+        || work >= WORTH_A_SEARCH && gain() >= LEAST_GAIN
+    {
+        // What lld compiles with its warnings hidden could not be stored.
+        let is_heard = !Style::of(linker.command).warnings_are_hidden;
+        return Ok(Route::Search(is_heard.then_some(cores)));
+    }
+    outlook.sample(private).for_each(|digest| exec.cache.put(&met_key(&digest), &[]));
+    Ok(Route::Direct(outlook.kept(cores)))
+}
+
+/// Whether the options leave lld's entries good for another link.
+pub fn suits_lld_s_key(link: Link) -> bool {
+    let has_side_files = link.linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
+    !has_side_files
+        && !link.config.reads_module_name()
+        && !link.config.keeps_objects
+        && !link.linker.command.keeps_temporaries()
+}
+
+/// Whether the link asks for something that lld's own threads cannot give.
+fn needs_scheduler(link: Link, private: &PrivateCache, outlook: &Outlook) -> bool {
+    let Link { inputs, exec, .. } = link;
+    let peak = |&file: &FileId| guess_cost(inputs.bitcode[file].slice.size()).peak_bytes;
+    let mut peaks: Vec<u64> = outlook.edited.iter().map(peak).collect();
+    peaks.sort_unstable();
+    let is_tight =
+        || peaks.iter().rev().take(exec.limits.local_jobs).sum::<u64>() > memory::available();
+    exec.shared_cache.is_some()
+        || exec.distributor.is_some()
+        || exec.limits.memory.is_some()
+        || link.backend != Backend::Auto
+        || Oversized::choose(&inputs.bitcode, link.partitions).extra_objects().is_some()
+        || private.note.has_untraced_messages
+        || outlook.edited.iter().any(|&file| private.files[file].experience.spoke)
+        || peaks.len() > 1 && is_tight()
+}
+
+/// What a link is likely to compile.
+struct Outlook {
+    /// Those of which lld's cache has no entry at all.
+    edited: Vec<FileId>,
+    edited_seconds: f64,
+    longest_seconds: f64,
+    importers_seconds: f64,
+    search_seconds: f64,
+    threads: usize,
+}
+
+impl Outlook {
+    fn of(link: Link, private: &PrivateCache) -> Self {
+        let (files, note) = (&private.files, &private.note);
+        let seconds = |file: FileId| {
+            let guess = || guess_cost(link.inputs.bitcode[file].slice.size()).seconds;
+            files[file].experience.seconds.unwrap_or_else(guess)
+        };
+        let covered: HashSet<Digest> = note.entries.values().map(|entry| entry.content).collect();
+        let linked = files.indices().filter(|&file| {
+            files[file].outline.hash.is_some() && !files[file].experience.is_unused
+        });
+        let (others, edited): (Vec<_>, Vec<_>) =
+            linked.partition(|&file| covered.contains(&files[file].outline.digest));
+        let importers = |&file: &FileId| {
+            let experience = files[file].experience;
+            let is_new = experience.seconds.is_none();
+            experience.importers_seconds.unwrap_or(if is_new { 0.0 } else { note.waste_seconds })
+        };
+        let all_others: f64 = others.into_iter().map(seconds).sum();
+        Self {
+            edited_seconds: edited.iter().copied().map(seconds).sum(),
+            longest_seconds: edited.iter().copied().map(seconds).fold(0.0, f64::max),
+            importers_seconds: edited.iter().map(importers).sum::<f64>().min(all_others),
+            search_seconds: search_seconds(link, private),
+            threads: link.exec.limits.local_jobs,
+            edited,
+        }
+    }
+
+    fn wall(&self, seconds: f64) -> f64 {
+        (seconds / self.threads as f64).max(self.longest_seconds)
+    }
+
+    /// The same content gives the same sample, whatever link it is in.
+    fn sample(&self, private: &PrivateCache) -> impl ExactSizeIterator<Item = Digest> + use<> {
+        let mut digests: Vec<_> =
+            self.edited.iter().map(|&file| private.files[file].outline.digest).collect();
+        digests.sort_unstable();
+        digests.into_iter().take(SAMPLE)
+    }
+
+    /// Of the edited modules, the part that an earlier link of any output has had.
+    fn share_met(&self, link: Link, private: &PrivateCache) -> f64 {
+        let (cache, sample) = (link.exec.cache, self.sample(private));
+        let count = sample.len().max(1);
+        let is_met = |digest: &Digest| {
+            cache.has(&met_key(digest)) || cache.has(&modules::fingerprint_key(digest))
+        };
+        sample.filter(is_met).count() as f64 / count as f64
+    }
+
+    /// lld gets a thread for each of `cores`, but those that it will hardly use stay free for others.
+    fn kept(&self, mut cores: Reservation) -> Reservation {
+        if self.importers_seconds == 0.0 {
+            cores.keep(self.edited.len().max(1));
+        }
+        cores
+    }
+}
+
+pub fn search_seconds(link: Link, private: &PrivateCache) -> f64 {
+    const START: f64 = 0.06;
+    const PER_MODULE: f64 = 0.000_15;
+    const BYTES_PER_SECOND: f64 = 80e6;
+    private.note.search_seconds.unwrap_or_else(|| {
+        let each = link.inputs.bitcode.iter().zip(&private.files).map(|(file, known)| {
+            match known.outline.hash {
+                Some(_) => PER_MODULE + file.slice.size() as f64 / BYTES_PER_SECOND,
+                // Each pass repeats the Full LTO part.
+                None => guess_cost(file.slice.size()).seconds,
+            }
+        });
+        START + each.sum::<f64>()
+    })
+}
+
+fn met_key(content: &Digest) -> Digest {
+    Hasher::new("met").digest(content).finish()
+}

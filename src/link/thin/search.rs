@@ -1,0 +1,208 @@
+//! The route that looks for reuse: side passes tell what lld will ask for, and relto plants what
+//! its own keys find, or its own jobs make.
+
+use std::sync::Mutex;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use foldhash::HashSet;
+use relto_base::os::files;
+use relto_base::paths::joined;
+use relto_base::threads::{self, lock};
+use relto_base::trace::phase;
+use relto_engine::job::JobId;
+use relto_engine::scheduler::Reservation;
+use relto_lld::handoff::{Placeholders, RealLink, Survey};
+use relto_lld::names::{Names, Patterns};
+use relto_lld::options::Opt;
+use relto_lto::thin::module::FileId;
+
+use super::clang::Clang;
+use super::executor::ThinExecutor;
+use super::modules::Modules;
+use super::oversized::Oversized;
+use super::plan::{Plan, Planned};
+use super::private_cache::{PrivateCache, Sick};
+use super::results::Results;
+use super::{learning, route, watched};
+use crate::link::context::Link;
+use crate::link::jobs::log::JobLog;
+use crate::link::partitions::{self, Generator, Splitter};
+use crate::link::record::Record;
+use crate::report::line::Mode;
+use crate::report::passthrough::Passthrough;
+
+/// lld compiles what is missing on `cores`. With none, relto's scheduler does.
+pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) -> Result<Record> {
+    let Link { linker, inputs, config, stamps, key_base, journal, exec, partitions, .. } = link;
+    let (command, output, threads) =
+        (linker.command, linker.command.output(), exec.limits.local_jobs);
+    let digests = private.files.iter().map(|file| file.outline.digest);
+    let modules = Modules::with_digests(&inputs.bitcode, exec.cache, digests);
+    let oversized = Oversized::choose(&inputs.bitcode, partitions);
+    let placeholders = match oversized.extra_objects() {
+        Some((count, like)) => Placeholders::new(linker.scratch, &inputs.bitcode[like], count)?,
+        None => Placeholders::default(),
+    };
+
+    // lld resolves symbols and decides the imports.
+    let start = Instant::now();
+    let plan = survey(link, private, &placeholders)?;
+    ensure!(!plan.modules.is_empty(), Passthrough::NothingLinked("ThinLTO module"));
+    private.note.search_seconds = Some(start.elapsed().as_secs_f64());
+    private.note.preamble = plan.survey.preamble.clone();
+
+    // Each module that lld's cache lacks becomes a job, keyed on what it imports.
+    let can_last = |module: &Planned| {
+        let suits = |&file: &FileId| private.files[file].outline.suits_lld_s_key;
+        route::suits_lld_s_key(link)
+            && module.files.iter().all(suits)
+            && !oversized.has(module.file())
+    };
+    let mut results = Results::start(&plan, plan.modules.iter().map(can_last).collect(), private)?;
+    let clang = Clang { linker, config, has_distributor: exec.distributor.is_some() };
+    let (work, jobs) = phase("keys", || {
+        let open = results
+            .open()
+            .filter(|&at| plan.modules[at].entry.is_some() && !command.keeps_temporaries());
+        let mut work = plan.work(open.collect(), &modules, threads)?;
+        work.stops_early = oversized.jobs_to_split(&work.tasks, clang);
+        let jobs = modules.jobs(&work.tasks, plan.keys(link, &work, threads), journal);
+        anyhow::Ok((work, jobs))
+    })?;
+
+    // Their objects come from a cache or a back end. Only lld's own back ends show in its trace.
+    let planter = Planter { private, planted: Mutex::default() };
+    let plant =
+        |job: JobId, object: &[u8]| planter.plant(&plan.modules[work.positions[job]].entry, object);
+    let executor = ThinExecutor {
+        clang,
+        stamps,
+        backend: link.backend,
+        modules: &modules,
+        plan: &plan,
+        work: &work,
+    };
+    let leaves_misses =
+        cores.is_some() || command.has(Opt::TimeTrace) && work.stops_early.is_empty();
+    let (outcomes, optimised) = executor.compile_all(&exec, &jobs, leaves_misses, &plant)?;
+    results.add(&work, &jobs, outcomes);
+
+    // An oversized module's job stopped after the optimiser. Its code is generated in partitions.
+    let (mut names, mut parts) = (Names::default(), JobLog::new(journal));
+    let splitter = Splitter { linker, inputs, config, partitions, key_base, threads };
+    let split = oversized.split(&splitter, &work.tasks, optimised, &mut names, &mut parts)?;
+    let generator = Generator { linker, config, stamps, partitions: &split.partitions };
+    let generated = generator.generate(&exec, key_base, &mut parts)?;
+    let verdict = results.verdict(&parts.verdict);
+    let failure = verdict.failure(command, &plan.survey.preamble);
+    if failure.is_none() {
+        let (extra, real_names) = split.deliver(generated.objects, output, &plant)?;
+        placeholders.name(
+            output,
+            &Patterns::new(&inputs.script_patterns),
+            &real_names,
+            &mut names,
+        )?;
+        let objects = extra.into_iter().chain(std::iter::repeat(Vec::new()));
+        for (entry, object) in plan.placeholders.iter().zip(objects) {
+            planter.plant(&Some(entry.clone()), &object)?;
+        }
+    }
+
+    // lld links, and what the back ends said is printed as if they had been its own.
+    let folder = private.folder.path().to_owned();
+    let (exit_code, printed) = match failure {
+        Some(printed) => (1, printed),
+        None => {
+            let args =
+                [command.words_without(&[]), placeholders.args(command), link.extra_args.into()]
+                    .concat();
+            let cache = (!command.keeps_temporaries()).then_some(&*folder);
+            let real = RealLink {
+                linker,
+                args,
+                cache,
+                jobs: cores.as_ref().map_or(threads, Reservation::count),
+            };
+            let beside = || {
+                plan.survey.clear();
+                learning::store_earlier(link, &plan, &results, private, &modules)
+            };
+            let (watched, stored) = watched::run(&real, private, stamps, cores.as_ref(), beside)?;
+            drop(cores);
+            results.add_lld_s(link, private, &watched, real.jobs);
+            private.note.messages = watched.messages;
+            private.note.has_untraced_messages = !watched.were_silent;
+            phase("entries", || {
+                learning::store_new(link, &work, &jobs, &results, private, &watched)
+            });
+            results.keep(link, private, stored);
+            fill_objects(link, &plan, private)?;
+            watched.ended.conclude(command, &names, &plan.survey.preamble, &verdict.diagnostics)?
+        }
+    };
+    partitions::restore_names(output, &generated.old_names, exit_code)?;
+
+    let mut log =
+        results.into_log(link, private, |job| modules.changed_import(&work.tasks[job], journal));
+    log.jobs.extend(parts.jobs);
+    log.kept_together = parts.kept_together;
+    let mut record = Record::new(Mode::Thin, output, log, modules.extracted(), exit_code);
+    (record.printed, record.names) = (printed, names);
+    record.report.lld_cache = command.records_itself().then(|| folder.display().to_string());
+    Ok(record)
+}
+
+fn survey(link: Link, private: &PrivateCache, placeholders: &Placeholders) -> Result<Plan> {
+    /// With these, a side pass would write files where the real link does.
+    const SIDE_FILES: &[Opt] = &[Opt::SaveTemps, Opt::OptRemarksFilename];
+    let Link { linker, inputs, stamps, journal, exec, .. } = link;
+    // The shards together tell all that the index does, unless it has summaries of Full LTO modules.
+    let needs_index = linker.command.has(Opt::UnifiedLto)
+        || private.files.iter().any(|file| file.outline.has_full_summary);
+    let args = |dropped: &[Opt]| {
+        [linker.side_args(&[SIDE_FILES, dropped].concat()), placeholders.args(linker.command)]
+            .concat()
+    };
+    phase("thin link", || {
+        let survey = thread::scope(|scope| {
+            let helper = scope.spawn(|| (private.check_live(), journal.past()));
+            let survey = Survey::take(linker, inputs, &args, needs_index, exec.limits.local_jobs);
+            threads::join(helper);
+            survey
+        });
+        // lld has read its inputs by now, and relto must be looking at the same ones.
+        stamps.check_all()?;
+        Plan::read(link, survey?, &private.files, placeholders, needs_index)
+    })
+}
+
+struct Planter<'a> {
+    private: &'a PrivateCache,
+    /// Equal modules share an entry.
+    planted: Mutex<HashSet<String>>,
+}
+
+impl Planter<'_> {
+    fn plant(&self, entry: &Option<String>, object: &[u8]) -> Result<()> {
+        let new = entry.as_ref().filter(|&entry| lock(&self.planted).insert(entry.clone()));
+        Ok(new
+            .map_or(Ok(()), |entry| self.private.folder.put(entry, object))
+            .map_err(Sick::Folder)?)
+    }
+}
+
+/// With a cache, lld leaves the files of `--lto-obj-path` empty.
+fn fill_objects(link: Link, plan: &Plan, private: &PrivateCache) -> Result<()> {
+    let Some(start) = link.linker.command.path(Opt::LtoObjPath) else { return Ok(()) };
+    for Planned { number, entry, .. } in &plan.modules {
+        let path = std::path::PathBuf::from(joined(start, number.to_string()));
+        let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
+        let object =
+            entry.as_ref().filter(|_| is_empty).and_then(|entry| private.folder.get(entry));
+        object.map_or(Ok(()), |object| files::write(&path, &object))?;
+    }
+    Ok(())
+}
