@@ -15,8 +15,8 @@ from bench.process import BenchError
 
 from .campaign import Campaign
 from .config import draw
-from .features import ALL
-from .toolchain import PACKAGE, Toolchain
+from .features import ALL, RELEASES
+from .toolchain import PACKAGE, Toolchain, releases
 from .workspace import Workspace
 
 MEMORY_FOLDER = Path("/dev/shm")
@@ -33,6 +33,14 @@ def parse() -> argparse.Namespace:
     add("--series", type=int, help="run only this series of the seed")
     add("--steps", type=int, default=24, help="the most versions of one program (24)")
     add("--relto", type=Path, help="the binary (a release build of this checkout)")
+    add(
+        "--llvm",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="the bin folder of a release to draw; repeat it for more (LLVM 22)",
+    )
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="series at once (cores)")
     for name, text in (("--only", "always draw it"), ("--without", "never draw it")):
         add(name, action="append", default=[], choices=ALL, metavar="FEATURE", help=text)
@@ -51,6 +59,8 @@ def parse() -> argparse.Namespace:
         parser.error("--env takes NAME=VALUE")
     if options.relto and not (options.relto.is_file() and os.access(options.relto, os.X_OK)):
         parser.error(f"{options.relto} is not a program")
+    options.releases = releases(options.llvm)
+    options.without += [each.name for each in RELEASES if each.name not in options.releases]
     try:
         draw(random.Random(0), options.only, options.without)
     except ValueError as error:
@@ -70,9 +80,9 @@ def main() -> int:
     # So that `timeout` also gets a summary, and leaves no scratch folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     relto = (options.relto or build_relto()).absolute()
-    variables = {"RELTO_EAGER": "1", **dict(each.split("=", 1) for each in options.env)}
+    variables = dict(each.split("=", 1) for each in options.env)
     with tempfile.TemporaryDirectory(prefix="relto-differential-", dir=scratch_folder()) as root:
-        toolchain = Toolchain(Path(root, "tools"), needs_rust="rust" not in options.without)
+        toolchain = Toolchain(Path(root, "tools"), options.releases, "rust" not in options.without)
         campaign = Campaign(options)
         with ThreadPoolExecutor(options.jobs) as pool:
             jobs = [

@@ -12,11 +12,13 @@ from random import Random
 
 from .config import draw
 from .edits import Editor
-from .features import AXES
+from .features import ALL, AXES
+from .flavours import FLAVOURS
 from .generate import Generator
 from .save import save
 from .series import Case, Failure, Tally, play
 from .shrink import Shrinker
+from .steps import Stepper
 from .workspace import Workspace
 
 PROGRESS_SECONDS = 60
@@ -40,8 +42,9 @@ class Campaign:
         config = draw(random, self.options.only, self.options.without)
         # Without the import key, new programs teach more than further edits.
         is_brief = config.tags & {"partitions", "full", "cfi", "split-dwarf", "cs-profile"}
-        length = min(self.options.steps, 4) if is_brief else self.options.steps
-        return Case(config, Editor(Generator(random, config)).series(length))
+        brief = 8 if "replay" in config else 4
+        length = min(self.options.steps, brief) if is_brief else self.options.steps
+        return Case(config, Stepper(Editor(Generator(random, config))).series(length))
 
     @property
     def gave_up(self) -> bool:
@@ -77,6 +80,7 @@ class Campaign:
         with self.lock:
             self.tallies = [other for other in self.tallies if other is not tally]
             self.total.counts += tally.counts
+            self.total.routes += tally.routes
             self.total.left_out += tally.left_out
             self.by_feature.update(dict.fromkeys(case.config.tags, tally.counts["compared"]))
             self.fruitless = 0 if tally.counts["compared"] else self.fruitless + 1
@@ -98,8 +102,8 @@ class Campaign:
             if self.failures >= options.failures:
                 self.stop.set()
         print(
-            f"FAILED after {self.compared()} links: {title}, step {len(failure.case.steps)} "
-            f"({failure.case.config}): {failure.difference}",
+            f"FAILED after {self.compared()} links: {title}, step {len(failure.case.steps)}, "
+            f"{failure.case.steps[-1].name} ({failure.case.config}): {failure.difference}",
             flush=True,
         )
         folder = options.out / f"{options.seed}-{number}"
@@ -113,13 +117,22 @@ class Campaign:
                 lambda: time.monotonic() < deadline and not self.interrupted.is_set(),
             ).shrink()
             save(failure, folder, title, workspace.toolchain, workspace.variables)
-            last = failure.case.steps[-1]
+            last = failure.case.steps[-1].program
             print(
                 f"  shrunk to {len(failure.case.steps)} steps, {len(last.units)} modules and "
                 f"{len(list(last.definitions()))} definitions ({failure.case.config}): "
                 f"{failure.difference}"
             )
         print(f"  saved as {folder}", flush=True)
+
+    def route_table(self) -> list[str]:
+        counts = self.total.routes
+        routes = sorted({route for _, route in counts})
+        # Flavours and releases come first, and then the kinds of step.
+        groups = sorted({g for g, _ in counts}, key=lambda g: (g not in FLAVOURS, g not in ALL, g))
+        rows = [("links by route:", *routes)]
+        rows += [(f"  {group}", *(str(counts[group, r]) for r in routes)) for group in groups]
+        return [f"{name:<24}" + "".join(f"{cell:>8}" for cell in cells) for name, *cells in rows]
 
     def summary(self) -> str:
         counts = self.total.counts
@@ -135,6 +148,7 @@ class Campaign:
             *(f"  {n} {why[:200]}" for why, n in self.total.left_out.most_common(12)),
             f"{time.monotonic() - self.start:.0f} s, "
             f"{cpu / max(counts['compared'], 1):.2f} s of CPU a link",
+            *self.route_table(),
             "links by feature:",
         ]
         for _, axis in AXES:

@@ -46,9 +46,15 @@ def in_bytes(expected: Outcome, got: Outcome) -> Difference | None:
         return Difference("files", " ".join(sorted(expected.files.keys() ^ got.files.keys())))
     for name, content in expected.files.items():
         if content != got.files[name]:
-            sections = elf.differing_sections(content, got.files[name])
-            return Difference("bytes", f"{name} differs in {' '.join(sections)}")
+            return Difference("bytes", f"{name} differs {where(content, got.files[name])}")
     return None
+
+
+def where(one: bytes, other: bytes) -> str:
+    if one.startswith(elf.MAGIC):
+        return f"in {' '.join(elf.differing_sections(one, other))}"
+    first = next(n for n, (a, b) in enumerate(zip_longest(one, other)) if a != b)
+    return f"from byte {first} on"
 
 
 def in_behaviour(expected: Outcome, got: Outcome) -> Difference | None:

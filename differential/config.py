@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from .features import AXES, Feature
+from .features import AXES, NEEDED, RELEASES, Feature
+from .flavours import FLAVOURS, Flavour
 from .model import holds
 
 HOST = {"x86_64": "x86-64", "aarch64": "aarch64"}.get(platform.machine(), "")
@@ -19,8 +20,15 @@ class Config:
 
     @cached_property
     def tags(self) -> frozenset[str]:
-        """The features' names; `host` for this machine's target; `runs` if the program is run."""
+        """The features' names, and what follows from them.
+
+        `host` is for this machine's target, `runs` for a program that is run, and `since-N` for
+        each release up to the one drawn.
+        """
         tags = {feature.name for feature in self.features}
+        for index, release in enumerate(RELEASES):
+            if release.name in tags:
+                tags |= {each.name.replace("lld", "since") for each in RELEASES[: index + 1]}
         if HOST in tags:
             tags |= {"host", "runs"} if "partitions" in tags else {"host"}
         return frozenset(tags)
@@ -32,6 +40,14 @@ class Config:
         return " ".join(feature.name for feature in self.features)
 
     @property
+    def release(self) -> str:
+        return next(release.name for release in RELEASES if release.name in self)
+
+    @property
+    def flavour(self) -> Flavour:
+        return next(flavour for name, flavour in FLAVOURS.items() if name in self)
+
+    @property
     def compile_flags(self) -> list[str]:
         return [flag for feature in self.features for flag in feature.compile.split()]
 
@@ -41,7 +57,7 @@ class Config:
 
     @property
     def link_flags(self) -> list[str]:
-        return [flag for feature in self.features for flag in feature.link.split()]
+        return [flag for feature in self.features for flag in self.flavour.spell(feature.link)]
 
     @property
     def variables(self) -> dict[str, str]:
@@ -61,6 +77,7 @@ def draw(random: Random, only: Collection[str], without: Collection[str]) -> Con
                 config = Config((*config.features, chosen)) if chosen else config
         # Names on one axis are alternatives.
         wishes = ({feature.name for feature in axis} & set(only) for _, axis in AXES)
-        if all(names & config.tags for names in wishes if names):
+        is_whole = all(set(axis) & set(config.features) for axis in NEEDED)
+        if is_whole and all(names & config.tags for names in wishes if names):
             return config
     raise ValueError(f"no configuration has {' and '.join(only)}")

@@ -15,12 +15,20 @@ class Editor:
     def __init__(self, generator: Generator) -> None:
         self.generator, self.random = generator, generator.random
         self.history = [generator.program()]
+        self.habits = self.draw_habits()
 
     @property
     def program(self) -> Program:
         return self.history[-1]
 
-    def series(self, length: int) -> tuple[Program, ...]:
+    def edit(self) -> None:
+        edited = self.program
+        while edited == self.program:
+            edited = self.random.choices(list(self.habits), list(self.habits.values()))[0]()
+        self.history.append(edited)
+
+    def draw_habits(self) -> dict[Callable[[], Program], float]:
+        """The weights of the edits, which differ from series to series."""
         edits: dict[Callable[[], Program], float] = {
             self.add_term: 16,
             self.name_a_variable: 8,
@@ -45,13 +53,7 @@ class Editor:
             self.swap_modules: 1,
             self.undo: 3,
         }
-        # Each series has habits of its own.
-        weights = [weight * self.random.choice((0.3, 1, 1, 3)) for weight in edits.values()]
-        while len(self.history) < length:
-            edited = self.random.choices(list(edits), weights)[0]()
-            if edited != self.program:
-                self.history.append(edited)
-        return tuple(self.history)
+        return {edit: n * self.random.choice((0.3, 1, 1, 3)) for edit, n in edits.items()}
 
     def wanted(self) -> set[int]:
         """The definitions that other modules use."""
@@ -226,12 +228,19 @@ class Editor:
         _, old = self.pick_body()
         return self.program.with_definition(replace(old, heat=self.random.choice((0, 1, 9999))))
 
+    def add_module(self) -> Program:
+        header, *units = self.program.modules
+        new = self.generator.module(f"m{len(units)}", self.random.choice(self.generator.languages))
+        program = Program((header, *self.inserted(tuple(units), new)))
+        for each in new.definitions:
+            program = program.with_definition(self.generator.with_body(program, new, each))
+        return program
+
     def swap_modules(self) -> Program:
         header, *units = self.program.modules
         return Program((header, *self.moved(tuple(units))))
 
     def undo(self) -> Program:
         """Takes one module back, so that old objects meet new ones."""
-        name = self.random.choice(self.program.units).name
         earlier = self.random.choice(self.history[-6:])
-        return self.program.with_module(next(old for old in earlier.units if old.name == name))
+        return self.program.with_module(self.random.choice(earlier.units))

@@ -2,6 +2,7 @@
 
 import struct
 
+MAGIC = b"\x7fELF"
 NO_BITS = 8
 
 

@@ -3,7 +3,7 @@
 Weights favour links in which the import key is on, since the exact key has little to miss.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .kinds import IN_MODULES
 from .model import Kind
@@ -24,13 +24,21 @@ F = Feature
 GPU = "-mcpu=gfx90a -nogpulib -fvisibility=protected -fno-exceptions -fno-rtti"
 CFI = "-fvisibility=hidden -fno-sanitize-ignorelist -fsanitize=cfi-icall,cfi-vcall"
 CS_PROFILE = "--lto-cs-profile-generate --lto-cs-profile-file=raw"
+RELEASES = (F("lld-18", 2), F("lld-19", 3), F("lld-20", 1), F("lld-21", 1), F("lld-22", 4))
+FLAVOURS = (
+    F("elf", 60),
+    F("coff", 10),
+    F("mingw", 10),
+    F("mach-o", 10),
+    F("wasm", 10),
+)
 MODES = (
     F("thin", 84),
     F("mixed", 3),
     F("full", 3, "-flto=full"),
-    F("partitions", 24, "-flto=full"),
+    F("partitions", 24, "-flto=full", needs="elf"),
 )
-TARGETS = (
+ELF_TARGETS = (
     F("x86-64", 68, "--target=x86_64-linux-gnu"),
     F("aarch64", 10, "--target=aarch64-linux-gnu"),
     F("riscv", 5, "--target=riscv64-linux-gnu"),
@@ -39,12 +47,23 @@ TARGETS = (
     F("i386", 2, "--target=i686-linux-gnu"),
     F("amdgpu", 8, f"--target=amdgcn-amd-amdhsa {GPU}", "-shared -plugin-opt=mcpu=gfx90a"),
 )
+TARGETS = (
+    *(replace(target, needs="elf") for target in ELF_TARGETS),
+    # Guards would need the runtime's thread-local variables, which cannot stay undefined.
+    F("coff-x86-64", 1, "--target=x86_64-pc-windows-msvc -fno-threadsafe-statics", needs="coff"),
+    F("mingw-x86-64", 1, "--target=x86_64-w64-windows-gnu", "-m i386pep", needs="mingw"),
+    F("mach-o-arm64", 2, "--target=arm64-apple-macos12", "-arch arm64", needs="mach-o"),
+    F("mach-o-x86-64", 1, "--target=x86_64-apple-macos12", "-arch x86_64", needs="mach-o"),
+    F("wasm32", 1, "--target=wasm32 -fno-pic", needs="wasm"),
+)
 LANGUAGES = (
     F("only-c", 45),
     F("only-c++", 28),
     F("c-and-c++", 17),
-    F("rust", 15, needs="thin x86-64 host"),
+    F("rust", 15, needs="thin x86-64 host lld-22"),
 )
+# No configuration is without one of each.
+NEEDED = (RELEASES, FLAVOURS, MODES, TARGETS, LANGUAGES)
 
 # Kinds whose faults need several definitions to meet, which chance alone seldom arranges.
 FAVOURED = {"address": 6, "literal-address": 4, "specialisation": 25, "opaque": 5, "section": 3}
@@ -67,18 +86,21 @@ def theme(kind: Kind) -> Feature:
 
 # Each axis has the weight of drawing nothing from it.
 AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
+    (0, RELEASES),
+    (0, FLAVOURS),
     (0, MODES),
     (0, TARGETS),
     (0, LANGUAGES),
     (
         0,
         (
-            F("pic", 45, link="-pie", needs="!amdgpu"),
-            F("pie", 15, "-fPIE", "-pie", "-Crelocation-model=pie", needs="!amdgpu"),
-            F("no-pic", 10, "-fno-pic", rust="-Crelocation-model=static", needs="!amdgpu"),
-            F("shared", 25, link="-shared"),
-            F("no-interposition", 5, "-fno-semantic-interposition", "-shared", needs="!amdgpu"),
-            F("relocatable", 2, link="-r", needs="!amdgpu !partitions"),
+            F("pic", 45, link="-pie", needs="elf !amdgpu"),
+            F("pie", 15, "-fPIE", "-pie", "-Crelocation-model=pie", needs="elf !amdgpu"),
+            F("no-pic", 10, "-fno-pic", rust="-Crelocation-model=static", needs="elf !amdgpu"),
+            F("executable", 45, needs="!elf"),
+            F("shared", 25, link="-shared", needs="!wasm"),
+            F("no-interposition", 5, "-fno-semantic-interposition", "-shared", needs="elf !amdgpu"),
+            F("relocatable", 2, link="-r", needs="elf !amdgpu !partitions"),
         ),
     ),
     (
@@ -91,9 +113,9 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("dwarf-4", 4, "-gdwarf-4", rust="-g"),
             F("standalone-debug", 3, "-g -fstandalone-debug -fno-eliminate-unused-debug-types"),
             F("macros", 1, "-g -fdebug-macro"),
-            F("embed-source", 1, "-g -gembed-source"),
-            F("type-units", 2, "-g", "-mllvm -generate-type-units", needs="!amdgpu"),
-            F("lldb", 2, "-g -glldb -gpubnames", "-plugin-opt=-debugger-tune=lldb"),
+            F("embed-source", 1, "-gdwarf-5 -gembed-source"),
+            F("type-units", 2, "-g", "-mllvm -generate-type-units", needs="elf !amdgpu"),
+            F("lldb", 2, "-g -glldb -gpubnames", "-plugin-opt=-debugger-tune=lldb", needs="elf"),
             F(
                 "split-dwarf",
                 2,
@@ -142,7 +164,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
                 "alloc-token",
                 1,
                 "-fsanitize=alloc-token -Xclang -falloc-token-mode=random",
-                needs="x86-64 !partitions",
+                needs="x86-64 !partitions since-22",
             ),
             F("kcfi", 1, "-fsanitize=kcfi", needs="x86-64|aarch64 !partitions !rust"),
             F("cfi", 3, CFI, needs="x86-64|aarch64 !rust !runs"),
@@ -151,7 +173,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
                 3,
                 "-fwhole-program-vtables",
                 "--lto-whole-program-visibility",
-                needs="only-c++ !amdgpu",
+                needs="elf only-c++ !amdgpu",
             ),
             F(
                 "coverage",
@@ -159,14 +181,14 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
                 "-fsanitize-coverage=trace-pc-guard,pc-table",
                 needs="x86-64 !partitions",
             ),
-            F("profile-generate", 1.5, "-fprofile-generate", needs="!amdgpu !partitions"),
+            F("profile-generate", 1.5, "-fprofile-generate", needs="elf !amdgpu !partitions"),
             F("cs-profile", 0.5, "-fcs-profile-generate", CS_PROFILE, needs="x86-64 !partitions"),
             F(
                 "sample-profile",
                 2,
                 "-gline-tables-only -fprofile-sample-use=compile.prof",
                 "--lto-sample-profile=link.prof -z keep-text-section-prefix",
-                needs="!amdgpu",
+                needs="elf !amdgpu",
             ),
             F("hooks", 12, "-finstrument-functions-after-inlining", needs="runs"),
             F("trap-function", 8, "-ftrap-function=panic", needs="runs"),
@@ -177,13 +199,19 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
         70,
         (
             F("hidden", 6, "-fvisibility=hidden", needs="!amdgpu"),
-            F("protected", 3, "-fvisibility=protected"),
+            F("protected", 3, "-fvisibility=protected", needs="elf"),
             F("value-names", 4, "-fno-discard-value-names"),
             F("unique-names", 2, "-funique-internal-linkage-names", needs="only-c++"),
             F("merge-constants", 2, "-fmerge-all-constants"),
             F("cf-protection", 4, "-fcf-protection", needs="x86-64 !rust"),
             F("branch-protection", 10, "-mbranch-protection=standard", needs="aarch64"),
-            F("emulated-tls", 1, "-femulated-tls", "-plugin-opt=-emulated-tls", needs="!amdgpu"),
+            F(
+                "emulated-tls",
+                1,
+                "-femulated-tls",
+                "-plugin-opt=-emulated-tls",
+                needs="elf !amdgpu",
+            ),
             F("coroutines", 8, "-std=c++20", needs="only-c++ !amdgpu"),
             F("no-warnings", 250, link="-w", needs="amdgpu"),
             F("warnings", 2, needs="!amdgpu"),
@@ -197,14 +225,17 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("outliner", 3, link="-mllvm -enable-machine-outliner", needs="aarch64|riscv"),
             F("block-sections", 1, link="--lto-basic-block-sections=all", needs="x86-64"),
             F("gc-sections", 5, link="--gc-sections --icf=safe", needs="!relocatable"),
-            F("export-dynamic", 5, link="--export-dynamic", needs="!relocatable"),
-            F("versions", 8, link="--version-script=versions", needs="!relocatable !amdgpu"),
+            F("export-dynamic", 5, link="--export-dynamic", needs="!relocatable !coff !mingw"),
+            F("versions", 8, link="--version-script=versions", needs="elf !relocatable !amdgpu"),
         ),
     ),
     # Otherwise most edits move the lines of what is imported, and so miss under -g.
     (40, (F("pinned-lines", 60),)),
     (35, tuple(map(theme, IN_MODULES))),
-    (85, (F("archive", 7), F("thin-archive", 3), F("start-lib", 4))),
+    (85, (F("archive", 7), F("thin-archive", 3), F("start-lib", 4, needs="!mingw !wasm"))),
+    (60, (F("replay", 40),)),
+    (90, (F("patient", 10, needs="replay"),)),
+    (0, (F("eager", 1, variable="RELTO_EAGER=1"), F("lazy", 1))),
     (
         0,
         (
@@ -231,15 +262,16 @@ MODULE_FLAGS = (
         for flag in (
             *["-gsimple-template-names", "-gline-tables-only", "-gdwarf-4", "-g0"] * 3,
             *["-gline-directives-only", "-fstandalone-debug", "-gno-column-info", "-gpubnames"],
-            *["-fdebug-info-for-profiling", "-gno-key-instructions"],
+            *["-fdebug-info-for-profiling"],
         )
     ),
+    ("-gno-key-instructions", "mixed-debug since-21"),
     *[("-gsimple-template-names", "mixed-names")] * 30,
     ("-gdwarf-4", "g"),
     ("-O1", ""),
     ("-Os", ""),
     ("-fno-ident", ""),
-    ("-frecord-command-line", "!amdgpu"),
+    ("-frecord-command-line", "elf !amdgpu"),
     ("-fno-plt", "x86-64"),
     *[("-fcf-protection=none", "cf-protection")] * 10,
     ("-fcf-protection", "x86-64"),
@@ -249,7 +281,7 @@ MODULE_FLAGS = (
     ("-fno-strict-aliasing", ""),
     ("-fno-builtin", ""),
     ("-fPIE", "pic"),
-    ("-fpic", "pic|shared !amdgpu"),
+    ("-fpic", "elf pic|shared !amdgpu"),
     ("-fno-lto", "!amdgpu !cfi !devirtualise !cs-profile !partitions !full"),
     *[("-flto=full", "mixed")] * 8,
 )

@@ -112,7 +112,9 @@ class Generator:
 
     def attribute(self, kind: Kind, language: str) -> str:
         spelling = kind.spelling(language)
-        return self.random.choice(("", *(spelling.attributes if spelling else ())))
+        known = spelling.attributes if spelling else ()
+        needs, tags = kinds.ATTRIBUTE_NEEDS, self.config.tags
+        return self.random.choice(("", *(a for a in known if holds(needs.get(a, ""), tags))))
 
     def with_body(self, program: Program, module: Module, definition: Definition) -> Definition:
         if not definition.kind.has_body:

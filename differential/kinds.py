@@ -8,6 +8,13 @@ FUNCTION_ATTRIBUTES = (
     'section("code")',
 )
 DATA_ATTRIBUTES = ("aligned(64)", "aligned(16)", "used", "retain", "nodebug")
+# The conditions of those attributes that not every target takes.
+ATTRIBUTE_NEEDS = {
+    'section("code")': "!mach-o",
+    'section("cells")': "!mach-o",
+    'model("large")': "elf",
+    'tls_model("initial-exec")': "elf",
+}
 RUST_FUNCTION = 'extern "C" { fn $name(x: u32) -> u32; }'
 CALLS = ("$name(x)", "$name(x + $k)", "$name($k)", "x == 77 ? $name(x) : $k")
 ADDRESS_SUMS = (
@@ -181,7 +188,7 @@ DATA = (
             ),
             "extern u32 $name;",
         ),
-        needs="!amdgpu",
+        needs="elf !amdgpu",
     ),
     Kind(
         "common",
@@ -191,7 +198,7 @@ DATA = (
             ("$name[0]", "$name[0] += x"),
             "extern u32 $name[];",
         ),
-        needs="c !amdgpu",
+        needs="c !amdgpu !wasm",
         symbol="tally",
     ),
     Kind(
@@ -271,7 +278,7 @@ CODE = (
             "u32 $name(u32);",
             ("noinline", "cold"),
         ),
-        needs="!amdgpu",
+        needs="!amdgpu !mach-o",
     ),
     Kind(
         "ifunc",
@@ -379,7 +386,7 @@ ASSEMBLY = (
             ("$name", "$name++"),
             "extern u32 $name;",
         ),
-        needs="!amdgpu !arm",
+        needs="elf !amdgpu !arm",
     ),
     Kind(
         "assembly-macro",
@@ -479,7 +486,7 @@ CXX = (
             ("$name", "$name++"),
             "extern thread_local u32 $name;",
         ),
-        needs="cc !amdgpu",
+        needs="cc !amdgpu !coff",
     ),
     Kind(
         "coroutine",

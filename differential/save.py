@@ -6,20 +6,33 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from . import commands
-from .render import Sources
+from .config import Config
+from .plan import Plan, plan
 from .series import Failure
+from .steps import SWAP, Step
 from .toolchain import PACKAGE, RUNTIME_SOURCES, Toolchain
 
 HEAD = """\
 #!/usr/bin/env bash
-# Usage: reproduce.sh RELTO, with LLVM 22 first on PATH. Fails if relto differs from lld.
+# Usage: reproduce.sh RELTO, with the tools of {release} first on PATH. Fails if relto differs.
 # {title}
 # {difference}
 set -euo pipefail
-relto=$(realpath -- "$1")
+binary=$(realpath -- "$1")
 cd "$(dirname -- "$0")"
-rm -rf work; mkdir work; cd work
-export RELTO_CACHE_DIR=$PWD/cache XDG_CONFIG_HOME=$PWD/config {variables}
+rm -rf build work; mkdir -p {{build,work}}/{{first,second}} work/shim; cd work
+relto=$PWD/shim/{linker}; ln -s "$binary" "$relto"
+export RELTO_CACHE_DIR=$PWD/cache XDG_CONFIG_HOME=$PWD/config ZERO_AR_DATE=1 {variables}
+
+# take TIMES FILE...: copies the files that differ from ../build, with their old or new times.
+take() {{
+    [ -e ../build/first/libextra.a ] || rm -f first/libextra.a
+    for file in "${{@:2}}"; do
+        cmp -s "../build/$file" "$file" && continue
+        if [ "$1" = old ] && [ -e "$file" ]; then touch -r "$file" "../build/$file"; fi
+        cp --preserve=timestamps "../build/$file" "$file"
+    done
+}}
 """
 BYTES = "cmp expected/out got/out\ndiff -r expected got\n"
 BEHAVIOUR = """\
@@ -44,35 +57,53 @@ def save(
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     settings = shlex.join(f"{k}={v}" for k, v in {**config.variables, **variables}.items())
-    lines = [
-        HEAD.format(title=f"{title}: {config}", difference=failure.difference, variables=settings)
-    ]
+    linker = config.flavour.linker
+    head = HEAD.format(
+        release=config.release,
+        title=f"{title}: {config}",
+        difference=failure.difference,
+        linker=linker,
+        variables=settings,
+    )
+    lines = [head]
     if "runs" in config:
         for name in RUNTIME_SOURCES:
             shutil.copy(PACKAGE / name, folder)
         lines += ["cp ../*.c .", shlex.join(commands.RUNTIME), shlex.join(commands.LOADER), ""]
 
-    for number, program in enumerate(steps, 1):
-        sources, step = Sources(program, config), folder / f"step{number}"
-        step.mkdir()
-        lines.append(f"cp ../{step.name}/* .")
-        files = sources.link_files()
-        for unit in sources.units():
-            files |= unit.files
-            lines.append(shlex.join(commands.compile_unit(unit, config)))
-        for name, text in files.items():
-            (step / name).write_text(text)
-        if archive := commands.archive(program, config):
-            lines.append(f"rm -f {commands.ARCHIVE}; {shlex.join(archive)}")
-        link = shlex.join(commands.link(program, config, toolchain.system_arguments(config)))
+    for number, step in enumerate(steps, 1):
+        planned = plan(step, config, toolchain.system_arguments(config))
+        lines += save_step(step, planned, config, folder / f"step{number}")
+        link = shlex.join(planned.arguments)
         lines.append(f'"$relto" {link}\n' if number < len(steps) else f"set -- {link}\n")
 
     outputs = "out dwo" if "split-dwarf" in config else "out"
-    for side, linker in (("got", '"$relto"'), ("expected", "ld.lld")):
-        lines.append(f'mkdir {side}; {linker} "$@" 2>&1 | tee {side}/messages')
+    for side, program in (("got", '"$relto"'), ("expected", linker)):
+        lines.append(f'mkdir {side}; {program} "$@" 2>&1 | tee {side}/messages')
         lines.append(f"mv {outputs} {side}")
     launch = shlex.join(commands.launch(config)) + ' || echo "exit $?"' if "runs" in config else ":"
     lines.append(BEHAVIOUR.format(launch=launch) if "partitions" in config else BYTES)
     script = folder / "reproduce.sh"
     script.write_text("\n".join(lines))
     script.chmod(0o755)
+
+
+def save_step(step: Step, planned: Plan, config: Config, folder: Path) -> list[str]:
+    """Writes its sources, and returns the lines that bring the link's inputs up to date."""
+    folder.mkdir()
+    sources = {name: text for unit in planned.units for name, text in unit.files.items()}
+    for name, text in (sources | planned.texts).items():
+        (folder / name).write_text(text)
+
+    compilers = [commands.compile_unit(unit, config) for unit in planned.units]
+    inputs = [*(each[-1] for each in compilers), *(each[2] for each in planned.archives)]
+    return [
+        f"# {step.name}",
+        f"cd ../build; rm -f *.a */*.a; cp ../{folder.name}/* .",
+        *map(shlex.join, compilers),
+        *[SWAP] * planned.is_swapped,
+        *map(shlex.join, planned.archives),
+        "cd ../work",
+        *[f"({step.command}) 2>/dev/null || true"] * bool(step.command),
+        shlex.join(["take", "old" if step.keeps_times else "new", *inputs, *planned.texts]),
+    ]

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from .builder import CompileError
 from .compare import Difference, difference
 from .config import Config
-from .model import Program
-from .workspace import CompileError, Workspace
+from .flavours import FLAVOURS
+from .steps import Step
+from .workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Case:
     config: Config
-    steps: tuple[Program, ...]
+    steps: tuple[Step, ...]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Failure:
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
+    routes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Compared links by their flavour, release or kind of step, and their route."""
     left_out: Counter[str] = field(default_factory=Counter)
     """Why links were not compared."""
 
@@ -38,18 +42,18 @@ def play(
     case: Case, workspace: Workspace, tally: Tally, may_link: Callable[[], bool]
 ) -> Failure | None:
     """A step that cannot be compared ends the series, as the next would most likely be alike."""
-    workspace.empty_cache()
+    workspace.start()
     previous = None
     seen: set[tuple[bytes, ...]] = set()
-    for number, program in enumerate(case.steps, 1):
+    for number, step in enumerate(case.steps, 1):
         if not may_link():
             break
         try:
-            build = workspace.build(program, case.config)
+            build = workspace.take(step, case.config)
         except CompileError as error:
             tally.leave_out("not compiled", str(error))
             break
-        if build == previous:
+        if build == previous and "replay" not in case.config:
             continue
         previous = build
         expected, imports = workspace.reference(build)
@@ -77,18 +81,20 @@ def play(
                 ),
             }
         )
+        groups = (*(case.config.tags & FLAVOURS.keys()), case.config.release, step.name)
+        tally.routes.update((group, report.route) for group in groups)
         seen.update(wholes.values())
         if found:
             return Failure(replace(case, steps=case.steps[:number]), found)
     return None
 
 
-def replay(case: Case, workspace: Workspace) -> Difference | None:
+def retry(case: Case, workspace: Workspace) -> Difference | None:
     """Compares only the last step; the others fill the cache."""
-    workspace.empty_cache()
+    workspace.start()
     try:
-        for program in case.steps:
-            build = workspace.build(program, case.config)
+        for step in case.steps:
+            build = workspace.take(step, case.config)
             got, _ = workspace.under_test(build)
     except CompileError:
         return None

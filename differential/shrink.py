@@ -4,37 +4,42 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import replace
 
 from .config import Config
-from .features import MODES, TARGETS
+from .features import FLAVOURS, MODES, RELEASES, TARGETS
 from .model import Definition, Module, Program
-from .series import Case, Failure, replay
+from .series import Case, Failure, retry
 from .workspace import Workspace
 
 Parts = Collection[Hashable]
 
 
+def programs(case: Case) -> Iterable[Program]:
+    return (step.program for step in case.steps)
+
+
 def modules(case: Case) -> Iterable[Hashable]:
-    return (("module", m.name) for step in case.steps for m in step.units if m.name != "m0")
+    return (("module", m.name) for step in programs(case) for m in step.units if m.name != "m0")
 
 
 def definitions(case: Case) -> Iterable[Hashable]:
-    return (("definition", each.id) for step in case.steps for _, each in step.definitions())
+    return (("definition", each.id) for step in programs(case) for _, each in step.definitions())
 
 
 def terms(case: Case) -> Iterable[Hashable]:
-    everything = (each for step in case.steps for _, each in step.definitions())
+    everything = (each for step in programs(case) for _, each in step.definitions())
     return (("term", term.id) for each in everything for term in each.terms)
 
 
 def flags(case: Case) -> Iterable[Hashable]:
     for feature in case.config.features:
-        if feature not in (*MODES, *TARGETS) and not feature.variable.startswith("RELTO_PART"):
+        is_fixed = feature in (*RELEASES, *FLAVOURS, *MODES, *TARGETS)
+        if not is_fixed and not feature.variable.startswith("RELTO_PART"):
             yield "feature", feature.name
-    yield from (("comment", m.name) for step in case.steps for m in step.units if m.comment)
-    yield from (("flags", m.name) for step in case.steps for m in step.units if m.flags)
+    yield from (("comment", m.name) for step in programs(case) for m in step.units if m.comment)
+    yield from (("flags", m.name) for step in programs(case) for m in step.units if m.flags)
 
 
 def details(case: Case) -> Iterable[Hashable]:
-    for step in case.steps:
+    for step in programs(case):
         for _, each in step.definitions():
             for name in ("attribute", "linkage", "blank_lines", "has_own_header", "is_shown"):
                 if getattr(each, name):
@@ -67,7 +72,8 @@ def without(case: Case, parts: Parts) -> Case:
         return Program(tuple(kept)).mapped(definition)
 
     features = (each for each in case.config.features if ("feature", each.name) not in parts)
-    steps = (program(step) for n, step in enumerate(case.steps) if ("step", n) not in parts)
+    kept = (step for n, step in enumerate(case.steps) if ("step", n) not in parts)
+    steps = (replace(step, program=program(step.program)) for step in kept)
     return Case(Config(tuple(features)), tuple(steps))
 
 
@@ -90,7 +96,7 @@ class Shrinker:
     def accepts(self, case: Case) -> bool:
         if not self.has_time() or case == self.best.case:
             return False
-        found = replay(case, self.workspace)
+        found = retry(case, self.workspace)
         if found and found.kind == self.best.difference.kind:
             self.best = Failure(case, found)
             return True

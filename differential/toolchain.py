@@ -4,19 +4,35 @@ import os
 import shlex
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import commands
 from .config import Config
+from .features import RELEASES
 from .process import Result, run
 
 PACKAGE = Path(__file__).parent
 RUNTIME_SOURCES = ("runtime.c", "loader.c")
 
 
+def releases(folders: Sequence[Path]) -> dict[str, Path]:
+    """Each `bin` folder by the name of its feature. The default is that of the clang on PATH."""
+    found = {}
+    for folder in folders or [Path(shutil.which("clang") or "clang").resolve().parent]:
+        version = subprocess.check_output([folder / "clang", "-dumpversion"], text=True)
+        name = f"lld-{version.partition('.')[0]}"
+        if name in found or all(name != known.name for known in RELEASES):
+            raise OSError(
+                f"{folder} has {name}, which is {'taken' if name in found else 'unknown'}"
+            )
+        found[name] = folder.absolute()
+    return found
+
+
 class Toolchain:
-    def __init__(self, folder: Path, needs_rust: bool) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, releases: dict[str, Path], needs_rust: bool) -> None:
+        self.folder, self.releases = folder, releases
         path = os.environ["PATH"]
         if needs_rust:
             # rustup's proxy would add a process to each compilation.
@@ -29,6 +45,14 @@ class Toolchain:
         self.must_run(*commands.RUNTIME)
         self.must_run(*commands.LOADER)
         self.system = {kind: self.learn(kind) for kind in ("-pie", "-no-pie", "-shared")}
+
+    def of(self, config: Config) -> dict[str, str]:
+        """The variables that choose the configuration's release."""
+        folder = self.releases[config.release]
+        return {
+            "PATH": f"{folder}{os.pathsep}{self.environment['PATH']}",
+            "RELTO_LLVM": str(folder),
+        }
 
     def must_run(self, *command: str) -> Result:
         result = run(command, self.folder, self.environment)

@@ -1,40 +1,33 @@
-"""A folder in which one job builds programs and links them both ways."""
+"""A folder in which one job links programs both ways."""
 
 import json
+import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import commands
+from .builder import Build, Builder
 from .compare import Outcome
 from .config import Config
-from .model import Program
-from .process import run
-from .render import Sources, Unit
+from .flavours import FLAVOURS
+from .process import Result, run
+from .steps import Step
 from .toolchain import Toolchain
 
-# These add lists of imports beside the inputs, and leave the output alone.
-LIST_IMPORTS = ("--thinlto-emit-index-files", "--thinlto-emit-imports-files")
 NO_REPORT = '{"mode": "passthrough", "reason": "relto wrote no report"}'
 MODULE = re.compile(r"m\d+\.o")
 
-
-class CompileError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Build:
-    config: Config
-    arguments: tuple[str, ...]
-    inputs: tuple[tuple[str, bytes], ...]
+Imports = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
 class Report:
     passed_on: str | None
+    route: str
     jobs: int
     hits: list[str]
 
@@ -43,102 +36,119 @@ class Workspace:
     def __init__(
         self, root: Path, toolchain: Toolchain, relto: Path, variables: Mapping[str, str]
     ) -> None:
-        self.root, self.toolchain, self.relto, self.variables = root, toolchain, relto, variables
+        self.root, self.toolchain, self.variables = root, toolchain, variables
         self.folder = root / "work"
-        for name in ("work", "tmp", "run", "home"):
+        for name in ("work", "tmp", "run", "home", "shim"):
             (root / name).mkdir(mode=0o700, parents=True)
+        for name in commands.LIBRARY_FOLDERS:
+            (self.folder / name).mkdir()
         for name in ("runtime.o", "loader"):
             shutil.copy(toolchain.folder / name, self.folder)
+        for linker in {flavour.linker for flavour in FLAVOURS.values()}:
+            (root / "shim" / linker).symlink_to(relto)
         self.environment = {
-            **toolchain.environment,
+            # Or the times of objects would end up in a Mach-O output.
+            "ZERO_AR_DATE": "1",
             "HOME": str(root / "home"),
             "TMPDIR": str(root / "tmp"),
             "XDG_RUNTIME_DIR": str(root / "run"),
             "RELTO_CACHE_DIR": str(root / "cache"),
             "RELTO_REPORT": str(root / "report"),
         }
-        self.written: dict[str, bytes] = {}
-        self.objects: dict[tuple[object, ...], bytes] = {}
-        self.references: dict[Build, tuple[Outcome, dict[str, list[str]]]] = {}
+        self.builder = Builder(root / "build", toolchain, self.environment)
+        self.inputs: set[str] = set()
+        self.references: dict[Build, tuple[Outcome, Imports]] = {}
 
     def forget(self) -> None:
         """Between series, which share nothing."""
-        self.objects.clear()
+        self.builder.products.clear()
         self.references.clear()
 
-    def empty_cache(self) -> None:
+    def start(self) -> None:
+        """Leaves nothing of earlier links."""
         shutil.rmtree(self.root / "cache", ignore_errors=True)
+        (self.folder / commands.OUTPUT).unlink(missing_ok=True)
 
-    def write(self, name: str, content: bytes) -> None:
-        if self.written.get(name) != content:
-            (self.folder / name).write_bytes(content)
-            self.written[name] = content
-
-    def build(self, program: Program, config: Config) -> Build:
-        sources = Sources(program, config)
-        inputs = {f"{unit.module.name}.o": self.compile(unit, config) for unit in sources.units()}
-        inputs |= {name: text.encode() for name, text in sources.link_files().items()}
+    def take(self, step: Step, config: Config) -> Build:
+        """Brings the folder to this step, and touches no input that is already right."""
+        build = self.builder.build(step, config)
+        if step.command:
+            self.run(["bash", "-c", step.command], config)
+        inputs = dict(build.inputs)
+        for name in self.inputs - inputs.keys():
+            (self.folder / name).unlink(missing_ok=True)
         for name, content in inputs.items():
-            self.write(name, content)
-        if command := commands.archive(program, config):
-            (self.folder / commands.ARCHIVE).unlink(missing_ok=True)
-            self.must_run(command)
-        arguments = commands.link(program, config, self.toolchain.system_arguments(config))
-        return Build(config, tuple(arguments), tuple(inputs.items()))
+            write(self.folder / name, content, step.keeps_times)
+        self.inputs = set(inputs)
+        return build
 
-    def compile(self, unit: Unit, config: Config) -> bytes:
-        command = commands.compile_unit(unit, config)
-        key = (*command, *unit.files.items())
-        if key not in self.objects:
-            for name, text in unit.files.items():
-                self.write(name, text.encode())
-            self.written.pop(command[-1], None)
-            if unit.module.language == "rs":
-                command.insert(1, f"--remap-path-prefix={self.folder}=.")
-            self.must_run(command)
-            self.objects[key] = self.written[command[-1]] = (self.folder / command[-1]).read_bytes()
-        return self.objects[key]
-
-    def must_run(self, command: list[str]) -> None:
-        result = run(command, self.folder, self.environment)
-        if result.code:
-            errors = (line for line in result.printed.splitlines() if "error" in line)
-            raise CompileError(next(errors, result.printed))
-
-    def reference(self, build: Build) -> tuple[Outcome, dict[str, list[str]]]:
+    def reference(self, build: Build) -> tuple[Outcome, Imports]:
         """Plain lld's outcome, and the modules from which each module imports."""
         if build not in self.references:
-            outcome = self.link(["ld.lld", *build.arguments, *LIST_IMPORTS], build.config, {})
-            imports = {}
-            for file in self.folder.glob("*.imports"):
-                for name in MODULE.findall(file.name):
-                    imports[name] = sorted(MODULE.findall(file.read_text()))
-                file.unlink()
-                file.with_suffix(".thinlto.bc").unlink(missing_ok=True)
-            self.references[build] = outcome, imports
+            config = build.config
+            command = [config.flavour.linker, *build.arguments]
+            listing = [*command, *config.flavour.list_imports.split()]
+            with self.output_aside():
+                outcome = self.link(listing if "elf" in config else command, config, {})
+                if "elf" not in config and "eager" in config:
+                    self.run(listing, config)
+            self.references[build] = outcome, self.collect_imports()
         return self.references[build]
+
+    @contextmanager
+    def output_aside(self) -> Iterator[None]:
+        """relto must find its own last output, and never lld's."""
+        output, aside = self.folder / commands.OUTPUT, self.root / "aside"
+        with suppress(FileNotFoundError):
+            output.rename(aside)
+        yield
+        output.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            aside.rename(output)
+
+    def collect_imports(self) -> Imports:
+        imports = {}
+        for file in list(self.folder.rglob("*.imports")):
+            for name in MODULE.findall(file.name):
+                imports[name] = sorted(MODULE.findall(file.read_text()))
+            file.unlink()
+            file.with_suffix(".thinlto.bc").unlink(missing_ok=True)
+        return imports
 
     def under_test(self, build: Build) -> tuple[Outcome, Report]:
         file = self.root / "report"
         file.write_text("")
+        relto = str(self.root / "shim" / build.config.flavour.linker)
         variables = {**build.config.variables, **self.variables}
-        outcome = self.link([str(self.relto), *build.arguments], build.config, variables)
+        outcome = self.link([relto, *build.arguments], build.config, variables)
         lines = file.read_text().splitlines()
         report = json.loads(lines[-1] if lines else NO_REPORT)
         hits = [job["name"] for job in report.get("modules", []) if job["hit"]]
         return outcome, Report(
             report.get("reason", "") if report["mode"] == "passthrough" else None,
+            report.get("route", "none"),
             report.get("jobs", 0),
             [next(iter(MODULE.findall(name)), name) for name in hits],
         )
 
     def link(self, command: list[str], config: Config, variables: Mapping[str, str]) -> Outcome:
         output, split = self.folder / commands.OUTPUT, self.folder / "dwo"
-        output.unlink(missing_ok=True)
         shutil.rmtree(split, ignore_errors=True)
-        result = run(command, self.folder, {**self.environment, **variables})
+        result = self.run(command, config, **variables)
         paths = [path for path in (output, *sorted(split.rglob("*"))) if path.is_file()]
         files = {str(path.relative_to(self.folder)): path.read_bytes() for path in paths}
         is_run = "runs" in config and result.code == 0 and output.exists()
         ran = run(commands.launch(config), self.folder, {}) if is_run else None
         return Outcome(result, files, ran)
+
+    def run(self, command: list[str], config: Config, **variables: str) -> Result:
+        return run(command, self.folder, self.environment | self.toolchain.of(config) | variables)
+
+
+def write(file: Path, content: bytes, keeps_time: bool) -> None:
+    old = file.stat() if file.exists() else None
+    if old and file.read_bytes() == content:
+        return
+    file.write_bytes(content)
+    if old and keeps_time:
+        os.utime(file, ns=(old.st_atime_ns, old.st_mtime_ns))

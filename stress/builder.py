@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .programs import Program, reference
 
+UNCHANGED_CHANCE = 0.15
 KILL_CHANCE = 0.2
 DAMAGE_CHANCE = 0.2
 UPKEEP_CHANCE = 0.1
@@ -34,7 +35,10 @@ class Builder:
         program = Program.pick(self.dice)
         while links > 0 and not self.faults:
             is_new = self.dice.random() < 0.2
-            program = Program.pick(self.dice) if is_new else program.edited(self.dice)
+            if is_new:
+                program = Program.pick(self.dice)
+            elif self.dice.random() > UNCHANGED_CHANCE:
+                program = program.edited(self.dice)
             is_killed = self.dice.random() < KILL_CHANCE
             self.link(program, is_killed)
             links -= not is_killed
@@ -50,10 +54,11 @@ class Builder:
         output.unlink(missing_ok=True)
         program.write(self.folder)
         backend = self.dice.choice(["auto", "lld", "clang"])
+        eager = self.dice.choice(["", "1"])
         link = subprocess.Popen(
             [self.relto, *program.arguments()],
             cwd=self.folder,
-            env={**self.environment, "RELTO_BACKEND": backend},
+            env={**self.environment, "RELTO_BACKEND": backend, "RELTO_EAGER": eager},
             stderr=subprocess.PIPE,
             process_group=0,
         )

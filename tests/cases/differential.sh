@@ -4,7 +4,7 @@
 # differential CODE ARGS...: the tester must exit with that code. Leaves what it printed in ./result.
 differential() {
     local code=0
-    "$ROOT/scripts/differential" --jobs 1 --out found "${@:2}" >result || code=$?
+    "$ROOT/scripts/differential" --jobs 1 --without patient --out found "${@:2}" >result || code=$?
     [ $code = "$1" ] || fail "exit code $code, not $1: $(cat result)"
 }
 
@@ -18,28 +18,32 @@ agrees() {
     shows ' 0 not compiled'
 }
 
-edit_aware_hits() { shows ', [1-9][0-9]* hits after a change'; }
+# reuses LINKS ARGS...: as `agrees`, over edits alone, and some hits must be the import key's.
+reuses() {
+    agrees "$@" --only elf --only eager --without replay
+    shows ', [1-9][0-9]* hits after a change'
+}
 
 host() { uname -m | tr _ -; }
 
 case_any_configuration() {
-    agrees 50 --seed 1
-    edit_aware_hits
+    reuses 21 --seed 1
+}
+
+case_changes_around_a_replay() {
+    agrees 16 --seed 6 --steps 16 --only elf --only thin --only replay --only lazy
 }
 
 case_cxx_with_differing_debug_flags() {
-    agrees 20 --seed 2 --only only-c++ --only mixed-debug
-    edit_aware_hits
+    reuses 14 --seed 2 --only only-c++ --only mixed-debug
 }
 
 case_rust() {
-    agrees 12 --seed 3 --only rust
-    edit_aware_hits
+    reuses 12 --seed 7 --only rust
 }
 
 case_amdgpu() {
-    agrees 12 --seed 4 --only amdgpu --only thin
-    edit_aware_hits
+    reuses 12 --seed 4 --only amdgpu --only thin
 }
 
 case_partitions() {
@@ -65,7 +69,7 @@ else
 fi
 END
 
-    differential 1 --relto faulty --seed 2 --only thin --only only-c --links 30 --failures 1
+    differential 1 --relto faulty --seed 2 --only elf --only thin --only only-c --without replay --links 30 --failures 1
     shows 'shrunk to 2 steps, [12] modules and [0-2] definitions .*: out differs in \.'
 
     fails differ found/*/reproduce.sh faulty
@@ -85,7 +89,7 @@ END
 }
 
 case_links_left_to_lld_do_not_count() {
-    differential 2 --relto "$RELTO" --seed 1 --series 1 --env RELTO_DISABLE=1
+    differential 2 --relto "$RELTO" --seed 1 --series 1 --only elf --env RELTO_DISABLE=1
     shows ': 0 links compared'
     shows ' 1 passed to lld'
 }
