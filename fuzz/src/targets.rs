@@ -71,7 +71,15 @@ fn shard(bytes: &[u8]) {
     assert_eq!((index.modules, index.type_ids), (again.modules, again.type_ids));
 }
 
+/// Also as a COFF object and as a universal file.
 fn archive(bytes: &[u8]) {
+    let mut read = |range: std::ops::Range<u64>| {
+        let part = bytes.get(range.start as usize..range.end as usize);
+        part.map(<[u8]>::to_vec).ok_or(std::io::ErrorKind::UnexpectedEof.into())
+    };
+    let _ = relto_lld::coff::Requests::of(bytes.len() as u64, &mut read, true);
+    let _ = relto_lld::coff::fat_payload(&mut read);
+    relto_lld::universal::slice_for(bytes, "arm64");
     for member in archive::members_of(bytes).unwrap_or_default() {
         assert!(member.content.is_none_or(|at| at.start <= at.end && at.end <= bytes.len() as u64));
     }
@@ -81,13 +89,17 @@ fn archive(bytes: &[u8]) {
 fn command(bytes: &[u8]) {
     Script::parse(bytes);
     let mut read =
-        |path: &[u8], _| Ok(bytes[if path == b"top" { 0 } else { bytes.len() / 2 }..].into());
-    let Ok(words) = response::expand(&[OsString::from("@top")], &mut read) else { return };
-    let written = response::write(&words).expect("expanded words can be written");
-    assert_eq!(response::expand(&["@top".into()], &mut |_, _| Ok(written.clone())).unwrap(), words);
-    if let Ok(command) = CommandLine::parse(Flavour::Elf, words) {
-        command.output();
-        command.words_without(&[Opt::Output]);
+        |path: &[u8], _| Ok(Some(bytes[if path == b"top" { 0 } else { bytes.len() / 2 }..].into()));
+    for flavour in Flavour::ALL {
+        let (quoting, top) = (response::Quoting::of(flavour, &[]), [OsString::from("@top")]);
+        let Ok(words) = quoting.expand(&top, &mut read) else { continue };
+        let written = response::write(flavour, &words).expect("expanded words can be written");
+        assert_eq!(quoting.expand(&top, &mut |_, _| Ok(Some(written.clone()))).unwrap(), words);
+        if let Ok(command) = CommandLine::parse(flavour, words) {
+            command.output();
+            command.cache_policy();
+            command.words_without(&[Opt::Output, Opt::ThinltoJobs]);
+        }
     }
 }
 

@@ -26,10 +26,10 @@ pub struct Member {
 pub fn members(
     size: u64,
     is_thin: bool,
-    read_at: impl Fn(&mut [u8], u64) -> io::Result<()>,
+    mut read_at: impl FnMut(&mut [u8], u64) -> io::Result<()>,
 ) -> Result<Vec<Member>> {
     const LONGEST_NAME: usize = 4096;
-    let read = |range: Range<u64>| {
+    let mut read = |range: Range<u64>| {
         let mut bytes = vec![0; (range.end.min(size).saturating_sub(range.start)) as usize];
         read_at(&mut bytes, range.start).map(|()| bytes)
     };
@@ -41,7 +41,7 @@ pub fn members(
         let bytes = read(header..header + HEADER as u64 + 4)?;
         ensure!(bytes.get(58..HEADER) == Some(b"`\n"), "a member's header is damaged");
         let field = bytes[..16].trim_ascii_end();
-        let is_table = matches!(field, b"/" | b"//" | b"/SYM64/");
+        let is_table = matches!(field, b"/" | b"//" | b"/SYM64/" | [b'/', b'<', ..]);
         let length = number(&bytes[48..58]).context("a member's size is no number")?;
         let mut content = header + HEADER as u64
             ..header + HEADER as u64 + if is_thin && !is_table { 0 } else { length };
@@ -56,10 +56,9 @@ pub fn members(
             [b'/', offset @ ..] => {
                 let name = number(offset).and_then(|offset| long_names.get(offset as usize..));
                 let name = name.and_then(|name| {
-                    name[..name.len().min(LONGEST_NAME)]
-                        .split(|&byte| byte == b'\n')
-                        .next()?
-                        .strip_suffix(b"/")
+                    let end = memchr::memchr2(b'\n', 0, &name[..name.len().min(LONGEST_NAME)])?;
+                    // COFF's end in a zero.
+                    if name[end] == 0 { Some(&name[..end]) } else { name[..end].strip_suffix(b"/") }
                 });
                 Some(name.context("a member's name is missing")?.to_vec())
             }

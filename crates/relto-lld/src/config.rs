@@ -1,4 +1,4 @@
-//! Reads the LTO configuration from a command line, as `readConfigs` (`lld/ELF/Driver.cpp`) does.
+//! Reads the LTO configuration from a command line, as each flavour's `Driver.cpp` does.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use relto_lto::config::{BackendOption, LtoConfig, Relocation};
 use relto_lto::llvm_options::{ConfigFile, LlvmOption};
 
 use crate::command::{Arg, CommandLine};
+use crate::flavour::Flavour;
 use crate::inputs::rereadable;
 use crate::options::{Effect, Opt};
 use crate::plugins;
@@ -46,27 +47,72 @@ pub fn read(command: &CommandLine) -> Result<Config> {
         level.filter(|&level| level <= 3).context("a bad LTO level")
     };
     let opt_level = level(Opt::LtoO, 2)?;
-    let cpu = command.last(Opt::Mcpu).map(|arg| Ok(format!("-mcpu={}", text(arg.text())?)));
-    let others = command.values(Opt::PluginLlvm).chain(command.values(Opt::Mllvm));
-    let llvm_options = cpu.into_iter().chain(others.map(text));
     let mut reader = Reader { command, stamps: Vec::new(), absent: Vec::new(), doubt: None };
     let lto = LtoConfig {
         opt_level,
         codegen_level: level(Opt::LtoCgo, opt_level.max(2))?,
-        relocation: if command.has(Opt::Relocatable) {
+        relocation: if !matches!(command.flavour, Flavour::Elf | Flavour::Wasm) {
+            Relocation::Pic
+        } else if command.has(Opt::Relocatable) {
             Relocation::OfModule
         } else if command.has(Opt::Shared) || command.is_on(Opt::Pie) {
             Relocation::Pic
         } else {
             Relocation::Static
         },
-        llvm_options: llvm_options.map(|text| reader.llvm_option(text?)).collect::<Result<_>>()?,
-        options: in_force(command).map(|arg| reader.backend_option(arg)).collect::<Result<_>>()?,
+        llvm_options: llvm_options(command)
+            .map(|text| reader.llvm_option(text?))
+            .collect::<Result<_>>()?,
+        options: of_driver(command)
+            .into_iter()
+            .map(Ok)
+            .chain(in_force(command).map(|arg| reader.backend_option(arg)))
+            .collect::<Result<_>>()?,
         plugin_libraries: Vec::new(),
         keeps_objects: command.has(Opt::LtoObjPath),
         dwo_folder: command.value(Opt::DwoDir).map(text).transpose()?.map(PathBuf::from),
     };
     Ok(Config { lto, stamps: reader.stamps, absent: reader.absent, doubt: reader.doubt })
+}
+
+/// In the order that lld applies them.
+fn llvm_options(command: &CommandLine) -> impl Iterator<Item = Result<String>> {
+    let order = match command.flavour {
+        Flavour::MinGw => [Opt::Mllvm, Opt::Mcpu, Opt::PluginLlvm],
+        _ => [Opt::Mcpu, Opt::PluginLlvm, Opt::Mllvm],
+    };
+    let rank = |arg: &Arg| order.iter().position(|&option| option == arg.option);
+    let counts = |arg: &&Arg| match arg.option {
+        Opt::Mcpu => command.last(Opt::Mcpu).is_some_and(|last| std::ptr::eq(last, *arg)),
+        _ => rank(arg).is_some(),
+    };
+    let mut args: Vec<_> = command.args.iter().filter(counts).collect();
+    args.sort_by_key(|arg| (arg.is_forwarded, rank(arg)));
+    args.into_iter().map(|arg| match arg.option {
+        Opt::Mcpu => Ok(format!("-mcpu={}", text(arg.text())?)),
+        _ => text(arg.text()),
+    })
+}
+
+/// What reaches the back ends of only one flavour.
+fn of_driver(command: &CommandLine) -> Vec<BackendOption> {
+    let (name, own) = match command.flavour {
+        Flavour::Elf => return Vec::new(),
+        Flavour::Coff => ("link", None),
+        Flavour::MinGw => ("gnu, for MinGW", None),
+        Flavour::MachO => {
+            let kind = command.value(Opt::Icf).and_then(OsStr::to_str);
+            let safe = kind.filter(|kind| kind.starts_with("safe"));
+            ("darwin", safe.map(|kind| BackendOption::SafeIcf(kind.into())))
+        }
+        Flavour::Wasm => {
+            let policy = command.value(Opt::UnresolvedSymbols);
+            let imports = policy.is_some_and(|policy| policy == "import-dynamic");
+            let allows_undefined = command.has(Opt::AllowUndefined);
+            ("wasm", imports.then_some(BackendOption::ImportDynamic { allows_undefined }))
+        }
+    };
+    [BackendOption::Driver(name)].into_iter().chain(own).collect()
 }
 
 /// lld's own options that reach the code generator, as they were spelt.
@@ -194,8 +240,19 @@ fn check_supported(command: &CommandLine) -> Result<()> {
         return Err(unknown(arg));
     }
     ensure!(
-        command.value(Opt::RspQuoting).is_none_or(|style| style == "posix"),
+        command.flavour == Flavour::Coff
+            || command.value(Opt::RspQuoting).is_none_or(|style| style == "posix"),
         "response files have Windows quoting"
+    );
+    ensure!(
+        command.flavour != Flavour::Wasm || !command.has(Opt::ShowVersion),
+        "under -v, only some releases of wasm-ld link"
+    );
+    ensure!(
+        command.flavour != Flavour::Coff
+            || command.value(Opt::Output).is_some()
+            || !command.has(Opt::ModuleDefinition),
+        "a module definition file may name the output"
     );
     // relto corrects the names in these after lld has written them, or as it relays standard output.
     for path in Opt::with_effect(Effect::Listing).filter_map(|option| command.path(option)) {
@@ -213,12 +270,48 @@ fn check_supported(command: &CommandLine) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::command::tests::parsed;
+    use crate::command::tests::{parsed, parsed_as};
 
     fn described(line: &str) -> Vec<String> {
+        described_as(Flavour::Elf, line)
+    }
+
+    fn described_as(flavour: Flavour, line: &str) -> Vec<String> {
         let mut lines = Vec::new();
-        read(&parsed(line)).unwrap().lto.walk(|line| lines.push(line));
+        read(&parsed_as(flavour, line)).unwrap().lto.walk(|line| lines.push(line));
         lines
+    }
+
+    #[test]
+    fn each_flavour_is_described_with_what_its_back_ends_see() {
+        for (flavour, line, description) in [
+            (Flavour::Elf, "--icf=safe", "--lto-O2; --lto-CGO2; -no-pie"),
+            (
+                Flavour::Coff,
+                "/opt:icf,LLDLTO=3 /mllvm:-a /lto-pgo-warn-mismatch:no",
+                "--lto-O3; --lto-CGO3; -pie or -shared; -mllvm -a; -flavor link; \
+                 --no-lto-pgo-warn-mismatch",
+            ),
+            (
+                Flavour::MinGw,
+                "-Xlink=-mllvm:-d -plugin-opt=-c -plugin-opt=mcpu=b -mllvm -a -plugin-opt=O1",
+                "--lto-O1; --lto-CGO2; -pie or -shared; -mllvm -a; -mllvm -mcpu=b; -mllvm -c; \
+                 -mllvm -d; -flavor gnu, for MinGW",
+            ),
+            (
+                Flavour::MachO,
+                "-mllvm -b -mcpu a -no_deduplicate --icf=safe -no_pie",
+                "--lto-O2; --lto-CGO2; -pie or -shared; -mllvm -mcpu=a; -mllvm -b; \
+                 -flavor darwin; --icf=safe",
+            ),
+            (
+                Flavour::Wasm,
+                "--unresolved-symbols=import-dynamic --lto-CGO0",
+                "--lto-O2; --lto-CGO0; -no-pie; -flavor wasm; --unresolved-symbols=import-dynamic",
+            ),
+        ] {
+            assert_eq!(described_as(flavour, line).join("; "), description);
+        }
     }
 
     #[test]

@@ -37,6 +37,8 @@ pub enum Own<'a> {
 }
 
 impl Flavour {
+    pub const ALL: [Self; 5] = [Self::Elf, Self::Coff, Self::MinGw, Self::MachO, Self::Wasm];
+
     /// The name under which lld runs this driver.
     pub fn program(self) -> &'static str {
         match self {

@@ -5,6 +5,7 @@
 
 pub mod archive;
 pub mod callers;
+pub mod coff;
 pub mod command;
 pub mod compiler;
 pub mod config;
@@ -27,9 +28,11 @@ mod remap;
 pub mod response;
 pub mod scratch;
 pub mod script;
-mod search;
 pub mod splitter;
 pub mod stamps;
 pub mod stubs;
+#[cfg(test)]
+mod testing;
 pub mod toolchain;
+pub mod universal;
 mod visibility;

@@ -6,7 +6,7 @@
 use std::ffi::OsString;
 
 use super::flavour::Flavour;
-use super::response;
+use super::response::{self, Quoting};
 
 /// The emulations that choose MinGW's driver.
 const MINGW: [&str; 7] =
@@ -17,7 +17,8 @@ pub fn switch_off(args: &[OsString], flavour: Flavour) -> Option<&'static str> {
     let (name, off) = match flavour {
         Flavour::Elf | Flavour::Wasm => ("lto-partitions=", "--lto-partitions=1"),
         Flavour::Coff => ("lldltopartitions=", "/opt:lldltopartitions=1"),
-        Flavour::MinGw | Flavour::MachO => return None,
+        Flavour::MinGw => ("lldltopartitions=", "-Xlink=/opt:lldltopartitions=1"),
+        Flavour::MachO => return None,
     };
     let asks = |word: &OsString| {
         let word = word.to_string_lossy().to_ascii_lowercase();
@@ -32,10 +33,11 @@ pub fn switch_off(args: &[OsString], flavour: Flavour) -> Option<&'static str> {
             word.to_str().is_some_and(|word| MINGW.iter().any(|name| word.ends_with(name)))
         })
     };
-    let is_asked = match response::expand_files(args) {
+    let words = [&response::from_environment(flavour), args].concat();
+    let is_asked = match Quoting::of(flavour, args).expand_files(&words) {
         Ok(words) => words.iter().rev().find_map(asks).unwrap_or(false),
         // Such as a pipe, which only lld may read.
-        Err(_) => !is_mingw(),
+        Err(_) => flavour != Flavour::Elf || !is_mingw(),
     };
     is_asked.then_some(off)
 }

@@ -103,7 +103,7 @@ impl Toolchain {
         if args.iter().map(|arg| arg.len() + size_of::<usize>()).sum::<usize>() > MOST_BYTES {
             let (mut file, path) =
                 tempfile::Builder::new().suffix(".rsp").tempfile_in(folder)?.keep()?;
-            file.write_all(&super::response::write(&args)?)?;
+            file.write_all(&super::response::write(self.flavour, &args)?)?;
             args = vec![joined("@", path)];
         }
         self.command(Tool::Lld, args)

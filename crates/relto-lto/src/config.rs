@@ -1,5 +1,5 @@
 //! Everything that can change what a back end produces: `lto::Config` (`LTO/Config.h`), as
-//! `createConfig` (`lld/ELF/LTO.cpp`) fills it in.
+//! `createConfig` (each flavour's `LTO.cpp`) fills it in.
 //!
 //! `walk` is the one account of it. Keys digest that account and `relto explain` compares it, so a
 //! setting cannot reach one without the other.
@@ -11,6 +11,7 @@ use crate::llvm_options::{ConfigFile, LlvmOption};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Relocation {
+    /// Always, for COFF and Mach-O. COFF's driver makes an exception of 32-bit x86.
     Pic,
     Static,
     /// Under `-r`, each module's own PIC level decides.
@@ -30,6 +31,12 @@ pub enum BackendOption {
     CsProfileOutput(String),
     CsProfileUse(ConfigFile),
     DisableVerify,
+    /// Which driver, unless it is ELF's. Each has defaults of its own, and its own name in warnings.
+    Driver(&'static str),
+    /// wasm's, under which code may be position-independent.
+    ImportDynamic {
+        allows_undefined: bool,
+    },
     KnownSafeVtables(String),
     NoinhibitExec,
     Passes(String),
@@ -41,6 +48,8 @@ pub enum BackendOption {
     RemarksHotnessThreshold(String),
     RemarksPasses(String),
     RemarksWithHotness,
+    /// A kind of Mach-O's `--icf`, for which objects list the addresses that matter.
+    SafeIcf(String),
     SampleProfile(ConfigFile),
     /// The pipeline for unified bitcode.
     UnifiedLto(String),
@@ -90,6 +99,11 @@ impl fmt::Display for BackendOption {
             Self::CsProfileGenerate => write!(out, "--lto-cs-profile-generate"),
             Self::CsProfileOutput(path) => write!(out, "--lto-cs-profile-file={path}"),
             Self::DisableVerify => write!(out, "--disable-verify"),
+            Self::Driver(name) => write!(out, "-flavor {name}"),
+            Self::ImportDynamic { allows_undefined } => {
+                let more = if *allows_undefined { " --allow-undefined" } else { "" };
+                write!(out, "--unresolved-symbols=import-dynamic{more}")
+            }
             Self::KnownSafeVtables(name) => write!(out, "--lto-known-safe-vtables={name}"),
             Self::NoinhibitExec => write!(out, "--noinhibit-exec"),
             Self::Passes(passes) => write!(out, "--lto-newpm-passes={passes}"),
@@ -101,6 +115,7 @@ impl fmt::Display for BackendOption {
             }
             Self::RemarksPasses(passes) => write!(out, "--opt-remarks-passes={passes}"),
             Self::RemarksWithHotness => write!(out, "--opt-remarks-with-hotness"),
+            Self::SafeIcf(kind) => write!(out, "--icf={kind}"),
             Self::UnifiedLto(kind) => write!(out, "--lto={kind}"),
             Self::UniqueBasicBlockSectionNames(on) => {
                 write!(out, "{}lto-unique-basic-block-section-names", switch(on))

@@ -1,12 +1,16 @@
 //! The files that a link may write, and which of them it did.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use relto_base::os::files;
 use relto_base::os::stamp::Stamped;
+use relto_base::paths::{joined, path_of};
 
-use crate::command::CommandLine;
+use crate::command::{Arg, CommandLine};
+use crate::flavour::Flavour;
 use crate::options::{Effect, Opt};
 
 /// The output comes first. Each has the file that was there before the link, if any.
@@ -52,9 +56,35 @@ impl Outputs {
     }
 }
 
+/// Too many do no harm, since `sort` tells which were written.
 fn side_outputs(command: &CommandLine) -> Vec<PathBuf> {
-    let options = Opt::with_effect(Effect::Listing).chain([Opt::OutImplib, Opt::PrintSymbolOrder]);
+    use Opt::{DependencyInfo, OutImplib, Pdb, PrintSymbolOrder, SideOutput};
+    let named = command.args.iter().filter(|arg| {
+        arg.option.effect() == Effect::Listing
+            || [DependencyInfo, OutImplib, Pdb, PrintSymbolOrder, SideOutput].contains(&arg.option)
+    });
     // What goes to standard output is replayed with the messages.
-    let is_file = |path: &&Path| *path != "-" && *path != "/dev/null";
-    options.filter_map(|option| command.path(option)).filter(is_file).map(Into::into).collect()
+    let is_file = |path: &&OsStr| !["", "-", "/dev/null"].map(OsStr::new).contains(path);
+    let mut paths: Vec<PathBuf> = named.map(Arg::text).filter(is_file).map(Into::into).collect();
+    if matches!(command.flavour, Flavour::Coff | Flavour::MinGw) {
+        let output = command.output();
+        // Unlike `with_extension`, lld takes a leading dot for an extension's.
+        let whole = output.as_os_str().as_bytes();
+        let up_to = |dot: Option<usize>| path_of(&whole[..dot.unwrap_or(whole.len())]);
+        let dot = memchr::memrchr(b'.', whole);
+        let base = up_to(dot.filter(|&dot| !whole[dot..].contains(&b'/')));
+        let is_default = |option| command.last(option).is_some_and(|arg| arg.value.is_none());
+        let has_map = is_default(Opt::Map) || is_default(Opt::LldMap);
+        let has_library = command.flavour == Flavour::Coff && command.value(OutImplib).is_none();
+        let has_pdb = command.records_itself() && command.value(Pdb).is_none();
+        let defaults = [
+            (true, output, ".manifest"),
+            (has_map, up_to(dot), ".map"),
+            (has_library, base, ".lib"),
+            (has_pdb, base, ".pdb"),
+        ];
+        let defaults = defaults.into_iter().filter(|(may_be_written, ..)| *may_be_written);
+        paths.extend(defaults.map(|(_, start, end)| joined(start, end).into()));
+    }
+    paths
 }

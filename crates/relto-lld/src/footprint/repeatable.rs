@@ -1,6 +1,6 @@
 //! Tells the options under which the same inputs do not give the same results, or give more of them.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::command::CommandLine;
 use crate::options::Opt;
@@ -10,13 +10,16 @@ const UNREPEATABLE: &[(Opt, &str)] = &[
     (Opt::ErrorHandlingScript, RUNS),
     (Opt::LoadPassPlugin, RUNS),
     (Opt::LtoObjPath, WRITES),
+    (Opt::ManifestInput, "may run mt.exe"),
     (Opt::OptRemarksFilename, WRITES),
     (Opt::SaveTemps, WRITES),
     (Opt::ThinltoDistributor, RUNS),
     (Opt::ThinltoEmitImportsFiles, WRITES),
     (Opt::ThinltoEmitIndexFiles, WRITES),
-    (Opt::TimeTrace, "measures the link"),
+    (Opt::TimeTrace, MEASURES),
+    (Opt::Timing, MEASURES),
 ];
+const MEASURES: &str = "measures the link";
 const RUNS: &str = "runs code that could do anything";
 const WRITES: &str = "writes files of its own";
 
@@ -34,5 +37,9 @@ pub fn check(command: &CommandLine) -> Result<()> {
     if let Some((arg, why)) = listed.chain(random).next() {
         bail!("{} {why}", arg.words[0].display());
     }
+    ensure!(!command.records_time(), "the output records the time");
+    let machine = command.value(Opt::Emulation).unwrap_or_default().to_ascii_lowercase();
+    let is_hybrid = ["arm64x", "arm64xpe"].iter().any(|hybrid| machine == *hybrid);
+    ensure!(!is_hybrid, "ARM64X objects hold others, which may ask for libraries");
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Every option of lld 22 (`lld/ELF/Options.td`): its name, its effect and its spellings.
+//! What every option means, and how `ld.lld` 18 to 22 spells it (`lld/ELF/Options.td`).
 //!
 //! `tests` holds the table against the installed lld.
 
@@ -63,7 +63,13 @@ pub enum Arity {
     Prefix,
     /// `NAMEVALUE` or `NAME VALUE`
     JoinedOrSeparate,
+    /// `NAME` and so many words, of which the last counts as the value.
+    Words(usize),
 }
+
+/// The options of a flavour other than ELF. Names are parted by spaces. One that is shown without
+/// dashes may have one or two.
+pub type Rows = &'static [(Opt, Arity, &'static str)];
 
 macro_rules! options {
     ($($(#[$comment:meta])* $name:ident: $effect:ident $spellings:expr,)*) => {
@@ -438,4 +444,53 @@ options! {
     WhyLive: Report [Two("why-live", Eq)],
     Wrap: Link [Any("wrap", Eq)],
     Xosegment: Link [Two("xosegment", Flag)],
+
+    // Options of other flavours, of which relto needs to know only the effect.
+    Plain: Link [],
+    Prints: Report [],
+    Refused: Unsupported [],
+    SideFile: SideInput [],
+    /// It names a file to write.
+    SideOutput: Report [],
+
+    // COFF and MinGW.
+    DebugKinds: Link [],
+    DefaultLibrary: Link [],
+    DllSearchPrefix: Link [],
+    Driver: Link [],
+    /// Also Mach-O's `-reproducible`.
+    FixedTime: Link [],
+    /// `-Xlink`, which is read as the option that it holds.
+    ForCoff: Link [],
+    IgnoreEnvironment: Link [],
+    InsertTime: Link [],
+    LldMap: Listing [],
+    ManifestInput: SideInput [],
+    MinGwMode: Link [],
+    ModuleDefinition: SideInput [],
+    NoDefaultLibraries: Link [],
+    NoDefaultLibrary: Link [],
+    /// `/opt:`, which is read as the options in its list.
+    Optimisations: Link [],
+    Pdb: Report [],
+    PdbStream: Link [],
+    Timing: Report [],
+    VfsOverlay: SideInput [],
+    WholeInput: Link [],
+
+    // Mach-O.
+    DependencyInfo: Report [],
+    FileList: Link [],
+    Framework: Link [],
+    FrameworkPath: Link [],
+    /// An input that an option names, such as `-force_load`.
+    NamedInput: Link [],
+    PruneAfter: TakenOver [],
+    PruneInterval: TakenOver [],
+    RelativeCacheSize: TakenOver [],
+    SearchDylibsFirst: Link [],
+    SearchPathsFirst: Link [],
+
+    // wasm.
+    AllowUndefined: Link [],
 }

@@ -1,33 +1,18 @@
-//! Holds the table of options against the installed lld.
+//! Holds the tables of options against the installed lld.
 
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::process::Command;
 
 use super::*;
-use crate::command::tests::parsed;
-use crate::toolchain::Toolchain;
-use crate::{config, locate};
+use crate::command::tests::{parsed, parsed_as};
+use crate::config;
+use crate::testing::run_lld;
 
 /// An option that lld ignores. It follows each word, to be taken by those that take the next.
 const FILLER: &str = "-d";
 
-/// Standard output and standard error.
-fn run_lld(args: &[&str], folder: &Path) -> String {
-    let lld = Toolchain::of(
-        &locate::find_lld(None, crate::flavour::Flavour::Elf, None).unwrap(),
-        crate::flavour::Flavour::Elf,
-    )
-    .unwrap()
-    .lld
-    .path;
-    let output = Command::new(lld).args(args).current_dir(folder).output().unwrap();
-    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
-}
-
 /// Every name in `--help` and in the table, with one dash and two, with a value and without.
 fn spellings() -> Vec<String> {
-    let help = run_lld(&["--help"], ".".as_ref());
+    let help = run_lld(Flavour::Elf, &["--help"], ".".as_ref());
     let shown = help.lines().filter_map(|line| line.strip_prefix("  -")?.split([' ', '<']).next());
     let shown: Vec<&str> = shown.map(|word| word.trim_start_matches('-')).collect();
     assert!(shown.len() > 300, "{help}");
@@ -72,7 +57,7 @@ fn lld_refuses_every_spelling_that_relto_does() {
     let (of_plugin, others): (Vec<&str>, _) =
         unknown.into_iter().partition(|word| word.contains("plugin-opt="));
     for words in of_plugin.chunks(AT_ONCE).chain(others.chunks(AT_ONCE)) {
-        let diagnostics = run_lld(words, ".".as_ref());
+        let diagnostics = run_lld(Flavour::Elf, words, ".".as_ref());
         for word in words {
             let quoted =
                 format!("'{}'", word.split_once("plugin-opt=").map_or(*word, |split| split.1));
@@ -88,7 +73,7 @@ fn lld_reads_every_other_spelling_as_relto_does() {
     let mut args = vec!["--reproduce=r.tar"];
     args.extend(known.iter().flat_map(|word| [word, FILLER]));
     let folder = tempfile::tempdir().unwrap();
-    let diagnostics = run_lld(&args, folder.path());
+    let diagnostics = run_lld(Flavour::Elf, &args, folder.path());
     let archive = std::fs::read(folder.path().join("r.tar")).expect(&diagnostics);
 
     // The archive holds a response file, with each option on a line in lld's own spelling.
@@ -133,4 +118,74 @@ fn every_back_end_option_prints_as_lld_spells_it() {
         let shown = read[0].to_string();
         assert_eq!(shown.split(['=', ' ']).next(), line.split(['=', ' ']).next());
     }
+}
+
+fn others() -> [(Flavour, &'static Spellings, &'static str); 4] {
+    [
+        (Flavour::Coff, &COFF, "/help"),
+        (Flavour::MinGw, &MINGW, "--help"),
+        (Flavour::MachO, &MACHO, "--help-hidden"),
+        (Flavour::Wasm, &WASM, "--help"),
+    ]
+}
+
+#[test]
+fn other_flavours_have_every_option_in_their_help() {
+    for (flavour, spellings, help) in others() {
+        let help = run_lld(flavour, &[help], ".".as_ref());
+        let shown = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        let shown: Vec<_> = shown.filter(|word| word.starts_with(['-', '/'])).collect();
+        assert!(shown.len() > 50, "{help}");
+        for word in shown {
+            let name = word.split(['<', '[', '=', ':']).next().unwrap();
+            let is_it = |(.., own): &(Opt, Arity, String)| {
+                own.split(['=', ':']).next().unwrap().eq_ignore_ascii_case(name)
+                    || word.starts_with(own) && own.contains('=')
+            };
+            assert!(spellings.entries.iter().any(is_it), "{flavour:?} has {word}");
+        }
+    }
+}
+
+/// Every value is an unknown option, so lld complains if it takes too few words. If it takes too
+/// many, it takes the option that follows, and complains of that one's value.
+#[test]
+fn other_flavours_know_every_spelling_and_take_as_many_words() {
+    const VALUE: &str = "--?";
+    for (flavour, spellings, _) in others() {
+        let mut args = vec!["--version".to_string()];
+        // These act before lld has read the rest.
+        let is_early = |option| matches!(option, Opt::ColorDiagnostics | Opt::RspQuoting);
+        for (option, arity, name) in &spellings.entries {
+            let forms = ["", "=x", "x"].into_iter().filter(|_| !is_early(*option));
+            for word in forms.filter_map(|end| Some((end, arity.read(end.as_bytes())?))) {
+                args.push(format!("{name}{}", word.0));
+                if let Value::NextWords(count) = word.1 {
+                    args.extend(vec![VALUE.into(); count]);
+                }
+                args.extend(
+                    ["-o", VALUE]
+                        .map(String::from)
+                        .into_iter()
+                        .filter(|_| flavour != Flavour::Coff),
+                );
+            }
+        }
+        // COFF's driver takes an unknown word with a slash for a file.
+        args.retain(|word| !word.starts_with('/'));
+        let diagnostics = run_lld(flavour, &args, ".".as_ref());
+        assert!(!diagnostics.contains("unknown argument"), "{flavour:?}: {diagnostics}");
+    }
+}
+
+#[test]
+fn other_flavours_lto_options_are_keyed_or_left_to_lld_on_purpose() {
+    let ignored = ["-lto_library", "plugin-opt=thinlto"];
+    for (flavour, spellings, _) in others() {
+        let plain = spellings.entries.iter().filter(|(option, ..)| *option == Opt::Plain);
+        for (.., name) in plain.filter(|(.., name)| name.contains("lto")) {
+            assert!(ignored.iter().any(|end| name.ends_with(end)), "{flavour:?}: {name}");
+        }
+    }
+    assert!(config::read(&parsed_as(Flavour::Coff, "/opt:ref,lldltonew")).is_err());
 }

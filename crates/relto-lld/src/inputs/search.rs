@@ -1,4 +1,4 @@
-//! Where lld looks for libraries and for the files that scripts name, and how it spells each path.
+//! Where `ld.lld` looks for libraries and for the files that scripts name, and how it spells each path.
 //!
 //! See `searchLibrary` (`lld/ELF/DriverUtils.cpp`) and `ScriptParser::addFile` (`ScriptParser.cpp`).
 
@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use relto_base::paths::{joined, path_of};
 
-use super::command::CommandLine;
-use super::options::Opt;
+use super::collector::beside;
+use super::misses::{Misses, within};
+use crate::command::CommandLine;
+use crate::options::Opt;
 
 pub struct Search {
     folders: Vec<PathBuf>,
-    /// Where nothing was found.
-    pub absent: Vec<PathBuf>,
+    pub misses: Misses,
     scripts_add_folders: bool,
     sysroot: OsString,
     /// Whether `-l` passes over shared libraries, at this point of the command line.
@@ -27,7 +28,7 @@ impl Search {
     pub fn new(command: &CommandLine) -> Self {
         Self {
             folders: command.values(Opt::LibraryPath).map(PathBuf::from).collect(),
-            absent: Vec::new(),
+            misses: Misses::default(),
             scripts_add_folders: !command.has(Opt::Nostdlib),
             sysroot: command.value(Opt::Sysroot).unwrap_or_default().into(),
             is_static: command.has(Opt::Relocatable),
@@ -39,18 +40,12 @@ impl Search {
     }
 
     pub fn library(&mut self, name: &OsStr) -> Result<PathBuf> {
-        let names = match name.as_bytes().strip_prefix(b":") {
-            Some(file) => vec![path_of(file).into()],
-            None => [".so", ".a"][usize::from(self.is_static)..]
-                .iter()
-                .map(|end| joined(joined("lib", name), end))
-                .collect(),
-        };
+        let names = library_names(name, self.is_static);
         self.in_folders(&names).with_context(|| format!("cannot find -l{}", name.display()))
     }
 
     pub fn here_or_in_folders(&mut self, path: &Path) -> PathBuf {
-        let searched = (!self.exists(path)).then(|| self.in_folders(&[path.into()]));
+        let searched = (!self.misses.exists(path)).then(|| self.in_folders(&[path.into()]));
         searched.flatten().unwrap_or_else(|| path.into())
     }
 
@@ -60,13 +55,13 @@ impl Search {
             let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
             script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
         };
-        let beside = spelt_folder_of(script).join(path_of(name));
+        let beside = beside(script, path_of(name));
         Ok(match name {
             [b'-', b'l', library @ ..] => (self.library(OsStr::from_bytes(library))?, false),
             [b'/', ..] if is_in_sysroot() => (joined(&self.sysroot, path_of(name)).into(), true),
             [b'=', rest @ ..] if self.sysroot.is_empty() => (path_of(rest).into(), false),
             [b'=', rest @ ..] => (joined(joined(&self.sysroot, "/"), path_of(rest)).into(), false),
-            _ if self.exists(&beside) => (beside, true),
+            _ if self.misses.exists(&beside) => (beside, true),
             _ => (self.here_or_in_folders(path_of(name)), false),
         })
     }
@@ -78,16 +73,9 @@ impl Search {
         self.folders.iter().map(real).collect()
     }
 
-    fn exists(&mut self, path: &Path) -> bool {
-        let exists = path.exists();
-        self.absent.extend((!exists).then(|| path.into()));
-        exists
-    }
-
     fn in_folders(&mut self, names: &[OsString]) -> Option<PathBuf> {
-        self.folders().iter().find_map(|folder| {
-            names.iter().map(|name| within(folder, name.as_ref())).find(|path| self.exists(path))
-        })
+        let folders = self.folders();
+        self.misses.first_in(&folders, names)
     }
 
     fn in_sysroot(&self, path: &[u8]) -> Option<PathBuf> {
@@ -95,18 +83,13 @@ impl Search {
     }
 }
 
-/// Unlike `Path::parent`, this keeps a last `.`.
-fn spelt_folder_of(file: &Path) -> &Path {
-    let mut folder = file.as_os_str().as_bytes();
-    folder = &folder[..memchr::memrchr(b'/', folder).map_or(0, |slash| slash + 1)];
-    while folder.ends_with(b"//") {
-        folder = &folder[..folder.len() - 1];
+/// The files that `-lNAME` may mean, in order.
+pub fn library_names(name: &OsStr, is_static: bool) -> Vec<OsString> {
+    match name.as_bytes().strip_prefix(b":") {
+        Some(file) => vec![path_of(file).into()],
+        None => [".so", ".a"][usize::from(is_static)..]
+            .iter()
+            .map(|end| joined(joined("lib", name), end))
+            .collect(),
     }
-    path_of(folder)
-}
-
-/// Unlike `Path::join`, this keeps the folder before a path that starts with a slash.
-fn within(folder: &Path, path: &Path) -> PathBuf {
-    let relative = path.strip_prefix("/").ok().filter(|_| !folder.as_os_str().is_empty());
-    folder.join(relative.unwrap_or(path))
 }
