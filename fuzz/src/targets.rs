@@ -108,7 +108,7 @@ fn entry(bytes: &[u8]) {
     let Ok((mut result, record)) = ActionResult::decode::<FixUpRecord>(bytes.into()) else {
         return;
     };
-    let _ = relto_lto::elf::Elf::parse(&result.object);
+    let _ = relto_lto::objects::defined_names(&result.object);
     // They are the first of its private fields.
     let bindings: Vec<Binding> =
         postcard::from_bytes(&postcard::to_stdvec(&record).unwrap()).unwrap();

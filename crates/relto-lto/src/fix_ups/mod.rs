@@ -8,6 +8,8 @@
 //! The names are those of `ModuleSummaryIndex::getGlobalNameForLocal` in `IR/ModuleSummaryIndex.h`.
 
 mod bindings;
+#[cfg(test)]
+mod tests;
 mod uses;
 
 use std::sync::Arc;
