@@ -83,11 +83,18 @@ fn run(folder: &Path, command: &str) {
     assert!(output.status.success(), "{command}\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
+/// More flags may follow the `triple`.
 fn compile(triple: &str, source: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("m.ll"), source).unwrap();
-    run(folder.path(), &format!("clang -c -w --target={triple} -fdata-sections -faddrsig m.ll"));
+    let flags = "-w -emit-obj -fdata-sections -faddrsig -gno-codeview-command-line";
+    run(folder.path(), &format!("clang -cc1 {flags} -triple {triple} m.ll -o m.o"));
     fs::read(folder.path().join("m.o")).unwrap()
+}
+
+fn with_codeview(binding: &Binding, path: &str) -> Vec<u8> {
+    let source = sources(binding)[0].replace("\"Dwarf Version\", i32 5", "\"CodeView\", i32 1");
+    compile(&format!("x86_64-windows-msvc -object-file-name={path}"), &source)
 }
 
 /// In one folder, since some outputs name their inputs.
@@ -118,6 +125,8 @@ fn brought_up_to_date(mut object: Vec<u8>) -> Vec<u8> {
 static CACHED: LazyLock<[Vec<u8>; 8]> =
     LazyLock::new(|| TARGETS.map(|(triple, _)| compile(triple, &sources(&bindings()[0])[0])));
 
+static CODEVIEW: LazyLock<Vec<u8>> = LazyLock::new(|| with_codeview(&bindings()[0], "cache/entry"));
+
 #[test]
 fn a_cached_object_links_as_a_new_one() {
     for ((triple, linker), cached) in TARGETS.into_iter().zip(CACHED.clone()) {
@@ -143,6 +152,20 @@ fn so_does_one_with_more_sections_than_plain_coff_can_number() {
     assert_eq!(object::FileKind::parse(&*cached).unwrap(), object::FileKind::CoffBig);
     let new = compile(triple, &(new + sections));
     assert!(links_alike(MINGW, [&cached, &new], &compile(triple, &source)));
+}
+
+/// The image holds the hash of its PDB.
+#[test]
+fn so_does_one_with_codeview_once_it_has_its_new_path() {
+    let triple = "x86_64-windows-msvc";
+    let ([_, new], cached) = (bindings(), brought_up_to_date(CODEVIEW.clone()));
+    let (linker, source) = (COFF.replace(":dwarf", ""), compile(triple, &sources(&new)[1]));
+    for path in ["", "another/cache/entry"] {
+        let moved = objects::with_own_path(&cached, path.as_bytes()).unwrap().unwrap();
+        let new = with_codeview(&new, path);
+        assert!(links_alike(&linker, [&moved, &new], &source), "{path}");
+        assert!(!links_alike(&linker, [&cached, &new], &source), "{path}");
+    }
 }
 
 #[test]
@@ -186,9 +209,10 @@ proptest! {
     #[test]
     fn a_damaged_object_causes_no_panic(damage in vec((any::<Index>(), any::<u8>()), 1..8)) {
         let [old, new] = bindings().map(|binding| [binding]);
-        for mut object in CACHED.clone() {
+        for mut object in CACHED.iter().chain([&*CODEVIEW]).cloned() {
             damage.iter().for_each(|(at, byte)| *at.get_mut(&mut object) = *byte);
             objects::defined_names(&object);
+            _ = objects::with_own_path(&object, b"path");
             fix_ups(&old[0]).record_for(&object);
             _ = rebind(&mut object, &old, &new);
         }

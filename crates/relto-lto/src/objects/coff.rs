@@ -2,11 +2,12 @@
 //!
 //! `WinCOFFObjectWriter` lists sections and symbols as it meets them, so new names move nothing.
 
+use std::mem::offset_of;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use object::read::coff::{CoffHeader, Symbol as _};
-use object::{SymbolIndex, pe};
+use object::{ReadRef, SymbolIndex, pe};
 
 use super::format::{
     Kind, Object, Rename, Section, Symbol, offset_of, read_word, span, write_word,
@@ -16,11 +17,13 @@ use super::format::{
 const LONGEST_NAME: usize = 0xf000;
 
 pub struct Coff<'a> {
-    bytes: &'a [u8],
+    pub bytes: &'a [u8],
     /// Each with where its header is, which starts with its name.
-    sections: Vec<(usize, Section<'a>)>,
+    pub sections: Vec<(usize, Section<'a>)>,
     /// Likewise.
     symbols: Vec<(usize, Symbol<'a>)>,
+    /// Where the file's header says where they are.
+    pub symbols_field: usize,
     /// Starts with its own size.
     strings: Range<usize>,
     is_arm64ec: bool,
@@ -57,9 +60,23 @@ impl<'a> Coff<'a> {
             bytes,
             sections: header.sections(bytes, offset)?.iter().map(section).collect::<Result<_>>()?,
             symbols: table.iter().map(symbol).collect::<Result<_>>()?,
+            symbols_field: match Header::is_type_bigobj() {
+                true => offset_of!(pe::AnonObjectHeaderBigobj, pointer_to_symbol_table),
+                false => offset_of!(pe::ImageFileHeader, pointer_to_symbol_table),
+            },
             strings,
             is_arm64ec: header.machine() == pe::IMAGE_FILE_MACHINE_ARM64EC,
         })
+    }
+
+    /// Those of the section whose header is at `header`.
+    pub fn relocations(&self, header: usize) -> Result<Range<usize>> {
+        let header = self.bytes.read_at::<pe::ImageSectionHeader>(header as u64);
+        let all = header
+            .map_err(|()| anyhow!("the object is cut short"))?
+            .coff_relocations(self.bytes)?;
+        let start = all.first().map_or(0, |first| offset_of(first, self.bytes));
+        Ok(start..start + size_of_val(all))
     }
 
     /// The source file's name is kept apart, in the records after its symbol.

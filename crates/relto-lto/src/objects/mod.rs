@@ -1,5 +1,6 @@
 //! Relocatable objects in any of lld's formats: ELF, COFF, Mach-O and WebAssembly.
 
+mod codeview;
 mod coff;
 mod elf;
 mod format;
@@ -47,6 +48,16 @@ pub fn defined_names(bytes: &[u8]) -> Vec<&[u8]> {
 /// The source file that it names. Only ELF and COFF have a symbol for that.
 pub fn source_name(bytes: &[u8]) -> Option<&[u8]> {
     names_of(bytes, Kind::Source).next()
+}
+
+/// Makes an object with CodeView say that it was written to `path`. `None` if it has none.
+pub fn with_own_path(bytes: &[u8], path: &[u8]) -> Result<Option<Vec<u8>>> {
+    let object = match FileKind::parse(bytes).ok() {
+        Some(FileKind::Coff) => Coff::parse::<pe::ImageFileHeader>(bytes)?,
+        Some(FileKind::CoffBig) => Coff::parse::<pe::AnonObjectHeaderBigobj>(bytes)?,
+        _ => return Ok(None),
+    };
+    codeview::with_own_path(&object, path)
 }
 
 fn names_of(bytes: &[u8], kind: Kind) -> impl Iterator<Item = &[u8]> {
