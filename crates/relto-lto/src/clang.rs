@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{BackendOption, LtoConfig, Relocation};
 use crate::llvm_options::{ConfigFile, LlvmOption};
+use crate::release::Release;
 
 /// What the flags need to know of a module.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,13 +43,15 @@ impl Target {
 
     /// Whether clang would give its functions the CPU features that lld does. For a function that
     /// lists none, lld has those of the function's own CPU. clang adds its list for the link's CPU
-    /// (`TargetInfo::CreateTargetInfo`), which is harmless only if every CPU has them.
+    /// (`TargetInfo::CreateTargetInfo`), which is harmless only if every CPU has them. That is
+    /// proven for ELF alone.
     pub fn keeps_its_features(&self, config: &LtoConfig) -> bool {
         let adds_features = |option: &LlvmOption| match option.name() {
             "mcpu" => !matches!(option.value(), Some("x86-64" | "generic")),
             name => name == "mattr",
         };
-        self.lists_features || !config.llvm_options.iter().any(adds_features)
+        let is_elf = Format::of(&self.triple) == Some(Format::Elf);
+        self.lists_features || is_elf && !config.llvm_options.iter().any(adds_features)
     }
 
     /// Whether its code is position-independent in a link with `config`; `None` if unknown.
@@ -57,6 +60,73 @@ impl Target {
             Relocation::OfModule => self.flags?.0.map(|level| level > 0),
             relocation => Some(relocation == Relocation::Pic),
         }
+    }
+}
+
+/// Each has its own driver in lld, whose `createConfig` makes its own choices.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Elf,
+    Coff,
+    MachO,
+    Wasm,
+}
+
+impl Format {
+    /// Only of proven targets. Elsewhere clang and lld default to different ABIs or floating-point
+    /// conventions.
+    fn of(triple: &str) -> Option<Self> {
+        let (arch, rest) = triple.split_once('-')?;
+        let is_version = |c: char| c.is_ascii_digit() || c == '.';
+        let parts = rest.split('-').map(|part| part.trim_end_matches(is_version));
+        let parts: Vec<&str> = [arch].into_iter().chain(parts).collect();
+        match parts[..] {
+            _ if triple.contains("android") || triple.contains("ohos") => None,
+            ["x86_64" | "aarch64", .., "linux", _] | ["amdgcn", _, "amdhsa", ..] => Some(Self::Elf),
+            ["x86_64" | "aarch64" | "i686", _, "windows", "msvc" | "gnu"] => Some(Self::Coff),
+            ["x86_64" | "arm64", "apple", "macosx"] => Some(Self::MachO),
+            ["wasm32", "unknown", "unknown" | "wasi" | "wasip"] => Some(Self::Wasm),
+            _ => None,
+        }
+    }
+
+    fn is_proven(self, config: &LtoConfig, release: &Release) -> bool {
+        let is_plain = |option: &LlvmOption| match self {
+            // Its options for exceptions need a model, which clang and lld choose differently.
+            Self::Wasm => false,
+            _ => option.reaches_clang_as_is() || option.name() == "mcpu",
+        };
+        // Below level 2, some of the other drivers leave the loop vectoriser on.
+        self == Self::Elf
+            || config.opt_level >= 2
+                && config.opt_level == config.codegen_level
+                && config.llvm_options.iter().all(is_plain)
+                && config.dwo_folder.is_none()
+                && (self != Self::MachO || release.contracts_arc_by_default)
+    }
+
+    fn is_pic(self, config: &LtoConfig, target: &Target) -> Option<bool> {
+        match self {
+            Self::Coff => Some(!target.triple.starts_with("i686-")),
+            Self::MachO => Some(true),
+            Self::Elf | Self::Wasm => target.is_pic(config),
+        }
+    }
+
+    fn flags(self) -> &'static str {
+        match self {
+            Self::Elf => "-ffunction-sections -fdata-sections -faddrsig",
+            Self::Coff => {
+                "-ffunction-sections -fdata-sections -faddrsig -gno-codeview-command-line"
+            }
+            Self::MachO => "",
+            Self::Wasm => "-ffunction-sections -fdata-sections",
+        }
+    }
+
+    /// Whether the driver turns on the SLP vectoriser.
+    fn vectorises_blocks(self, release: &Release) -> bool {
+        self == Self::Elf || self == Self::Coff && release.vectorises_blocks_for_coff
     }
 }
 
@@ -74,28 +144,23 @@ impl Flags {
     pub fn of(
         config: &LtoConfig,
         target: &Target,
+        release: Option<&Release>,
         name_of: impl Fn(&ConfigFile) -> String,
     ) -> Option<Self> {
-        // Elsewhere clang and lld default to different ABIs or floating-point conventions.
-        let is_proven =
-            [("x86_64-", "-linux-"), ("aarch64-", "-linux-"), ("amdgcn-", "-amdhsa")].iter().any(
-                |(arch, system)| target.triple.starts_with(arch) && target.triple.contains(system),
-            );
-        if !is_proven
-            || target.triple.contains("android")
-            || target.triple.contains("ohos")
-            || !target.keeps_its_features(config)
-        {
+        let (release, format) = (release?, Format::of(&target.triple)?);
+        if !target.keeps_its_features(config) || !format.is_proven(config, release) {
             return None;
         }
-        let model = if target.is_pic(config)? { "pic" } else { "static" };
+        let model = if format.is_pic(config, target)? { "pic" } else { "static" };
         let mut common = words(&format!(
-            "-cc1 -triple {} -mrelocation-model {model} -ffunction-sections -fdata-sections -faddrsig \
-             -funroll-loops -discard-value-names -Weverything",
-            target.triple
+            "-cc1 -triple {} -mrelocation-model {model} {} -funroll-loops -discard-value-names \
+             -Weverything",
+            target.triple,
+            format.flags()
         ));
         if config.opt_level >= 2 {
-            common.extend(words("-vectorize-loops -vectorize-slp"));
+            common.push("-vectorize-loops".into());
+            common.extend(format.vectorises_blocks(release).then(|| "-vectorize-slp".into()));
         }
         for (index, option) in config.llvm_options.iter().enumerate() {
             let is_repeated =
@@ -111,6 +176,11 @@ impl Flags {
         for option in &config.options {
             use BackendOption::*;
             match option {
+                DisableVerify => common.push("-disable-llvm-verifier".into()),
+                // These act in the thin link, or on messages alone.
+                UnifiedLto(_) | PgoWarnMismatch(_) | NoinhibitExec | VsDiagnostics => {}
+                _ if option.is_about_visibility() => {}
+                _ if format != Format::Elf => return None,
                 BasicBlockSections(which) if which == "all" && config.options.len() == 1 => {
                     common.push("-fbasic-block-sections=all".into())
                 }
@@ -120,14 +190,10 @@ impl Flags {
                 }
                 CsProfileGenerate => profiles.push("-fprofile-instrument=csllvm".into()),
                 CsProfileOutput(path) => profiles.push(format!("-fprofile-instrument-path={path}")),
-                CsProfileUse(file) => profiles.extend([
+                CsProfileUse(file) if release.clang_takes_cs_profiles => profiles.extend([
                     "-fprofile-instrument-use=csllvm".into(),
                     format!("-fprofile-instrument-use-path={}", name_of(file)),
                 ]),
-                DisableVerify => common.push("-disable-llvm-verifier".into()),
-                // These act in the thin link, or on messages alone.
-                UnifiedLto(_) | PgoWarnMismatch(_) | NoinhibitExec | VsDiagnostics => {}
-                _ if option.is_about_visibility() => {}
                 _ => return None,
             }
         }
@@ -216,4 +282,50 @@ fn llvm_option(option: &LlvmOption) -> Option<Vec<String>> {
 
 fn words(line: &str) -> Vec<String> {
     line.split_whitespace().map(String::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags(triple: &str, major: u32, level: u8) -> Option<Vec<String>> {
+        let config = LtoConfig {
+            opt_level: level,
+            codegen_level: level,
+            relocation: Relocation::Pic,
+            llvm_options: Vec::new(),
+            options: Vec::new(),
+            plugin_libraries: Vec::new(),
+            keeps_objects: false,
+            dwo_folder: None,
+        };
+        let target = Target { triple: triple.into(), flags: None, lists_features: true };
+        Flags::of(&config, &target, Release::of(major), |_| String::new()).map(|all| all.whole())
+    }
+
+    #[test]
+    fn each_driver_has_its_own_vectorisers() {
+        let has_slp =
+            |triple, major| flags(triple, major, 2).unwrap().contains(&"-vectorize-slp".into());
+        assert!(has_slp("x86_64-unknown-linux-gnu", 18));
+        assert!(has_slp("x86_64-pc-windows-msvc19.33.0", 22));
+        assert!(!has_slp("x86_64-w64-windows-gnu", 21));
+        assert!(!has_slp("arm64-apple-macosx12.0.0", 22));
+        assert!(!has_slp("wasm32-unknown-wasip1", 22));
+    }
+
+    #[test]
+    fn what_is_not_proven_has_no_flags() {
+        for (triple, major, level) in [
+            ("x86_64-unknown-linux-gnu", 99, 2),
+            ("aarch64-unknown-linux-android21", 22, 2),
+            ("x86_64-pc-windows-msvc-elf", 22, 2),
+            ("arm64ec-pc-windows-msvc", 22, 2),
+            ("arm64-apple-macosx12.0.0", 19, 2),
+            ("arm64-apple-macosx12.0.0", 22, 1),
+            ("wasm32-unknown-emscripten", 22, 2),
+        ] {
+            assert_eq!(flags(triple, major, level), None, "{triple}");
+        }
+    }
 }

@@ -11,6 +11,12 @@ pub struct Release {
     pub emits_optimised_module: bool,
     /// Whether `--thinlto-single-module` prints `[ThinLTO] Selecting NAME to compile` for each match.
     pub announces_single_modules: bool,
+    /// Whether every code generator runs `ObjCARCContract`, which before only `ld64.lld` asked for.
+    pub contracts_arc_by_default: bool,
+    /// Whether `lld-link` turns on the SLP vectoriser.
+    pub vectorises_blocks_for_coff: bool,
+    /// Whether clang has `-fprofile-instrument-use=`.
+    pub clang_takes_cs_profiles: bool,
 }
 
 const LLVM_18: Release = Release {
@@ -19,12 +25,25 @@ const LLVM_18: Release = Release {
     pairs_structs_by_name: true,
     emits_optimised_module: false,
     announces_single_modules: true,
+    contracts_arc_by_default: false,
+    vectorises_blocks_for_coff: false,
+    clang_takes_cs_profiles: false,
 };
 const LLVM_19: Release = Release { major: 19, emits_optimised_module: true, ..LLVM_18 };
-const LLVM_20: Release =
-    Release { major: 20, indexes_wasm: true, announces_single_modules: false, ..LLVM_19 };
+const LLVM_20: Release = Release {
+    major: 20,
+    indexes_wasm: true,
+    announces_single_modules: false,
+    contracts_arc_by_default: true,
+    ..LLVM_19
+};
 const LLVM_21: Release = Release { major: 21, pairs_structs_by_name: false, ..LLVM_20 };
-const LLVM_22: Release = Release { major: 22, ..LLVM_21 };
+const LLVM_22: Release = Release {
+    major: 22,
+    vectorises_blocks_for_coff: true,
+    clang_takes_cs_profiles: true,
+    ..LLVM_21
+};
 
 /// Oldest first.
 pub const RELEASES: &[Release] = &[LLVM_18, LLVM_19, LLVM_20, LLVM_21, LLVM_22];

@@ -166,8 +166,9 @@ impl Generator<'_> {
     }
 
     fn for_distributor(&self, partition: &PartitionJob, prefix: &str) -> Result<Option<Action>> {
+        let target = Target::read(&partition.input.read()?)?;
         let flags =
-            Flags::of(self.config, &Target::read(&partition.input.read()?)?, |_| String::new());
+            Flags::of(self.config, &target, self.linker.toolchain.release, |_| String::new());
         let Some(mut args) = flags.filter(Flags::can_take_two_steps).map(|flags| flags.generator())
         else {
             return Ok(None);

@@ -44,8 +44,8 @@ impl Clang<'_> {
         let is_portable = task.modules.iter().all(|module| is_alike(&module.fingerprint))
             && !config.reads_module_name()
             && !config.llvm_options.iter().any(LlvmOption::shows_local_names);
-        let flags =
-            Flags::of(config, &task.own().fingerprint.target, |file| name_of(prefix, file))?;
+        let (target, release) = (&task.own().fingerprint.target, self.linker.toolchain.release);
+        let flags = Flags::of(config, target, release, |file| name_of(prefix, file))?;
         let has_steps = flags.takes_one_step() || flags.can_take_two_steps();
         (is_portable && has_steps && (self.has_distributor || self.is_installed())).then_some(flags)
     }
