@@ -179,6 +179,8 @@ impl Flags {
                 DisableVerify => common.push("-disable-llvm-verifier".into()),
                 // These act in the thin link, or on messages alone.
                 UnifiedLto(_) | PgoWarnMismatch(_) | NoinhibitExec | VsDiagnostics => {}
+                // The triple tells as much.
+                Driver(_) if format != Format::Elf => {}
                 _ if option.is_about_visibility() => {}
                 _ if format != Format::Elf => return None,
                 BasicBlockSections(which) if which == "all" && config.options.len() == 1 => {
