@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The recipes of docs/recipes.md, and how relto finds its lld. Those for HIP are in gpu.sh.
-# shellcheck source=tests/support/full.sh
-. "$ROOT/tests/support/full.sh"
+# shellcheck source=tests/support/releases.sh
+. "$ROOT/tests/support/releases.sh"
 
 mkdir ../bin
 ln -s "$RELTO" ../bin/relto
@@ -46,6 +46,18 @@ case_cmake() {
 
 case_cmake_interprocedural_optimization() {
     LDFLAGS='-fuse-ld=lld --ld-path=relto' cmake_project -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON
+}
+
+# CMake knows the link line by the linker's name, and learns from it where the system's libraries are.
+case_cmake_with_a_shim_detects_what_it_does_with_lld() {
+    relto shim shim
+    CFLAGS=-flto=thin LDFLAGS="-fuse-ld=lld -B$PWD/shim" cmake_project
+
+    mkdir plain
+    cp CMakeLists.txt ./*.c plain
+    CC=clang LDFLAGS=-fuse-ld=lld cmake -G Ninja -S plain -B plain
+    diff <(grep -h IMPLICIT_LINK_LIB plain/CMakeFiles/*/CMakeCCompiler.cmake) \
+        <(grep -h IMPLICIT_LINK_LIB CMakeFiles/*/CMakeCCompiler.cmake)
 }
 
 meson_build() {
@@ -158,48 +170,14 @@ case_cargo_fat_in_partitions() {
 
 # ---- Which lld
 
-# passes_through MAJOR FOLDER: that release's lld gets the link, of bitcode that it can read.
-passes_through() {
-    # lld reads no bitcode from a later release, so this is a module in text, assembled by that release.
-    "$2/llvm-as" -o a.o <<'END'
-target triple = "x86_64-pc-linux-gnu"
-target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
-define i32 @answer() { ret i32 42 }
-END
-    "$2/ld.lld" -shared a.o -o out.ref
+case_lld_19_is_accelerated() {
+    need_llvm_19
+    program
+    printf '%s\n' 'out: m.o a.o b.o' $'\t$(LINK.o) $^ -o $@' >Makefile
 
-    RELTO_LLVM=$2 relto -shared a.o -o out --lto-partitions-cache-dir=kept
-    expect ".mode == \"passthrough\" and (.reason | contains(\"is lld $1.\"))"
-    cmp out out.ref
-}
-
-# from_conda_forge MAJOR: `passes_through`, for a release that Debian lacks. It is fetched once.
-from_conda_forge() {
-    local folder=$TOOLS/lld-$1
-    mkdir -p "$TOOLS"
-    (
-        flock 9
-        unset XDG_CACHE_HOME XDG_CONFIG_HOME
-        if [ ! -x "$folder/bin/llvm-as" ]; then
-            type -P micromamba || fail "micromamba, which fetches lld $1, is not on PATH: run scripts/test"
-            micromamba create -q -y -p "$folder" -c conda-forge "lld=$1" "llvm-tools=$1"
-        fi
-    ) 9>"$TOOLS/lock"
-
-    passes_through "$1" "$folder/bin"
-}
-
-case_lld_19_passes_through() {
-    need /usr/lib/llvm-19/bin/ld.lld:lld-19 /usr/lib/llvm-19/bin/llvm-as:llvm-19
-    passes_through 19 /usr/lib/llvm-19/bin
-}
-
-case_lld_20_passes_through() {
-    from_conda_forge 20
-}
-
-case_lld_21_passes_through() {
-    from_conda_forge 21
+    # lld 22 is first on PATH, but this clang has its own.
+    rebuilds make CC="$LLVM_19/clang" CFLAGS='-O2 -flto=thin' LDFLAGS='-fuse-ld=lld --ld-path=relto'
+    says out 'LLD 19'
 }
 
 case_relto_never_takes_itself_for_lld() {

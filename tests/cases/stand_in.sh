@@ -173,6 +173,61 @@ case_rustc_s_lld_is_used_as_rustc_would() {
     says out /script
 }
 
+# ---- What a link prints and writes
+
+case_unused_bitcode_gets_its_index_files() {
+    one_function
+    clang -c a.c -o native.o
+
+    "$RELTO" -shared native.o --start-lib a.o --end-lib --thinlto-emit-index-files -o out
+    mv a.o.thinlto.bc got.bc
+    ld.lld -shared native.o --start-lib a.o --end-lib --thinlto-emit-index-files -o out
+    cmp a.o.thinlto.bc got.bc
+}
+
+case_a_time_trace_has_the_passes() {
+    one_function
+
+    "$RELTO" -shared a.o --time-trace=trace.json --time-trace-granularity=0 -o out
+    says trace.json '"InstCombinePass"'
+}
+
+case_a_cache_too_small_for_one_link_gets_a_warning() {
+    local linker
+    program
+    thin a.c b.c m.c
+
+    for linker in ref our; do
+        $linker a.o b.o m.o -o out \
+            -Wl,--thinlto-cache-dir=$linker,--thinlto-cache-policy=prune_interval=0s:cache_size_files=1 2>log
+        says log warning
+    done
+}
+
+case_what_a_back_end_prints_keeps_its_stream() {
+    echo 'void g(int); void f(int *p) { _Pragma("clang loop vectorize(enable)") for (; *p; p++) g(*p); }' >a.c
+    thin -g -fPIC a.c
+
+    alike "$RELTO" ld.lld -shared a.o -o out
+    cat want.out want.err >log
+    says log 'not vectorized'
+    alike "$RELTO" ld.lld -shared a.o -o out
+}
+
+case_a_verbose_full_link_reads_as_lld_s() {
+    program
+    full a.c b.c m.c
+
+    alike our ref a.o b.o m.o -Wl,--verbose -o out
+}
+
+case_a_bad_value_is_refused_in_lld_s_words() {
+    one_function
+
+    alike "$RELTO" ld.lld -shared a.o --thinlto-jobs=many -o out
+    says got.err many
+}
+
 # ---- Versions
 
 case_the_version_names_relto_and_lld() {
