@@ -1,6 +1,7 @@
 //! Runs each `case_*` function of each script in `tests/cases` as a test.
 //!
-//! A case gets an empty folder, an empty cache and the helpers of `tests/support/cases.sh`.
+//! A case gets an empty folder, an empty cache and the helpers of `tests/support/cases.sh`. Slow
+//! tests are marked as ignored, and `scripts/test --all` runs them too.
 
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
@@ -12,6 +13,9 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// A case that hangs fails.
 const SECONDS_ALLOWED: &str = "600";
 
+/// These also run without `RELTO_EAGER`: the first always, and the others among the slow tests.
+const LINK_GROUPS: &[&str] = &["thin", "inputs", "keys", "back_ends", "gpu", "full", "full_keys", "flavours", "flavour_keys", "releases", "stand_in", "fall_back"];
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for script in fs::read_dir(Path::new(ROOT).join("tests/cases")).unwrap() {
@@ -21,9 +25,14 @@ fn main() -> ExitCode {
             if let Some((name, _)) =
                 line.strip_prefix("case_").and_then(|rest| rest.split_once("()"))
             {
-                let (script, function) = (script.clone(), format!("case_{name}"));
-                trials
-                    .push(Trial::test(format!("{group}::{name}"), move || run(&script, &function)));
+                let trial = |prefix: &str, is_eager: bool| {
+                    let (script, function) = (script.clone(), format!("case_{name}"));
+                    Trial::test(format!("{prefix}{group}::{name}"), move || run(&script, &function, is_eager))
+                };
+                trials.push(trial("", true).with_ignored_flag(group.starts_with("slow_")));
+                if LINK_GROUPS.contains(&group) {
+                    trials.push(trial("as_users::", false).with_ignored_flag(group != LINK_GROUPS[0]));
+                }
             }
         }
     }
@@ -31,7 +40,7 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn run(script: &Path, function: &str) -> Result<(), Failed> {
+fn run(script: &Path, function: &str, is_eager: bool) -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;
     let log = fs::File::create(folder.path().join("log"))?;
     let mut command = Command::new("timeout");
@@ -49,6 +58,7 @@ fn run(script: &Path, function: &str) -> Result<(), Failed> {
             command.env_remove(&*name);
         }
     }
+    command.env("AS_USERS_LINK", if is_eager { "" } else { "1" });
     command.env("UNDER_TEST", env!("CARGO_BIN_EXE_relto")).current_dir(folder.path());
     if command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()?.success() {
         return Ok(());

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use relto_base::digest::Digest;
 use relto_base::os::log::Printed;
 use relto_base::os::memory;
 use relto_base::trace::{phase, warn, warn_once};
@@ -32,6 +33,8 @@ pub struct Record {
     pub is_repeatable: bool,
     pub output: PathBuf,
     pub marks: Vec<Mark>,
+    /// Of all in the cache that the next link will want.
+    pub keys: Vec<Digest>,
     /// The toolchain, then the options.
     pub description: Vec<String>,
 }
@@ -43,7 +46,15 @@ impl Record {
         let route = Some(Route::Search);
         let report = Report { mode, route, modules, kept_together, extracted, ..Report::default() };
         let description = log.journal.description.clone();
-        Self { report, exit_code, output: output.into(), marks, description, ..Self::default() }
+        Self {
+            report,
+            exit_code,
+            output: output.into(),
+            marks,
+            keys: log.keys,
+            description,
+            ..Self::default()
+        }
     }
 
     pub fn passthrough(output: &Path, reason: &Passthrough) -> Self {
@@ -103,6 +114,7 @@ impl Record {
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap_or_default()
             .as_secs();
+        cache.inspect(|cache| cache.refresh(&self.keys));
         let Self { report, marks, description, .. } = self;
         let history = History { report, marks, description, spans, time };
         let journal = resources::journal_cache(settings);

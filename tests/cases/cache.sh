@@ -221,7 +221,7 @@ case_clearing_under_a_link_does_no_harm() {
     at_moment() { env -u LD_PRELOAD "$UNDER_TEST" cache clear >>"$NOTES/cleared-at-$1"; }
     hooked "${ARCHIVE_LINK[@]}"
     is_right
-    for moment in linker hand-off backend entry output; do
+    for moment in survey linker backend entry output; do
         says "$NOTES/cleared-at-$moment" Removed
     done
     grep -E 'Removed [1-9]' "$NOTES"/cleared-at-* || fail "there was never an entry to clear"

@@ -15,7 +15,6 @@ fails_as_lld() {
     diff ../theirs log
 }
 
-# So many that relto removes lld's temporary files itself.
 case_a_thousand_modules_leave_no_litter() {
     local kind n
     for kind in thin full; do
@@ -63,7 +62,7 @@ case_input_that_changes_mid_link() {
         done
         differ ../old.so ../new.so
 
-        for moment in linker hand-off backend; do
+        for moment in survey linker backend; do
             rm -rf "$RELTO_CACHE_DIR"
             changes_at $moment
 
@@ -75,7 +74,8 @@ case_input_that_changes_mid_link() {
         done
 
         # With every job a hit, no back end is there to notice.
-        changes_at hand-off
+        forget_links
+        changes_at linker
     done
 }
 

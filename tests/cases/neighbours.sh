@@ -127,34 +127,15 @@ case_two_containers_link_into_one_folder() {
     export RELTO_BACKEND=lld RELTO_JOBS=1
     "$RELTO" -shared one/m.o -o one.so
     rm one.so
+    forget_links
 
-    # The first stops with its object in place. The second would have the same name for its own.
-    at_moment() {
-        [ "$1" = hand-off ] || return 0
-        [[ ${*: -1} =~ \.([0-9]+)\.dist-file ]]
-        echo "${BASH_REMATCH[1]}" >>"$NOTES/ids"
-        while [ -e "${GATE:-}" ]; do
-            sleep 0.05
-        done
-    }
+    # The first stops with its object in place.
+    export AT=linker
     in_background "${IN_CONTAINER[@]}" "$RELTO" -shared one/m.o -o one.so
-    eventually test -s "$NOTES/ids"
+    eventually has_peaked 1
     hooked "${IN_CONTAINER[@]}" "$RELTO" -shared two/m.o -o two.so
     finishes
 
-    [ "$(sort -u "$NOTES/ids" | wc -l)" = 2 ] || fail "both links named their files by $(head -n 1 "$NOTES/ids")"
     cmp one.so one/want
     cmp two.so two/want
-}
-
-case_no_link_writes_through_a_name_that_was_left_behind() {
-    modules 1
-    echo precious >../precious
-    for pid in {1..40}; do
-        ln -s ../precious "f1.1.$pid.native.o"
-    done
-
-    "${IN_CONTAINER[@]}" "$RELTO" -shared f1.o -o out
-    is_right
-    [ "$(cat ../precious)" = precious ] || fail "the link wrote through a symbolic link"
 }

@@ -42,7 +42,7 @@ at_moment() {
     lld) kill "-$SIGNAL" "$(cat "$NOTES/lld")" ;;
     esac
 
-    [[ $VICTIM != lld && $1 != @(entry|hand-off) ]] || return 0
+    [[ $VICTIM != lld && $1 != entry ]] || return 0
     while true; do
         sleep 0.05
     done
@@ -66,7 +66,7 @@ interrupt() {
 # interrupt_relto FINISHED: at every moment. FINISHED lists those by which some job has ended.
 interrupt_relto() {
     local moment signal
-    for moment in linker hand-off backend entry output; do
+    for moment in survey backend linker entry output; do
         for signal in 'group INT' 'relto TERM' 'relto KILL'; do
             interrupt "${signal% *}" "${signal#* }" $moment
             ended_by "${signal#* }"
@@ -84,7 +84,7 @@ interrupt_relto() {
 # The link either is right or says why it failed.
 interrupt_lld() {
     local moment signal
-    for moment in linker hand-off output; do
+    for moment in linker output; do
         for signal in INT TERM KILL; do
             interrupt lld $signal $moment
             if [ $status = 0 ]; then
@@ -101,12 +101,12 @@ interrupt_lld() {
 
 case_relto_interrupted_in_thin_lto() {
     modules 2
-    interrupt_relto 'backend output'
+    interrupt_relto 'backend linker output'
 }
 
 case_relto_interrupted_in_full_lto() {
     full_modules
-    interrupt_relto 'hand-off output'
+    interrupt_relto 'linker output'
 }
 
 case_lld_interrupted_in_thin_lto() {

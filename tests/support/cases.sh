@@ -16,7 +16,10 @@ mkdir work tmp run
 export RELTO_CACHE_DIR=$PWD/cache RELTO_REPORT=$PWD/report TMPDIR=$PWD/tmp
 export XDG_CONFIG_HOME=$PWD/config XDG_CACHE_HOME=$PWD/user-cache XDG_RUNTIME_DIR=$PWD/run
 # Most cases count compiled modules, on programs so small that lld alone would be quicker.
-export RELTO_EAGER=${RELTO_EAGER-1}
+# With AS_USERS_LINK they go without, and check all but those counts.
+if [ -z "${AS_USERS_LINK:-}" ]; then
+    export RELTO_EAGER=1
+fi
 cd work
 
 fail() {
@@ -66,10 +69,19 @@ differ() {
 
 # expect CONDITION: a jq condition on the last link's report, such as '.hits == 3'.
 expect() {
+    if [[ -n ${AS_USERS_LINK:-} && $1 =~ hit|compiled|why|source|extracted|route ]]; then
+        return 0
+    fi
     # With `input`, an empty report is an error.
     tail -n 1 "$RELTO_REPORT" | jq -en "input | ($1)" >/dev/null ||
         fail "expected $1; report: $(tail -n 1 "$RELTO_REPORT" | head -c 1500)"
 }
+
+# as_users_link: for cases whose counts hold without RELTO_EAGER.
+as_users_link() { unset RELTO_EAGER AS_USERS_LINK; }
+
+# forget_links: leaves the cache its entries alone, so that the next link can only hit by relto's keys.
+forget_links() { rm -rf "$RELTO_CACHE_DIR/v1/links"; }
 
 # prints TEXT: ./out must print it.
 prints() {

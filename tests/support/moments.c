@@ -1,5 +1,6 @@
 // Preloaded into a link, this stops at each moment of interest and runs the test's shell function:
 //   at_moment KIND PID ARGS...
+// KIND is `survey` as the side passes start, `backend`, `entry`, `linker` as the real link starts, or `output`.
 // So a test can count processes, send a signal or change a file at an exact point, with no timing.
 #define _GNU_SOURCE
 #include <errno.h>
@@ -39,15 +40,13 @@ __attribute__((constructor)) static void started(int count, char **words) {
         snprintf(pid, sizeof pid, "%d", getpid());
         setenv("LINK_PID", pid, 1);
         is_relto = 1;
-    } else if (link && strcmp(name, "bash") && has(words, "--relto-hand-off")) {
-        moment("hand-off", words);
     } else if (link && getppid() == atoi(link) && strcmp(name, "bash")) {
-        is_linker = has(words, "--thinlto-distributor=");
-        if (is_linker) moment("linker", words);
-        else if (has(words, "--save-temps=resolution")) return;
+        if (has(words, "--save-temps=resolution") || has(words, "--thinlto-cache-dir=/dev/null")) return;
+        if (has(words, "--thinlto-index-only=")) moment("survey", words);
         else if (has(words, "-fthinlto-index=") || has(words, "--thinlto-single-module=") ||
                  has(words, "--lto-obj-path="))
             moment("backend", words);
+        else if ((is_linker = has(words, "--thinlto-cache-dir="))) moment("linker", words);
     }
 }
 
@@ -55,6 +54,6 @@ __attribute__((constructor)) static void started(int count, char **words) {
 int rename(const char *from, const char *to) {
     char *details[] = {(char *)to, NULL};
     if (is_relto && strstr(to, "/entries/")) moment("entry", details);
-    if (is_linker) moment("output", details);
+    if (is_linker && !strstr(to, "/llvmcache-")) moment("output", details);
     return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }

@@ -43,10 +43,14 @@ taken_on() {
     expect '.mode == "thin"'
 }
 
-# accelerated ARGS...: `taken_on`, and then again from the cache.
+# accelerated ARGS...: `taken_on`, and then again: as it comes, and by relto's keys alone.
 accelerated() {
     taken_on "$@"
 
+    agrees "$RELTO" "$@"
+    expect '.mode == "thin" and .hits == .jobs'
+
+    forget_links
     agrees "$RELTO" "$@"
     expect '.mode == "thin" and .hits == .jobs'
 }
@@ -76,6 +80,7 @@ row() {
         expect '.mode == "thin"'
     done
 
+    RELTO_CACHE_DIR=$RELTO_CACHE_DIR/clang forget_links
     RELTO_CACHE_DIR=$RELTO_CACHE_DIR/clang agrees "$RELTO" "$@"
     expect '.mode == "thin" and .hits == .jobs'
 }

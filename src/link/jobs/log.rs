@@ -18,11 +18,19 @@ pub struct JobLog<'a> {
     pub verdict: Verdict,
     /// Why some code could not be cut into partitions.
     pub kept_together: Vec<String>,
+    /// Those under which the results may be cached.
+    pub keys: Vec<Digest>,
 }
 
 impl<'a> JobLog<'a> {
     pub fn new(journal: &'a Journal) -> Self {
-        Self { journal, jobs: Vec::new(), verdict: Verdict::default(), kept_together: Vec::new() }
+        Self {
+            journal,
+            jobs: Vec::new(),
+            verdict: Verdict::default(),
+            kept_together: Vec::new(),
+            keys: Vec::new(),
+        }
     }
 
     /// `content` is the digest of the job's own bitcode. `of_imports` seeks the cause of a miss in
@@ -34,6 +42,7 @@ impl<'a> JobLog<'a> {
         outcome: Outcome,
         of_imports: impl FnOnce() -> Option<Reason>,
     ) -> Option<&mut Reason> {
+        self.keys.extend(job.keys.all());
         let mark = Mark::of(job, content, outcome.cost);
         self.add_line(&job.name, job.size, mark, outcome, of_imports)
     }

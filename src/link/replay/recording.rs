@@ -60,6 +60,7 @@ struct Account {
     /// Each with its name, its size, its object's size and its seconds.
     jobs: Vec<(String, u64, u64, f64)>,
     marks: Vec<Mark>,
+    keys: Vec<Digest>,
     description: Vec<String>,
     kept_together: Vec<String>,
     lld_cache: Option<String>,
@@ -144,6 +145,7 @@ pub fn account_of(record: &Record) -> Vec<u8> {
         mode: *mode,
         jobs: modules.iter().map(job).collect(),
         marks: record.marks.clone(),
+        keys: record.keys.clone(),
         description: record.description.clone(),
         kept_together: kept_together.clone(),
         lld_cache: lld_cache.clone(),
@@ -153,7 +155,7 @@ pub fn account_of(record: &Record) -> Vec<u8> {
 
 /// As the link had it, with every job a hit.
 pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
-    let Account { printed, mode, jobs, marks, description, kept_together, lld_cache } =
+    let Account { printed, mode, jobs, marks, keys, description, kept_together, lld_cache } =
         postcard::from_bytes(account).ok()?;
     let hit = |(name, size, object_bytes, seconds)| JobLine {
         name,
@@ -174,5 +176,13 @@ pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
         exit_code: Some(0),
         ..Report::default()
     };
-    Some(Record { report, printed, marks, description, output: output.into(), ..Record::default() })
+    Some(Record {
+        report,
+        printed,
+        marks,
+        keys,
+        description,
+        output: output.into(),
+        ..Record::default()
+    })
 }

@@ -19,8 +19,8 @@ use super::watched::Watched;
 use crate::link::context::Link;
 use crate::link::jobs::keys::{JobKeys, check_object};
 
-/// Of this link's entries, stores those from earlier links that relto's cache lacks, and marks the
-/// rest as used. Returns their keys.
+/// Of this link's entries, stores those from earlier links that relto's cache lacks. Returns
+/// their keys.
 pub fn store_earlier(
     link: Link,
     plan: &Plan,
@@ -37,7 +37,7 @@ pub fn store_earlier(
             let is_worth_it = entry.seconds >= TINY_SECONDS / 4.0
                 || link.is_eager
                 || link.exec.shared_cache.is_some();
-            !entry.stored.is_some_and(|key| link.exec.cache.touch(&key)) && is_worth_it
+            !entry.stored.is_some_and(|key| link.exec.cache.has(&key)) && is_worth_it
         })
     };
     let wanted = plan.modules.indices().filter(is_wanted).collect();

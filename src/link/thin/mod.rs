@@ -44,5 +44,6 @@ fn attempt(link: Link, lasts: bool) -> Result<Record> {
     private.close(link.exec.cache, linked.as_ref().err());
     let mut record = linked?;
     record.is_repeatable = !private.files.iter().any(|file| file.outline.reads_files);
+    record.keys.splice(..0, private.keys());
     Ok(record)
 }

@@ -83,6 +83,7 @@ pub struct Note {
 }
 
 pub struct PrivateCache {
+    key: Digest,
     pub folder: Folder,
     pub note: Note,
     /// This link's.
@@ -99,7 +100,8 @@ impl PrivateCache {
         let mut key = Hasher::new(FORMAT);
         key.digest(&history::key(Some(linker.command.output()))).digest(&key_base.digest("thin"));
         key.numbers(&[style.warnings_are_hidden.into(), style.warnings_are_fatal.into()]);
-        let own = lasts.then(|| exec.cache.folder(&key.finish())).flatten();
+        let key = key.finish();
+        let own = lasts.then(|| exec.cache.folder(&key)).flatten();
         let temporary = || {
             let folder = Folder::open(linker.scratch.folder("cache")?);
             folder.ok_or_else(|| anyhow::anyhow!("cannot lock a temporary folder"))
@@ -116,7 +118,7 @@ impl PrivateCache {
         note.hashes.extend(hashes);
         folder.retain(|name| note.entries.contains_key(name)).map_err(Sick::Folder)?;
         note.entries.retain(|name, _| folder.size_of(name).is_some());
-        Ok(Self { folder, note, files, lasts, is_first_link: before.is_empty() })
+        Ok(Self { key, folder, note, files, lasts, is_first_link: before.is_empty() })
     }
 
     /// Checks the entries that lld is likely to read, so that checking them again is quick.
@@ -148,6 +150,12 @@ impl PrivateCache {
         let _ = folder.retain(|name| note.entries.contains_key(name));
         note.files = files.raw.clone();
         cache.save(folder, &postcard::to_stdvec(note).unwrap_or_default());
+    }
+
+    /// Its own in relto's cache, and those under which that has this link's entries too.
+    pub fn keys(&self) -> impl Iterator<Item = Digest> {
+        let live = self.note.entries.values().filter(|entry| entry.is_live);
+        [self.key].into_iter().chain(live.filter_map(|entry| entry.stored))
     }
 
     /// Marks just these entries as this link's.

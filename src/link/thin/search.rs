@@ -148,7 +148,7 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
     let mut log =
         results.into_log(link, private, |job| modules.changed_import(&work.tasks[job], journal));
     log.jobs.extend(parts.jobs);
-    log.kept_together = parts.kept_together;
+    (log.kept_together, log.keys) = (parts.kept_together, parts.keys);
     let mut record = Record::new(Mode::Thin, output, log, modules.extracted(), exit_code);
     (record.printed, record.names) = (printed, names);
     record.report.lld_cache = command.records_itself().then(|| folder.display().to_string());

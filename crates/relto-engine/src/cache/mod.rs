@@ -14,6 +14,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::time::Duration;
 
 use relto_base::digest::Digest;
 use relto_base::os::files;
@@ -91,10 +92,22 @@ impl Cache {
         self.entry(key).is_some_and(|path| path.exists())
     }
 
-    /// Marks an entry as used. Returns whether there is one.
-    pub fn touch(&self, key: &Digest) -> bool {
-        let file = self.entry(key).and_then(|path| File::open(path).ok());
-        file.inspect(|file| _ = (!self.is_read_only).then(|| files::touch(file))).is_some()
+    /// Marks as used the entries and folders that a link stands on but did not have to read. There
+    /// may be thousands, so this is done only if one of a few has been idle for a while.
+    pub fn refresh(&self, keys: &[Digest]) {
+        const IDLE: Duration = Duration::from_secs(600);
+        const SAMPLE: usize = 16;
+        let open = |key: &Digest| {
+            File::open(self.entry(key)?).ok().or_else(|| File::open(self.folder_path(key)?).ok())
+        };
+        let is_idle = |file: File| {
+            let used = file.metadata().and_then(|found| found.modified());
+            used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > IDLE))
+        };
+        let sample = keys.iter().step_by(keys.len().div_ceil(SAMPLE).max(1));
+        if !self.is_read_only && sample.filter_map(open).any(is_idle) {
+            keys.iter().filter_map(open).for_each(|file| files::touch(&file));
+        }
     }
 
     pub fn is_writable(&self) -> bool {
@@ -103,14 +116,14 @@ impl Cache {
 
     /// `None` if it is in use, or cannot be made. It counts as one entry.
     pub fn folder(&self, key: &Digest) -> Option<Folder> {
-        let (sharing, path) = (self.access()?, self.place(&format!("{FOLDERS}/{key}"))?);
+        let (sharing, path) = (self.access()?, self.folder_path(key)?);
         sharing.make(&path).inspect_err(|error| self.complain(error)).ok()?;
         Folder::open(path).filter(|folder| files::is_writable(folder.path()))
     }
 
     /// To read from. Nothing is made.
     pub fn existing_folder(&self, key: &Digest) -> Option<Folder> {
-        Folder::open(self.place(&format!("{FOLDERS}/{key}"))?)
+        Folder::open(self.folder_path(key)?)
     }
 
     /// Writes the folder's manifest, with a note for its next holder.
@@ -137,6 +150,10 @@ impl Cache {
 
     fn place(&self, name: &str) -> Option<PathBuf> {
         Some(self.root.as_ref()?.join(LAYOUT).join(name))
+    }
+
+    fn folder_path(&self, key: &Digest) -> Option<PathBuf> {
+        self.place(&format!("{FOLDERS}/{key}"))
     }
 
     fn entry(&self, key: &Digest) -> Option<PathBuf> {

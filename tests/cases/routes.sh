@@ -1,0 +1,276 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2119,SC2317 # Another shell runs `at_moment`.
+# Links as users make them, with no RELTO_EAGER: when relto looks for reuse, and lld's private cache.
+
+# shellcheck source=tests/support/builds.sh
+. "$ROOT/tests/support/builds.sh"
+# shellcheck source=tests/support/thin.sh
+. "$ROOT/tests/support/thin.sh"
+
+as_users_link
+
+compiled() { expect "[.modules[] | select(.hit | not) | .name] == ($1 | split(\" \"))"; }
+went() { expect ".route == \"$1\""; }
+private_entries() { find "$RELTO_CACHE_DIR/v1/links" -name 'llvmcache-*'; }
+
+edit_module() {
+    echo "int added_$1_$((++edits))(void) { return 1; }" >>"$1.c"
+    thin -fPIC "$1.c"
+    ld.lld -shared f*.o -o ../ref
+}
+edits=0
+
+case_a_small_link_is_left_to_lld_s_keys_and_reported_truly() {
+    program
+    echo 'int spare(void) { return 1; }' >s.c
+    thin a.c b.c m.c s.c
+    llvm-ar rc lib.a s.o b.o
+    taken_on "${BARE[@]}" a.o m.o lib.a
+    went direct
+    compiled '"a.o m.o lib.a(b.o)"'
+
+    edit m.c 'c + 2' 'c + 3'
+    thin m.c
+    taken_on "${BARE[@]}" a.o m.o lib.a
+    went direct
+    compiled '"m.o"'
+    expect '.jobs == 3'
+
+    edit a.c 'x * 100' 'x * 101'
+    thin a.c
+    taken_on "${BARE[@]}" a.o m.o lib.a
+    expect '[.modules[].why.kind] == ["changed", "not_sought", "not_sought"]'
+    "$RELTO" explain out >../explained
+    says ../explained 'relto did not look for reuse'
+
+    # The archive's other member joins the link.
+    edit m.c 'return 0;' 'int spare(void); return spare();'
+    thin m.c
+    taken_on "${BARE[@]}" a.o m.o lib.a
+    expect '.jobs == 4'
+    was 'lib.a(s.o)' miss
+}
+
+case_costly_importers_make_relto_look() {
+    local n
+    echo 'int small(int x) { return x + 1; } __attribute__((noinline)) int big(int x) { return x * 100; }' >f0.c
+    for n in 1 2 3 4; do
+        repeat 60 "${HEAVY/int h/int f${n}_}" >f$n.c
+        echo "int small(int); int user$n(int x) { return small(x); }" >>f$n.c
+    done
+    thin -fPIC -fvisibility=protected f?.c
+    export RELTO_JOBS=1
+    "$RELTO" -shared f?.o -o out
+
+    edit f0.c 'x * 100' 'x * 101'
+    thin -fPIC -fvisibility=protected f0.c
+    taken_on -shared f?.o
+    went search
+    compiled '"f0.o"'
+}
+
+case_undoing_an_edit_and_adding_a_file_keep_the_hits() {
+    modules 3
+    links
+    cp f2.o ../f2.o
+    edit_module f2
+    links
+    compiled '"f2.o"'
+
+    cp ../f2.o f2.o
+    echo 'int fresh(void) { return 4; }' >f10.c
+    edit_module f10
+    links
+    went direct
+    compiled '"f10.o"'
+}
+
+# Imports come in the order of their modules' names, and lld's key does not show that order.
+case_two_modules_change_places() {
+    local n
+    for n in 1 2; do
+        echo "static volatile int v$n; int get$n(void) { static const char text[] = \"text $n\"; return text[v$n]; }" >f$n.c
+    done
+    echo 'int get1(void), get2(void); int both(void) { return get1() + get2(); }' >f3.c
+    thin -g -fPIC -fvisibility=protected f?.c
+    taken_on -shared f?.o
+
+    mv f1.o f0.o
+    mv f2.o f1.o
+    mv f0.o f2.o
+    taken_on -shared f?.o
+    was f3.o miss
+}
+
+case_a_module_changes_under_its_old_hash() {
+    echo 'int one(void) { return 1; }' >f1.c
+    thin -fPIC f1.c
+    taken_on -shared f1.o
+
+    sed -i 's/one/two/' f1.o
+    taken_on -shared f1.o
+    compiled '"f1.o"'
+}
+
+# survives COMMAND...: runs it on each file of lld's cache.
+survives() {
+    local entry
+    [ -n "$(private_entries)" ] || fail "there is nothing to damage"
+    for entry in $(private_entries); do
+        "$@" "$entry"
+    done
+    edit_module f1
+    links
+
+    edit_module f1
+    links
+    compiled '"f1.o"'
+}
+
+flip_a_byte() { printf X | dd of="$1" bs=1 seek=70 conv=notrunc status=none; }
+turn_into() {
+    rm "$2"
+    "$1" "$2"
+}
+
+case_damage_in_lld_s_cache_costs_time_only() {
+    local eager
+    modules 3
+    for eager in '' 1; do
+        export RELTO_EAGER=$eager
+        links
+        survives flip_a_byte
+        survives truncate -s 0
+        survives rm
+        survives turn_into mkfifo
+        survives turn_into mkdir
+    done
+
+    flip_a_byte "$(private_entries | sed -n 1p)"
+    "$RELTO" cache verify >../verified
+    says ../verified 'Removed 1 entry'
+}
+
+case_damage_while_lld_starts_is_noticed() {
+    modules 2
+    links
+    at_moment() {
+        [ "$1" = linker ] || return 0
+        is_first damage || return 0
+        sleep 0.2
+        find "$RELTO_CACHE_DIR/v1/links" -name 'llvmcache-*' -exec truncate -s 0 {} +
+    }
+    edit_module f1
+
+    hooked "$RELTO" -shared f*.o -o out
+    [ -e "$NOTES/once-damage" ]
+    is_right
+}
+
+case_a_full_or_unwritable_folder_costs_time_only() {
+    local folder
+    modules 2
+    links
+    folder=$(dirname "$(private_entries | sed -n 1p)")
+    edit_module f1
+
+    bwrap --dev-bind / / --ro-bind "$folder"{,} "$RELTO" -shared f*.o -o out
+    is_right
+
+    edit_module f1
+    on_small_disk "$folder" 4096 "$RELTO" -shared f*.o -o out 2>../err
+    is_right
+    says ../err 'cannot write to the cache'
+}
+
+case_two_links_of_one_output_at_once() {
+    modules 2
+    links
+    edit_module f1
+    at_moment() {
+        [ "$1" = linker ] || return 0
+        is_first other || return 0
+        env -u LD_PRELOAD "$UNDER_TEST" -shared f1.o f2.o -o out
+        cp out "$NOTES/other"
+    }
+
+    hooked "$RELTO" -shared f*.o -o out
+    is_right
+    cmp "$NOTES/other" ../ref
+}
+
+case_a_killed_link_leaves_nothing_to_believe() {
+    local moment
+    echo 'void old(void) __attribute__((warning("is old"))); void f(void) { old(); }' >f1.c
+    thin -fPIC f1.c
+    at_moment() { [ "$1" != "$MOMENT" ] || kill -KILL "$LINK_PID"; }
+
+    for moment in linker output; do
+        rm -rf "$RELTO_CACHE_DIR"
+        MOMENT=$moment dies_of KILL hooked "$RELTO" -shared f1.o -o out
+        is_tidy
+        taken_on -shared f1.o
+        says ../got/stderr 'is old'
+        rm -r side
+    done
+}
+
+case_warnings_of_back_ends_outlast_edits_to_other_modules() {
+    modules 2
+    echo 'void old(void) __attribute__((warning("is old"))); void f(void) { old(); }' >f3.c
+    thin -fPIC f3.c
+
+    for _ in 1 2 3; do
+        edit_module f1
+        taken_on -shared f*.o
+        says ../got/stderr 'is old'
+    done
+    went direct
+    compiled '"f1.o"'
+    rejected 'is old' -shared f*.o --fatal-warnings
+}
+
+case_warnings_and_errors_of_the_link_cost_no_entry() {
+    modules 2
+    echo 'int missing(void); int f(void) { return missing(); }' >f3.c
+    thin -fPIC f3.c
+    rejected 'undefined symbol: missing' f*.o -e f
+    expect '.compiled == 3'
+
+    taken_on f*.o -e f --warn-unresolved-symbols --export-dynamic
+    edit_module f1
+    taken_on f*.o -e f --warn-unresolved-symbols --export-dynamic
+    says ../got/stderr 'undefined symbol: missing'
+    went direct
+    compiled '"f1.o"'
+}
+
+case_old_entries_do_not_pile_up() {
+    local n
+    for n in {1..8}; do
+        echo "char big[1000000] = {$n};" >f1.c
+        thin -fPIC f1.c
+        "$RELTO" -shared f1.o -o out
+    done
+    (($(private_entries | wc -l) <= 5)) || fail "lld's cache has $(private_entries | wc -l) entries"
+}
+
+case_save_temps_gives_lld_s_files() {
+    local kind option link
+    program
+    for kind in thin full; do
+        $kind a.c b.c m.c
+        for option in --save-temps --save-temps=prelink; do
+            for link in ld.lld "$RELTO"; do
+                rm -rf ../got here
+                mkdir here
+                cp ./?.o here
+                (cd here && "$link" "${BARE[@]}" a.o b.o m.o $option -o out)
+                [ "$link" = "$RELTO" ] || rm -rf ../want
+                mv here "../$([ "$link" = "$RELTO" ] && echo got || echo want)"
+            done
+            diff -r ../want ../got
+            expect ".mode == \"$kind\""
+        done
+    done
+}
