@@ -14,7 +14,20 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SECONDS_ALLOWED: &str = "600";
 
 /// These also run without `RELTO_EAGER`: the first always, and the others among the slow tests.
-const LINK_GROUPS: &[&str] = &["thin", "inputs", "keys", "back_ends", "gpu", "full", "full_keys", "flavours", "flavour_keys", "releases", "stand_in", "fall_back"];
+const LINK_GROUPS: &[&str] = &[
+    "thin",
+    "inputs",
+    "keys",
+    "back_ends",
+    "gpu",
+    "full",
+    "full_keys",
+    "flavours",
+    "flavour_keys",
+    "releases",
+    "stand_in",
+    "fall_back",
+];
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
@@ -27,11 +40,15 @@ fn main() -> ExitCode {
             {
                 let trial = |prefix: &str, is_eager: bool| {
                     let (script, function) = (script.clone(), format!("case_{name}"));
-                    Trial::test(format!("{prefix}{group}::{name}"), move || run(&script, &function, is_eager))
+                    Trial::test(format!("{prefix}{group}::{name}"), move || {
+                        run(&script, &function, is_eager)
+                    })
                 };
                 trials.push(trial("", true).with_ignored_flag(group.starts_with("slow_")));
                 if LINK_GROUPS.contains(&group) {
-                    trials.push(trial("as_users::", false).with_ignored_flag(group != LINK_GROUPS[0]));
+                    trials.push(
+                        trial("as_users::", false).with_ignored_flag(group != LINK_GROUPS[0]),
+                    );
                 }
             }
         }

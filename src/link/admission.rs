@@ -1,8 +1,7 @@
 //! Decides whether relto takes a link on, and reads the options that it obeys in lld's place.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use relto_base::env::variable;
-use relto_base::os::stamp::Stamped;
 use relto_base::threads;
 use relto_base::trace::phase;
 use relto_bitcode::file::File;
@@ -41,15 +40,6 @@ pub fn admit(command: &CommandLine, settings: &Settings, known: &mut Known) -> R
 
     inputs.problem.take().map_or(Ok(()), |problem| Err(Passthrough::Input(problem)))?;
     ensure!(variable("LLD_REPRODUCE").is_none(), Passthrough::Reproduce);
-    // The link may have to be done again.
-    let output = Stamped::now(command.output()).ok();
-    let is_output = |file: &Stamped| {
-        output.as_ref().is_some_and(|output| output.stamp.is_of_same_file(&file.stamp))
-    };
-    ensure!(
-        !inputs.files.iter().any(is_output),
-        Passthrough::Input(anyhow!("the output is also an input"))
-    );
     let mut config = config::read(command).map_err(Passthrough::Option)?;
     config.add_plugin_libraries(&toolchain.lld.path).map_err(Passthrough::Option)?;
     Ok(Admitted { bitcode_release: release, inputs, config, toolchain })

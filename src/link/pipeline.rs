@@ -16,6 +16,7 @@ use relto_lto::split::NeedsWhole;
 
 use super::admission::Admitted;
 use super::context::Link;
+use super::fatal::Fatal;
 use super::jobs::distributor::OutsideDistributor;
 use super::jobs::keys::KeyBase;
 use super::partitions::CannotSplit;
@@ -79,11 +80,15 @@ pub fn run(command: &CommandLine, admitted: &Admitted, settings: &Settings) -> R
         is_eager: settings.eager,
         extra_args: &recorder.as_ref().map(Recorder::args).unwrap_or_default(),
     };
+    let replaced = link.stamps.replaced_by(command.output());
     let (linked, checksums) = thread::scope(|scope| {
         let reader = recorder.as_ref().map(|recorder| scope.spawn(|| recorder.read_inputs()));
         (with_or_without_partitions(pipeline, link), reader.map(threads::join))
     });
-    let (mut record, partitions) = linked?;
+    // With an input gone, plain lld could not do the same link again.
+    let is_past_return = || replaced.is_some_and(|input| input.check().is_err());
+    let (mut record, partitions) =
+        linked.map_err(|error| if is_past_return() { Fatal::of(error).into() } else { error })?;
     record.printed.relay();
     record.lld_trace = command.time_trace();
     resources.warn_if_too_small(&record.report);

@@ -121,10 +121,7 @@ case_spellings_that_lld_refuses() {
         rejected 'unknown argument' -shared a.o b.o $option
     done
 
-    # relto reads this option itself, so the words are its own.
-    outcome got "$RELTO" -shared a.o b.o --thinlto-cache-policy=prune_after=1H
-    says ../got/stderr prune_after
-    [ "$(<../got/status)" = 1 ]
+    rejected 'invalid cache policy' -shared a.o b.o --thinlto-cache-policy=prune_after=1H
 }
 
 case_messages_of_several_lines_are_parted_as_lld_parts_them() {

@@ -106,7 +106,8 @@ case_bad_limit_is_an_error_naming_the_key() {
     modules 1
 
     for pair in prune_interval=5 prune_after=soon cache_size=101% cache_size_bytes=1x cache_size_files=-1 size=1; do
-        fails "\`${pair%=*}\`" "$RELTO" -shared f1.o -o out --thinlto-cache-policy=$pair
+        fails 'invalid cache policy' "$RELTO" -shared f1.o -o out --thinlto-cache-policy=$pair
+        expect ".reason | contains(\"\`${pair%=*}\`\")"
     done
     fails '`size`' "$RELTO" cache prune --policy size=1
     RELTO_MAX_SIZE=10 fails RELTO_MAX_SIZE "$RELTO" -shared f1.o -o out
@@ -134,6 +135,7 @@ case_work_of_a_killed_link_counts_towards_the_limit() {
     links
     plant 3 100K
 
+    forget_links
     at_moment() { [ "$1" != output ] || kill -KILL "$LINK_PID"; }
     dies_of KILL hooked "$RELTO" -shared f1.o -o out
     eventually has_no_survivor
@@ -193,9 +195,11 @@ case_folder_follows_lld_s_cache_option() {
 heals_after() {
     find "$RELTO_CACHE_DIR/v1/entries" -type f -exec chmod u+w {} +
     find "$RELTO_CACHE_DIR/v1/entries" -type f -print0 | xargs -0 -n 1 "$@"
+    forget_links
     links
     expect '.compiled == 2'
 
+    forget_links
     links
     expect '.hits == 2'
 }

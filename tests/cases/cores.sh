@@ -168,7 +168,7 @@ case_job_of_a_killed_link_is_taken_over() {
 
     # The second link gets a moment to start waiting for the job.
     at_moment() {
-        [ "$1" = linker ] || return 0
+        [ "$1" = survey ] || return 0
         {
             sleep 0.5
             kill -KILL "$(cat "$NOTES/holder")"

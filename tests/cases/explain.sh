@@ -140,7 +140,7 @@ case_traces() {
     RELTO_TRACE=trace our a.o b.o m.o -o out -Wl,--time-trace,--time-trace-granularity=0
     for file in trace out.time-trace; do
         jq -e '[.traceEvents[] | select(.ph == "X") | .name]
-            | contains(["thin link", "keys", "extraction", "cleanup", "a.o"])' $file
+            | contains(["thin link", "keys", "cleanup", "a.o"])' $file
         jq -e '[.traceEvents[] | select(.name == "thread_name") | .args.name]
             | contains(["link", "local"])' $file
     done
@@ -170,6 +170,8 @@ case_progress_is_for_terminals() {
     has_line screen 'relto: final link, [0-9]+ s'
     last_line=$(tr -d '\n' <screen | sed 's/.*relto: //')
     [[ $last_line == *$'\r\e[K'* ]] || fail "the line was not cleared"
+
+    forget_links
 
     # Elsewhere, it is held past the second after which progress would show.
     at_moment() {

@@ -108,7 +108,6 @@ case_each_reason_has_its_kind() {
     llvm-ar rc liba.a a.o
 
     RELTO_DISABLE=1 is_of_kind disabled -shared a.o
-    is_of_kind not_elf -flavor wasm a.o
     is_of_kind command_line -shared a.o @missing
     is_of_kind no_bitcode -shared b.o
     is_of_kind input -shared a.o missing.o

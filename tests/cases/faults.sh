@@ -119,10 +119,13 @@ case_full_disk_under_the_temporary_folder() {
     done
 }
 
-# dies_of_a_full_disk BYTES LINKER: lld maps its output into memory, so a full disk is a bus error.
+# dies_of_a_full_disk BYTES: lld maps its output into memory, so a full disk is a bus error.
 dies_of_a_full_disk() {
-    dies_of BUS on_small_disk ../small "$1" "$2" -shared f1.o -o ../small/out 2>&1 | tee ../err
+    dies_of BUS on_small_disk ../small "$1" ld.lld -shared f1.o -o ../small/out 2>&1 | tee ../err
     says ../err 'PLEASE submit a bug report'
+
+    fails "is the output's disk full?" on_small_disk ../small "$1" "$RELTO" -shared f1.o -o ../small/out
+    says log 'PLEASE submit a bug report'
 }
 
 case_full_disk_under_the_output() {
@@ -133,8 +136,7 @@ case_full_disk_under_the_output() {
     ld.lld -shared f1.o -o ../ref
 
     for bytes in 4096 65536; do
-        dies_of_a_full_disk $bytes ld.lld
-        dies_of_a_full_disk $bytes "$RELTO"
+        dies_of_a_full_disk $bytes
     done
 
     links

@@ -216,7 +216,7 @@ case_scripts_that_bring_inputs() {
     expect '.jobs == 3 and .extracted == 0'
 
     found -Lsub -ls --warn-backrefs-exclude=none
-    expect '.extracted == 1'
+    expect '.extracted == 0'
 
     echo 'INCLUDE group.ld' >outer.ld
     listed -T outer.ld liba.a

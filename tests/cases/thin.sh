@@ -273,7 +273,7 @@ case_job_counts() {
     done
 
     for jobs in many -1 1.5 99999999999999999999999; do
-        fails "--thinlto-jobs=$jobs" "$RELTO" "${LINK[@]}" --thinlto-jobs=$jobs -o bad
+        fails "invalid job count: $jobs" "$RELTO" "${LINK[@]}" --thinlto-jobs=$jobs -o bad
     done
     [ ! -e bad ] || fail "a failed link left its output"
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use aho_corasick::{AhoCorasick, MatchKind};
 use relto_base::env::has_terminal;
 use relto_base::os::log::Printed;
+use relto_base::paths::path_of;
 
 use crate::command::CommandLine;
 use crate::options::Opt;
@@ -116,13 +117,18 @@ pub fn without(diagnostics: &[u8], known: &[u8]) -> Vec<u8> {
     lines(diagnostics).filter(is_new).flatten().copied().collect()
 }
 
-/// Where in `printed` the last line of `preamble` ends. Other lines may come between.
+/// Where in `printed` lld's back ends start: after the lines of `preamble`, and after the inputs
+/// that `--verbose` lists.
 pub fn end_of(preamble: &[u8], printed: &[u8]) -> usize {
     let mut expected = lines(preamble).filter(|line| line[0] != ON_STDOUT).peekable();
     let (mut seen, mut end) = (0, 0);
     for line in lines(printed) {
         seen += line.len();
-        if expected.next_if(|next| without_colour(next) == without_colour(line)).is_some() {
+        let is_input =
+            || message(line).is_some_and(|(_, rest)| path_of(rest.trim_ascii_end()).is_file());
+        if expected.next_if(|next| without_colour(next) == without_colour(line)).is_some()
+            || is_input()
+        {
             end = seen;
         }
     }
@@ -133,7 +139,12 @@ pub fn end_of(preamble: &[u8], printed: &[u8]) -> usize {
 pub fn first_error(diagnostics: &[u8]) -> String {
     let diagnostics = without_colour(diagnostics);
     let text = String::from_utf8_lossy(&diagnostics);
-    text.lines().find_map(|line| line.split_once("error: ")).unwrap_or_default().1.into()
+    let mut lines = text.lines();
+    lines
+        .find_map(|line| line.split_once("error: ").or(line.split_once("LLVM ERROR: ")))
+        .unwrap_or_default()
+        .1
+        .into()
 }
 
 /// Whether lld printed only the commonest errors of a link, which no back end gives.

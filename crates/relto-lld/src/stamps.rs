@@ -1,5 +1,7 @@
 //! Notices a file that changes while several runs of lld are reading it.
 
+use std::path::Path;
+
 use anyhow::Result;
 use relto_base::os::stamp::Stamped;
 
@@ -17,6 +19,23 @@ impl Stamps<'_> {
     pub fn check_all(self) -> Result<()> {
         self.inputs.iter().try_for_each(Stamped::check)?;
         self.check_tools()
+    }
+
+    /// As `check_all`, once lld has written `output`, which may have replaced an input.
+    pub fn check_after(self, output: &Path) -> Result<()> {
+        let now = |path: &Path| Stamped::now(path).ok().map(|file| file.stamp);
+        let is_output =
+            |file: &Stamped| now(&file.path).is_some_and(|stamp| Some(stamp) == now(output));
+        self.inputs.iter().try_for_each(|file| {
+            file.check().or_else(|error| is_output(file).then_some(()).ok_or(error))
+        })?;
+        self.check_tools()
+    }
+
+    /// The input that writing `output` would replace.
+    pub fn replaced_by(&self, output: &Path) -> Option<&Stamped> {
+        let output = Stamped::now(output).ok()?;
+        self.inputs.iter().find(|file| file.stamp.is_of_same_file(&output.stamp))
     }
 
     /// What a back end reads besides its modules.

@@ -46,8 +46,11 @@ pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
         .toolchain
         .release
         .is_some_and(|release| linker.command.flavour != Flavour::Wasm || release.indexes_wasm);
-    let must_search =
-        !suits_lld_s_key(link) || private.files.iter().any(|file| !file.outline.suits_lld_s_key);
+    // Such a link cannot be done twice, so all must be checked before it.
+    let is_final = link.stamps.replaced_by(linker.command.output()).is_some();
+    let must_search = is_final
+        || !suits_lld_s_key(link)
+        || private.files.iter().any(|file| !file.outline.suits_lld_s_key);
     let has_side_files = linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
     let reason = || anyhow!("split DWARF and remarks files are left to lld, except on ELF");
     ensure!(
@@ -65,7 +68,8 @@ pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
     let work = in_searches(outlook.wall(outlook.edited_seconds + outlook.importers_seconds));
     let is_tiny = outlook.edited_seconds < TINY_SECONDS * outlook.edited.len() as f64;
     let is_long = work >= LONG[usize::from(!private.is_first_link)];
-    if has_side_files || needs_scheduler(link, private, &outlook) || is_long && !is_tiny {
+    if is_final || has_side_files || needs_scheduler(link, private, &outlook) || is_long && !is_tiny
+    {
         return Ok(Route::Search(None));
     }
     let cores = Reservation::take(threads);

@@ -73,7 +73,7 @@ pub fn run<T: Send>(
             ended.has_linked().then(|| fs::remove_file(output));
             bail!(Sick::Entry);
         }
-        stamps.check_all()
+        stamps.check_after(output)
     };
     phase("checks", vouch)?;
     if ended.blames(folder.path()) {

@@ -15,6 +15,8 @@ use relto_base::os::stamp::Stamp;
 use relto_base::threads::lock;
 use serde::{Deserialize, Serialize};
 
+use super::sharing::Sharing;
+
 pub(super) const MANIFEST: &str = "manifest";
 const FORMAT: u32 = 1;
 
@@ -41,6 +43,7 @@ pub struct Folder {
     handle: File,
     files: Mutex<HashMap<String, Listed>>,
     note: Vec<u8>,
+    pub(super) sharing: Option<Sharing>,
     /// What the cache's running total has for it.
     pub(super) counted: Mutex<Option<u64>>,
 }
@@ -58,7 +61,14 @@ impl Folder {
         let stored = fs::read(path.join(MANIFEST)).unwrap_or_default();
         let Manifest { files, note, format } = decode(&stored).unwrap_or_default();
         let counted = (format == FORMAT).then(|| stored.len() as u64 + bytes_of(&files));
-        Some(Self { path, handle, files: files.into(), note: note.into(), counted: counted.into() })
+        Some(Self {
+            path,
+            handle,
+            files: files.into(),
+            note: note.into(),
+            sharing: None,
+            counted: counted.into(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -102,6 +112,7 @@ impl Folder {
     pub fn adopt(&self, name: &str) -> io::Result<Vec<u8>> {
         let (mut file, mut content) = (File::open(self.path.join(name))?, Vec::new());
         io::Read::read_to_end(&mut file, &mut content)?;
+        self.share(&file);
         self.enter(name, &file, &content).map(|()| content)
     }
 
@@ -168,7 +179,11 @@ impl Folder {
     /// Never the old file, to which someone may have a hard link.
     fn create(&self, name: &str) -> io::Result<File> {
         self.remove(name);
-        File::create_new(self.path.join(name))
+        File::create_new(self.path.join(name)).inspect(|file| self.share(file))
+    }
+
+    fn share(&self, file: &File) {
+        self.sharing.inspect(|sharing| sharing.apply(file));
     }
 
     fn enter(&self, name: &str, file: &File, content: &[u8]) -> io::Result<()> {
@@ -176,6 +191,15 @@ impl Folder {
         let listed = Listed { bytes: content.len() as u64, checksum, checked };
         lock(&self.files).insert(name.into(), listed);
         Ok(())
+    }
+}
+
+/// One that was never saved does not stay.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if self.sharing.is_some() && lock(&self.counted).is_none() {
+            let _ = fs::remove_dir_all(&self.path);
+        }
     }
 }
 

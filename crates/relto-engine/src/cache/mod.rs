@@ -13,7 +13,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use relto_base::digest::Digest;
@@ -44,7 +44,7 @@ pub struct Cache {
     access: OnceLock<Option<Sharing>>,
     problem: OnceLock<String>,
     added_bytes: AtomicI64,
-    added_files: AtomicU64,
+    added_files: AtomicI64,
 }
 
 impl Cache {
@@ -57,7 +57,7 @@ impl Cache {
             access: OnceLock::new(),
             problem: OnceLock::new(),
             added_bytes: AtomicI64::new(0),
-            added_files: AtomicU64::new(0),
+            added_files: AtomicI64::new(0),
         }
     }
 
@@ -118,7 +118,9 @@ impl Cache {
     pub fn folder(&self, key: &Digest) -> Option<Folder> {
         let (sharing, path) = (self.access()?, self.folder_path(key)?);
         sharing.make(&path).inspect_err(|error| self.complain(error)).ok()?;
-        Folder::open(path).filter(|folder| files::is_writable(folder.path()))
+        let mut folder = Folder::open(path).filter(|folder| files::is_writable(folder.path()))?;
+        folder.sharing = Some(sharing);
+        Some(folder)
     }
 
     /// To read from. Nothing is made.
@@ -135,7 +137,12 @@ impl Cache {
                 let added = bytes as i64 - before.unwrap_or(0) as i64;
                 self.added_bytes.fetch_add(added, Ordering::Relaxed);
             }
-            Err(error) => self.complain(&error),
+            Err(error) => {
+                let before = lock(&folder.counted).take();
+                self.added_files.fetch_sub(before.is_some().into(), Ordering::Relaxed);
+                self.added_bytes.fetch_sub(before.unwrap_or(0) as i64, Ordering::Relaxed);
+                self.complain(&error);
+            }
         }
     }
 

@@ -86,7 +86,8 @@ impl Cache {
     pub fn settle(&self, policy: &Policy) -> bool {
         let Some(tally) = self.tally() else { return false };
         let Some((mut amount, listed)) = tally.read() else { return true };
-        amount.files = amount.files.saturating_add(self.added_files.swap(0, Ordering::Relaxed));
+        amount.files =
+            amount.files.saturating_add_signed(self.added_files.swap(0, Ordering::Relaxed));
         amount.bytes =
             amount.bytes.saturating_add_signed(self.added_bytes.swap(0, Ordering::Relaxed));
         tally.write(amount, listed);

@@ -76,6 +76,6 @@ pub fn link_objects(
     let is_entry = |file: &fs::DirEntry| file.file_name() != "llvmcache.timestamp";
     let entries = fs::read_dir(&cache)?.flatten().filter(is_entry).count();
     ensure!(entries == planted, Obstacle("lld compiled a stub".into()));
-    stamps.check_all()?;
+    stamps.check_after(output)?;
     ended.conclude(command, &stubs.names, &resolution.preamble, &verdict.diagnostics)
 }
