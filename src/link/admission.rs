@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use relto_base::env::variable;
+use relto_base::os::process::MOST_CPUS;
 use relto_base::threads;
 use relto_base::trace::phase;
 use relto_bitcode::file::File;
@@ -57,7 +58,7 @@ pub fn local_jobs(command: &CommandLine, settings: &Settings) -> Result<usize> {
     let threads = command.value(Opt::Threads).and_then(|threads| threads.to_str()?.parse().ok());
     let otherwise = settings.jobs.or(threads.filter(|&threads| threads > 0));
     let jobs = parsed(command, Opt::ThinltoJobs, settings::job_count)?.unwrap_or(otherwise);
-    Ok(jobs.unwrap_or_else(threads::cores))
+    Ok(jobs.unwrap_or_else(threads::cores).min(MOST_CPUS))
 }
 
 /// An option's last value.

@@ -48,6 +48,7 @@ case_outputs_and_messages_return_without_lld() {
 
         touch -d '1 year ago' out
         ln out ../old
+        mkdir side
         hooked "$RELTO" "${link[@]}" -o out >/dev/null 2>&1
         [ ! -e "$NOTES/ran" ] || fail "lld ran"
         [ ! out -ot f1.o ] && [ ! out -ef ../old ] && [ "$(stat -c %h out)" = 1 ] && [ -x out ]

@@ -54,8 +54,8 @@ case_a_small_link_is_left_to_lld_s_keys_and_reported_truly() {
 case_costly_importers_make_relto_look() {
     local n
     echo 'int small(int x) { return x + 1; } __attribute__((noinline)) int big(int x) { return x * 100; }' >f0.c
-    for n in 1 2 3 4; do
-        repeat 60 "${HEAVY/int h/int f${n}_}" >f$n.c
+    for n in 1 2 3; do
+        repeat 40 "${HEAVY/int h/int f${n}_}" >f$n.c
         echo "int small(int); int user$n(int x) { return small(x); }" >>f$n.c
     done
     thin -fPIC -fvisibility=protected f?.c
@@ -211,7 +211,6 @@ case_a_killed_link_leaves_nothing_to_believe() {
         is_tidy
         taken_on -shared f1.o
         says ../got/stderr 'is old'
-        rm -r side
     done
 }
 

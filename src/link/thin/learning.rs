@@ -27,6 +27,7 @@ pub fn store_earlier(
     results: &Results,
     private: &PrivateCache,
     modules: &Modules,
+    threads: usize,
 ) -> HashMap<Position, Digest> {
     let entry = |at: Position| {
         let name = plan.modules[at].entry.as_ref().filter(|_| results.rows[at].job.is_none())?;
@@ -41,11 +42,15 @@ pub fn store_earlier(
         })
     };
     let wanted = plan.modules.indices().filter(is_wanted).collect();
-    let Ok(work) = plan.work(wanted, modules, 1) else { return HashMap::default() };
-    let each = work.positions.iter().zip(plan.keys(link, &work, 1)).filter_map(|(&at, keys)| {
-        let (name, entry) = entry(at)?;
-        Some((at, store(link, private, name, &JobKeys(keys), entry.seconds, &entry.diagnostics)?))
-    });
+    let Ok(work) = plan.work(wanted, modules, threads) else { return HashMap::default() };
+    let each =
+        work.positions.iter().zip(plan.keys(link, &work, threads)).filter_map(|(&at, keys)| {
+            let (name, entry) = entry(at)?;
+            Some((
+                at,
+                store(link, private, name, &JobKeys(keys), entry.seconds, &entry.diagnostics)?,
+            ))
+        });
     each.collect()
 }
 

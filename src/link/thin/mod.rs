@@ -38,7 +38,12 @@ pub fn link(link: Link) -> Result<Record> {
 fn attempt(link: Link, lasts: bool) -> Result<Record> {
     let mut private = phase("outlines", || PrivateCache::open(link, lasts))?;
     let linked = match route::choose(link, &private)? {
-        Route::Direct(cores) => direct::link(link, &mut private, cores),
+        Route::Direct(cores) => direct::link(link, &mut private, cores).inspect(|record| {
+            if route::is_worth_learning(link, &private, &record.report) {
+                // The output is written, so a failure here costs only later hits.
+                let _ = search::learn(link, &mut private);
+            }
+        }),
         Route::Search(cores) => search::link(link, &mut private, cores),
     };
     private.close(link.exec.cache, linked.as_ref().err());

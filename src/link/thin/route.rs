@@ -17,6 +17,7 @@ use super::modules;
 use super::oversized::Oversized;
 use super::private_cache::PrivateCache;
 use crate::link::context::Link;
+use crate::report::line::Report;
 use crate::report::passthrough::Passthrough;
 use crate::settings::Backend;
 
@@ -42,10 +43,6 @@ pub enum Route {
 pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
     let Link { linker, exec, .. } = link;
     let (outlook, threads) = (Outlook::of(link, private), exec.limits.local_jobs);
-    let can_search = linker
-        .toolchain
-        .release
-        .is_some_and(|release| linker.command.flavour != Flavour::Wasm || release.indexes_wasm);
     // Such a link cannot be done twice, so all must be checked before it.
     let is_final = link.stamps.replaced_by(linker.command.output()).is_some();
     let must_search = is_final
@@ -57,7 +54,7 @@ pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
         !has_side_files || linker.command.flavour == Flavour::Elf,
         Passthrough::Option(reason())
     );
-    if !can_search {
+    if !can_search(link) {
         let reason =
             anyhow!("its cache key does not cover this link, and relto cannot see its imports");
         ensure!(!must_search && exec.distributor.is_none(), Passthrough::Toolchain(reason));
@@ -93,6 +90,21 @@ pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
     }
     outlook.sample(private).for_each(|digest| exec.cache.put(&met_key(&digest), &[]));
     Ok(Route::Direct(outlook.kept(cores)))
+}
+
+/// Whether a direct link took so much longer than was thought that side passes would hardly show.
+pub fn is_worth_learning(link: Link, private: &PrivateCache, report: &Report) -> bool {
+    let compiled = report.modules.iter().filter(|job| !job.hit).map(|job| job.seconds);
+    let (count, seconds) = (compiled.clone().count(), compiled.clone().sum::<f64>());
+    let wall = compiled.fold(seconds / link.exec.limits.local_jobs as f64, f64::max);
+    can_search(link)
+        && seconds >= TINY_SECONDS * count as f64
+        && wall >= LONG[usize::from(!private.is_first_link)] * search_seconds(link, private)
+}
+
+fn can_search(link: Link) -> bool {
+    let is_wasm = link.linker.command.flavour == Flavour::Wasm;
+    link.linker.toolchain.release.is_some_and(|release| !is_wasm || release.indexes_wasm)
 }
 
 /// Whether the options leave lld's entries good for another link.

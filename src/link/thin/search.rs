@@ -1,6 +1,7 @@
 //! The route that looks for reuse: side passes tell what lld will ask for, and relto plants what
 //! its own keys find, or its own jobs make.
 
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Instant;
@@ -16,6 +17,7 @@ use relto_engine::scheduler::Reservation;
 use relto_lld::handoff::{Placeholders, RealLink, Survey};
 use relto_lld::names::{Names, Patterns};
 use relto_lld::options::Opt;
+use relto_lto::objects;
 use relto_lto::thin::module::FileId;
 
 use super::clang::Clang;
@@ -47,11 +49,8 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
     };
 
     // lld resolves symbols and decides the imports.
-    let start = Instant::now();
     let plan = survey(link, private, &placeholders)?;
     ensure!(!plan.modules.is_empty(), Passthrough::NothingLinked("ThinLTO module"));
-    private.note.search_seconds = Some(start.elapsed().as_secs_f64());
-    private.note.preamble = plan.survey.preamble.clone();
 
     // Each module that lld's cache lacks becomes a job, keyed on what it imports.
     let can_last = |module: &Planned| {
@@ -73,7 +72,8 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
     })?;
 
     // Their objects come from a cache or a back end. Only lld's own back ends show in its trace.
-    let planter = Planter { private, planted: Mutex::default() };
+    let planter =
+        Planter { private, writes_pdb: command.records_itself(), planted: Mutex::default() };
     let plant =
         |job: JobId, object: &[u8]| planter.plant(&plan.modules[work.positions[job]].entry, object);
     let executor = ThinExecutor {
@@ -128,7 +128,7 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
             };
             let beside = || {
                 plan.survey.clear();
-                learning::store_earlier(link, &plan, &results, private, &modules)
+                learning::store_earlier(link, &plan, &results, private, &modules, 1)
             };
             let (watched, stored) = watched::run(&real, private, stamps, cores.as_ref(), beside)?;
             drop(cores);
@@ -155,7 +155,21 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
     Ok(record)
 }
 
-fn survey(link: Link, private: &PrivateCache, placeholders: &Placeholders) -> Result<Plan> {
+/// After a direct link, stores its objects under relto's keys, and finds out what imports what.
+pub fn learn(link: Link, private: &mut PrivateCache) -> Result<()> {
+    let digests = private.files.iter().map(|file| file.outline.digest);
+    let modules = Modules::with_digests(&link.inputs.bitcode, link.exec.cache, digests);
+    let plan = survey(link, private, &Placeholders::default())?;
+    let results = Results::start(&plan, plan.modules.iter().map(|_| true).collect(), private)?;
+    let threads = link.exec.limits.local_jobs;
+    let stored = phase("keys", || {
+        learning::store_earlier(link, &plan, &results, private, &modules, threads)
+    });
+    results.keep(link, private, stored);
+    Ok(())
+}
+
+fn survey(link: Link, private: &mut PrivateCache, placeholders: &Placeholders) -> Result<Plan> {
     /// With these, a side pass would write files where the real link does.
     const SIDE_FILES: &[Opt] = &[Opt::SaveTemps, Opt::OptRemarksFilename];
     let Link { linker, inputs, stamps, journal, exec, .. } = link;
@@ -166,7 +180,8 @@ fn survey(link: Link, private: &PrivateCache, placeholders: &Placeholders) -> Re
         [linker.side_args(&[SIDE_FILES, dropped].concat()), placeholders.args(linker.command)]
             .concat()
     };
-    phase("thin link", || {
+    let start = Instant::now();
+    let plan = phase("thin link", || {
         let survey = thread::scope(|scope| {
             let helper = scope.spawn(|| (private.check_live(), journal.past()));
             let survey = Survey::take(linker, inputs, &args, needs_index, exec.limits.local_jobs);
@@ -176,21 +191,30 @@ fn survey(link: Link, private: &PrivateCache, placeholders: &Placeholders) -> Re
         // lld has read its inputs by now, and relto must be looking at the same ones.
         stamps.check_all()?;
         Plan::read(link, survey?, &private.files, placeholders, needs_index)
-    })
+    })?;
+    private.note.search_seconds = Some(start.elapsed().as_secs_f64());
+    private.note.preamble = plan.survey.preamble.clone();
+    Ok(plan)
 }
 
 struct Planter<'a> {
     private: &'a PrivateCache,
+    writes_pdb: bool,
     /// Equal modules share an entry.
     planted: Mutex<HashSet<String>>,
 }
 
 impl Planter<'_> {
     fn plant(&self, entry: &Option<String>, object: &[u8]) -> Result<()> {
-        let new = entry.as_ref().filter(|&entry| lock(&self.planted).insert(entry.clone()));
-        Ok(new
-            .map_or(Ok(()), |entry| self.private.folder.put(entry, object))
-            .map_err(Sick::Folder)?)
+        let is_new = |entry: &&String| lock(&self.planted).insert((*entry).clone());
+        let Some(entry) = entry.as_ref().filter(is_new) else { return Ok(()) };
+        let (folder, mut renamed) = (&self.private.folder, None);
+        // An object that lld compiles names its own file, and a PDB keeps that.
+        if self.writes_pdb {
+            renamed =
+                objects::with_own_path(object, folder.path().join(entry).as_os_str().as_bytes())?;
+        }
+        Ok(folder.put(entry, renamed.as_deref().unwrap_or(object)).map_err(Sick::Folder)?)
     }
 }
 
