@@ -1,26 +1,21 @@
 # shellcheck shell=bash
-# Every flavour on conda-forge's releases of LLVM, which are fetched once.
+# Every flavour on conda-forge's releases of LLVM, and its older Rust. Each is fetched once.
 # shellcheck source=tests/support/full.sh
 . "$ROOT/tests/support/full.sh"
 
 export ZERO_AR_DATE=1
 
-# from_conda_forge MAJOR: puts that release's clang and lld first on PATH.
+# from_conda_forge FOLDER PROGRAM MICROMAMBA_ARGS...: unless the program is in that folder of $TOOLS, installs there.
 from_conda_forge() {
-    local folder=$TOOLS/llvm-$1
     mkdir -p "$TOOLS"
     (
         flock 9
         unset XDG_CACHE_HOME XDG_CONFIG_HOME
-        if [ ! -x "$folder/bin/clang" ] || [ ! -x "$folder/bin/ld.lld" ]; then
-            type -P micromamba || fail "micromamba, which fetches LLVM $1, is not on PATH: run scripts/test"
-            micromamba create -q -y -p "$folder" -c conda-forge "lld=$1" "clang=$1"
+        if [ ! -x "$TOOLS/$1/bin/$2" ]; then
+            type -P micromamba || fail "micromamba, which fetches $1, is not on PATH: run scripts/test"
+            micromamba create -q -y -p "$TOOLS/$1" -c conda-forge "${@:3}"
         fi
     ) 9>"$TOOLS/lock"
-
-    PATH=$folder/bin:$PATH
-    ld.lld --version >log
-    says log "LLD $1."
 }
 
 # agrees LINKER ARGS...: relto, under that name, must write plain lld's ./out.bin.
@@ -54,7 +49,10 @@ END
 
 # is_accelerated MAJOR MOST_FOR_WASM
 is_accelerated() {
-    from_conda_forge "$1"
+    from_conda_forge "llvm-$1" clang "lld=$1" "clang=$1"
+    PATH=$TOOLS/llvm-$1/bin:$PATH
+    ld.lld --version >log
+    says log "LLD $1."
     "$RELTO" shim shim
 
     follows_edits x86_64-linux-gnu 1 ld.lld -e start -o out.bin
@@ -85,4 +83,23 @@ case_lld_21_is_accelerated() {
 
 case_lld_22_is_accelerated() {
     is_accelerated 22 1
+}
+
+# Its LLVM is 18.
+case_rust_1_81_is_accelerated() {
+    local step
+    from_conda_forge rust-1.81 rustc --no-deps rust=1.81 rust-std-x86_64-unknown-linux-gnu=1.81
+    "$RELTO" shim shim
+
+    for step in 100 101; do
+        cat >m.rs <<END
+mod part { #[inline(never)] pub fn big(x: usize) -> usize { x * $step } }
+fn main() { println!("{}", part::big(std::env::args().count())); }
+END
+        RELTO_VERIFY=1 "$TOOLS/rust-1.81/bin/rustc" -O -Clinker-plugin-lto -Cincremental=units -Clinker=cc \
+            -Clink-arg=-fuse-ld=lld -Clink-arg=-B"$PWD/shim" m.rs -o out
+        prints $step
+    done
+    expect '.mode == "thin" and .compiled >= 1 and .hits >= 1'
+    says out 'LLD 18'
 }
