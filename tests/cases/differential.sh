@@ -34,6 +34,13 @@ case_changes_around_a_replay() {
     agrees 16 --seed 6 --steps 16 --only elf --only thin --only replay --only lazy
 }
 
+case_other_flavours() {
+    agrees 14 --seed 15 --steps 4 --only thin --without elf
+    for flavour in coff mingw mach-o wasm; do
+        shows "^  $flavour +[0-9]"
+    done
+}
+
 case_cxx_with_differing_debug_flags() {
     reuses 14 --seed 2 --only only-c++ --only mixed-debug
 }
