@@ -89,9 +89,10 @@ pub fn run(command: &CommandLine, admitted: &Admitted, settings: &Settings) -> R
     let is_past_return = || replaced.is_some_and(|input| input.check().is_err());
     let (mut record, partitions) =
         linked.map_err(|error| if is_past_return() { Fatal::of(error).into() } else { error })?;
+    record.printed.stderr = toolchain.as_shown(&record.printed.stderr);
+    record.printed.stderr.extend(resources.policy_warnings(&record.report).bytes());
     record.printed.relay();
     record.lld_trace = command.time_trace();
-    resources.warn_if_too_small(&record.report);
     if let Some((recorder, checksums)) = recorder.zip(checksums) {
         phase("recording", || recorder.finish(&record, checksums, settings, &resources.cache));
     }

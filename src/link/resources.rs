@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use relto_base::os::{process, signals};
-use relto_base::trace;
 use relto_engine::cache::Cache;
 use relto_engine::cache::policy::Policy;
 use relto_engine::exec::ExecContext;
@@ -18,7 +17,7 @@ use super::jobs::distributor::OutsideDistributor;
 use super::jobs::journal::Journal;
 use super::jobs::keys::{KeyBase, check_object};
 use super::jobs::tools;
-use crate::report::line::Report;
+use crate::report::line::{Mode, Report};
 use crate::settings::Settings;
 
 pub struct Needs<'a> {
@@ -83,16 +82,29 @@ impl Resources {
         self.remote.take().map(|(remote, _)| remote.finish(signals::received().is_some()))
     }
 
-    /// As lld does, since every relink will then miss.
-    pub fn warn_if_too_small(&self, report: &Report) {
-        let (files, limit) = (report.modules.len() as u64, &self.policy);
-        let bytes: u64 = report.modules.iter().map(|job| job.object_bytes).sum();
-        let excess = match (limit.files, limit.bytes) {
-            (Some(most), _) if files > most => format!("{files} files, and its limit is {most}"),
-            (_, Some(most)) if bytes > most => format!("{bytes} bytes, and its limit is {most}"),
-            _ => return,
+    /// In the words of `pruneCache` (`Support/CachePruning.cpp`), if every relink will miss.
+    pub fn policy_warnings(&self, report: &Report) -> String {
+        let modules = report.modules.iter().filter(|_| report.mode == Mode::Thin);
+        // lld counts a file for its Full LTO task too.
+        let (files, bytes) = modules.fold((1, 0), |sum, job| (sum.0 + 1, sum.1 + job.object_bytes));
+        let by_files = self.policy.files.filter(|&most| files > most).map(|most| {
+            format!(
+                "number of created files ({files}) exceeds the maximum number of files ({most})"
+            )
+        });
+        let by_size = self.policy.bytes.filter(|&most| bytes > most).map(|most| {
+            format!(
+                "total size of the cache files consumed by the current link job ({bytes}  bytes) \
+                 exceeds maximum cache size ({most} bytes)"
+            )
+        });
+        let warning = |excess| {
+            format!(
+                "warning: ThinLTO cache pruning happens since the {excess}; \
+                 consider adjusting --thinlto-cache-policy\n"
+            )
         };
-        trace::warn(format!("the cache policy is too small for this link, which takes {excess}"));
+        by_files.into_iter().chain(by_size).map(warning).collect()
     }
 
     pub fn prune_if_due(&self) {

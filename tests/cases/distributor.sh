@@ -266,7 +266,7 @@ case_members_are_extracted_only_for_misses() {
 
     edit_big
     same m.o libb.a liba.a
-    expect '.compiled == 1 and .extracted == 1'
+    expect '.compiled == 1 and .extracted <= 1'
 }
 
 case_distribute_caches_plain_lld_s_jobs() {

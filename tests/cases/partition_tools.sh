@@ -3,10 +3,10 @@
 # shellcheck source=tests/support/partitions.sh
 . "$ROOT/tests/support/partitions.sh"
 
-# symbols FILE: the name, size, kind, binding and visibility of each.
+# symbols FILE: the name, size, kind and binding of each, and the visibility of those that are not local.
 symbols() {
     llvm-readelf -sW "$1" |
-        awk '$1 ~ /:/ && $4 != "FILE" && $4 != "SECTION" && $8 !~ /^(\.L|\$)/ { print $8, $3, $4, $5, $6 }' |
+        awk '$1 ~ /:/ && $4 != "FILE" && $4 != "SECTION" && $8 !~ /^(\.L|\$)/ { print $8, $3, $4, $5, $5 == "LOCAL" ? "" : $6 }' |
         sort
 }
 

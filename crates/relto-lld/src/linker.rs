@@ -17,6 +17,9 @@ use crate::toolchain::Toolchain;
 /// No identifier holds this, so lld compiles no ThinLTO module, and writes no output.
 pub const STOP_AFTER_LTO: &str = "--thinlto-single-module=\x01none\x01";
 
+/// What lld then prints.
+pub const STOPPED_AFTER_LTO: &[u8] = b"warning: [ThinLTO] No module compiled\n";
+
 /// Which lld, what the user asked of it, and where it may work.
 #[derive(Clone, Copy)]
 pub struct Linker<'a> {

@@ -35,6 +35,16 @@ pub fn switch_off(args: &[OsString], flavour: Flavour) -> Option<&'static str> {
     };
     let words = [&response::from_environment(flavour), args].concat();
     let is_asked = match Quoting::of(flavour, args).expand_files(&words) {
+        // These write each partition's assembly to a file of its own, and no program.
+        Ok(words)
+            if words.iter().any(|word| {
+                ["emit-asm", "lldemit:asm"]
+                    .iter()
+                    .any(|end| word.as_encoded_bytes().ends_with(end.as_bytes()))
+            }) =>
+        {
+            false
+        }
         Ok(words) => words.iter().rev().find_map(asks).unwrap_or(false),
         // Such as a pipe, which only lld may read.
         Err(_) => flavour != Flavour::Elf || !is_mingw(),

@@ -12,6 +12,7 @@ use relto_base::os::log::Printed;
 use relto_base::os::stamp::{Stamp, Stamped};
 use relto_base::threads;
 use relto_engine::ledger::Source;
+use relto_lld::callers::name_in_messages;
 use relto_lld::command::CommandLine;
 use relto_lld::diagnostics::Style;
 use relto_lld::footprint;
@@ -87,10 +88,11 @@ pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
     Some(words.fold(&mut key, |key, word| key.bytes(word.as_bytes())).finish())
 }
 
-/// lld finds some libraries from its own path.
+/// lld finds some libraries from its own path, and starts each message with its name.
 pub fn toolchain_key(toolchain: &Toolchain) -> Digest {
     let path = toolchain.lld.path.as_os_str().as_bytes();
-    Hasher::new("lld").bytes(path).digest(&toolchain.lld.identity.digest()).finish()
+    let name = name_in_messages(&toolchain.lld.path, toolchain.flavour);
+    Hasher::new("lld").bytes(path).bytes(name).digest(&toolchain.lld.identity.digest()).finish()
 }
 
 impl Read {

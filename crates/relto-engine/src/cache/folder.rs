@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -179,7 +180,14 @@ impl Folder {
     /// Never the old file, to which someone may have a hard link.
     fn create(&self, name: &str) -> io::Result<File> {
         self.remove(name);
-        File::create_new(self.path.join(name)).inspect(|file| self.share(file))
+        let mode = self.sharing.map_or(0o600, Sharing::file_mode);
+        let mut options = File::options();
+        options
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(self.path.join(name))
+            .inspect(|file| self.share(file))
     }
 
     fn share(&self, file: &File) {

@@ -14,8 +14,9 @@ use relto_base::trace::phase;
 use super::placeholders::Placeholders;
 use super::real_link::{RealLink, Verdict};
 use super::survey::Survey;
+use crate::diagnostics;
 use crate::error::Obstacle;
-use crate::linker::Linker;
+use crate::linker::{Linker, STOPPED_AFTER_LTO};
 use crate::names::{Patterns, full_object};
 use crate::options::Opt;
 use crate::stamps::Stamps;
@@ -39,7 +40,8 @@ pub fn link_objects(
 ) -> Result<(i32, Printed)> {
     let FullObjects { objects, resolution, verdict, extra_args, threads } = full;
     let (command, output, inputs) = (linker.command, linker.command.output(), stubs.inputs);
-    if let Some(printed) = verdict.failure(command, &resolution.preamble) {
+    let preamble = diagnostics::without(&resolution.preamble, STOPPED_AFTER_LTO);
+    if let Some(printed) = verdict.failure(command, &preamble) {
         return Ok((1, printed));
     }
     let like = resolution.linked[0];
@@ -77,5 +79,5 @@ pub fn link_objects(
     let entries = fs::read_dir(&cache)?.flatten().filter(is_entry).count();
     ensure!(entries == planted, Obstacle("lld compiled a stub".into()));
     stamps.check_after(output)?;
-    ended.conclude(command, &stubs.names, &resolution.preamble, &verdict.diagnostics)
+    ended.conclude(command, &stubs.names, &preamble, &verdict.diagnostics)
 }

@@ -17,6 +17,7 @@ use relto_base::paths::{joined, path_of, tidied};
 use relto_base::threads;
 use relto_bitcode::index::Index;
 
+use crate::diagnostics;
 use crate::error::{Obstacle, Refused};
 use crate::flavour::Own;
 use crate::inputs::Inputs;
@@ -84,8 +85,9 @@ impl Survey {
             Ok((exit, printed, start.elapsed().as_secs_f64()))
         };
         let mut ran: Vec<_> = threads::map::<_, Result<_>>(threads, passes.len(), run)?;
-        let ((probe_exit, probed, seconds), (exit, preamble, _)) = (ran.remove(1), ran.remove(0));
-        ensure!(exit.status.success(), Refused::with(&preamble));
+        let ((probe_exit, probed, seconds), (exit, indexed, _)) = (ran.remove(1), ran.remove(0));
+        ensure!(exit.status.success(), Refused::with(&indexed));
+        let preamble = diagnostics::before_naming(&probed, UNOPENED.as_ref());
 
         let listed = fs::read(&list).unwrap_or_default();
         let request = |(line, number): (&[u8], u32)| {

@@ -56,9 +56,6 @@ impl OldNames {
                 if can_drop && self.is_addition(&name) {
                     continue;
                 }
-                if self.0.contains_key(&name) {
-                    layout.set_visibility(&mut entry, 0);
-                }
                 name = respell(&name);
                 locals += 1;
             }
