@@ -31,7 +31,7 @@ pub struct Footprint {
     pub read: Vec<Stamped>,
     /// Where lld looked for a file, and found none.
     pub absent: Vec<PathBuf>,
-    /// The output comes first.
+    /// The output first, and then what else the link wrote.
     pub written: Vec<PathBuf>,
 }
 

@@ -49,7 +49,8 @@ impl Outputs {
                 Some(before) if !written.is_empty() && before.check().is_ok() => {
                     untouched.push(before.clone());
                 }
-                _ => written.push(path.clone()),
+                _ if written.is_empty() || path.exists() => written.push(path.clone()),
+                _ => {}
             }
         }
         (written, untouched)

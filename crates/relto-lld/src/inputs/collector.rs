@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use relto_base::os::files;
 use relto_base::os::stamp::Stamped;
 use relto_base::paths::path_of;
@@ -63,7 +63,7 @@ pub struct Collector<'a> {
     pub objects: Option<Vec<Objects>>,
     command: &'a CommandLine,
     /// By spelling.
-    seen: HashMap<OsString, Option<ArchiveId>>,
+    seen: HashSet<OsString>,
     opened_ahead: HashMap<OsString, Opened>,
     takes_fat: bool,
 }
@@ -75,7 +75,7 @@ impl<'a> Collector<'a> {
             misses: Misses::default(),
             objects: None,
             command,
-            seen: HashMap::default(),
+            seen: HashSet::default(),
             opened_ahead: HashMap::default(),
             takes_fat: command.is_on(Opt::FatLtoObjects),
         };
@@ -120,17 +120,11 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// The one at `path`, if it has been added and holds bitcode.
-    pub fn archive_at(&self, path: &Path) -> Option<ArchiveId> {
-        *self.seen.get(path.as_os_str())?
-    }
-
     /// `None` if it has been added before.
     pub fn add(&mut self, path: &Path, naming: Naming) -> Result<Option<Opened>> {
-        if self.seen.contains_key(path.as_os_str()) {
+        if !self.seen.insert(path.into()) {
             return Ok(None);
         }
-        self.seen.insert(path.into(), None);
         let mut opened = self.open(path)?;
         let mut add = || {
             if self.command.flavour == Flavour::MachO && opened.start.starts_with(universal::MAGIC)
@@ -237,9 +231,7 @@ impl<'a> Collector<'a> {
             members.push(Member { name: member.name, slice: opened.slice, bitcode });
         }
         if members.iter().any(|member| member.bitcode.is_some()) {
-            self.seen.insert(path.into(), Some(number));
-            let (path, named_by) = (path.clone(), Vec::new());
-            self.inputs.archives.push(Archive { path, is_thin, members, named_by });
+            self.inputs.archives.push(Archive { path: path.clone(), is_thin, members });
         }
         Ok(())
     }

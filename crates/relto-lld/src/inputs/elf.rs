@@ -1,14 +1,15 @@
 //! The inputs of an ELF link, as `LinkerDriver::createFiles` (`lld/ELF/Driver.cpp`) finds them.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
 use relto_base::paths::path_of;
 use relto_bitcode::file::is_bitcode;
 
 use super::collector::{Collector, ELF_MAGIC};
-use super::found::{ScriptFile, ScriptInput, Slice};
+use super::found::Slice;
 use super::members::Naming;
 use super::search::Search;
 use crate::command::CommandLine;
@@ -19,14 +20,19 @@ const LARGEST_SCRIPT: u64 = 64 << 20;
 const DEEPEST_SCRIPT: usize = 32;
 
 pub fn find(command: &CommandLine, collector: &mut Collector) {
-    let mut finder =
-        Finder { collector, search: Search::new(command), has_sections: false, depth: 0 };
+    let mut finder = Finder {
+        collector,
+        search: Search::new(command),
+        scripts: HashMap::default(),
+        has_sections: false,
+        depth: 0,
+    };
     let (mut states, mut is_binary) = (Vec::new(), false);
-    for (index, arg) in command.args.iter().enumerate() {
+    for arg in &command.args {
         let mut found = Ok(());
         match arg.option {
-            Opt::Input if !is_binary => found = finder.add(arg.text().as_ref(), Some(index)),
-            Opt::Library if !is_binary => found = finder.add_library(arg.text(), Some(index)),
+            Opt::Input if !is_binary => found = finder.add(arg.text().as_ref()),
+            Opt::Library if !is_binary => found = finder.add_library(arg.text()),
             Opt::Script | Opt::DefaultScript => {
                 found = finder.add_named_script(arg.text().as_ref())
             }
@@ -49,9 +55,6 @@ pub fn find(command: &CommandLine, collector: &mut Collector) {
     if !command.has(Opt::Output) && patterns.any(|word| word == "OUTPUT") {
         collector.doubt("a linker script names the output");
     }
-    if collector.inputs.scripts.iter().any(|script| script.is_static.is_none()) {
-        collector.doubt("a linker script is read in two ways");
-    }
     let patterns = &mut collector.inputs.script_patterns;
     patterns.retain(|_| has_sections);
     patterns.sort_unstable();
@@ -63,14 +66,16 @@ pub fn find(command: &CommandLine, collector: &mut Collector) {
 struct Finder<'a, 'c> {
     collector: &'a mut Collector<'c>,
     search: Search,
+    /// Each with whether it has been read for shared and for static libraries, as `-l` in it may mean.
+    scripts: HashMap<OsString, (Slice, [bool; 2])>,
     has_sections: bool,
     depth: usize,
 }
 
 impl Finder<'_, '_> {
-    fn add_library(&mut self, name: &OsStr, arg: Option<usize>) -> Result<()> {
+    fn add_library(&mut self, name: &OsStr) -> Result<()> {
         let path = self.search.library(name)?;
-        self.add(&path, arg)
+        self.add(&path)
     }
 
     fn add_side_input(&mut self, path: &Path) -> Result<()> {
@@ -79,25 +84,23 @@ impl Finder<'_, '_> {
 
     fn add_named_script(&mut self, path: &Path) -> Result<()> {
         let path = self.search.here_or_in_folders(path);
-        self.add(&path, None)
+        self.add(&path)
     }
 
-    fn add(&mut self, path: &Path, arg: Option<usize>) -> Result<()> {
-        let opened = self.collector.add(path, Naming::Elf)?;
-        if let Some(archive) = self.collector.archive_at(path) {
-            self.collector.inputs.archives[archive].named_by.push(arg);
+    fn add(&mut self, path: &Path) -> Result<()> {
+        if let Some(opened) = self.collector.add(path, Naming::Elf)?
+            && !(opened.is_archive()
+                || is_bitcode(&opened.start)
+                || opened.start.starts_with(ELF_MAGIC))
+        {
+            self.scripts.insert(path.into(), (opened.slice, [false; 2]));
         }
-        let Some(opened) = opened else {
-            let scripts = self.collector.inputs.scripts.iter_mut();
-            for script in scripts.filter(|script| script.slice.file.path == path) {
-                script.is_static.take_if(|is_static| *is_static != self.search.is_static);
-            }
-            return Ok(());
-        };
-        if opened.is_archive() || is_bitcode(&opened.start) || opened.start.starts_with(ELF_MAGIC) {
+        let Some((slice, ways)) = self.scripts.get_mut(path.as_os_str()) else { return Ok(()) };
+        if std::mem::replace(&mut ways[usize::from(self.search.is_static)], true) {
             return Ok(());
         }
-        self.add_script(&opened.slice).with_context(|| path.display().to_string())
+        let slice = slice.clone();
+        self.add_script(&slice).with_context(|| path.display().to_string())
     }
 
     fn add_script(&mut self, slice: &Slice) -> Result<()> {
@@ -112,15 +115,12 @@ impl Finder<'_, '_> {
         inputs
             .script_patterns
             .extend(script.patterns.iter().map(|word| String::from_utf8_lossy(word).into_owned()));
-        let number = inputs.scripts.len();
-        inputs.scripts.push(ScriptFile {
-            slice: slice.clone(),
-            inputs: Vec::new(),
-            is_static: Some(self.search.is_static),
-        });
         self.depth += 1;
         let added = script.mentions.iter().try_for_each(|mention| match *mention {
-            Mention::Input(name) => self.add_from_script(name, &text, number),
+            Mention::Input(name) => {
+                let path = self.search.script_input(name, &slice.file.path)?;
+                self.add(&path)
+            }
             Mention::Script(name) => self.add_named_script(path_of(name)),
             Mention::SearchFolder(name) => {
                 self.search.add_script_folder(path_of(name));
@@ -129,19 +129,5 @@ impl Finder<'_, '_> {
         });
         self.depth -= 1;
         added
-    }
-
-    fn add_from_script(&mut self, name: &[u8], text: &[u8], script: usize) -> Result<()> {
-        let place = &self.collector.inputs.scripts[script].slice.file.path;
-        let (path, depends_on_place) = self.search.script_input(name, place)?;
-        self.add(&path, None)?;
-        let start = name.as_ptr().addr() - text.as_ptr().addr();
-        let is_quoted =
-            text[..start].ends_with(b"\"") && text[start + name.len()..].starts_with(b"\"");
-        let word = start - usize::from(is_quoted)..start + name.len() + usize::from(is_quoted);
-        let archive = self.collector.archive_at(&path);
-        let input = ScriptInput { word, path, depends_on_place, archive };
-        self.collector.inputs.scripts[script].inputs.push(input);
-        Ok(())
     }
 }

@@ -87,32 +87,12 @@ pub struct Archive {
     pub path: PathBuf,
     pub is_thin: bool,
     pub members: Vec<Member>,
-    /// The arguments that name it; `None` for each time that a script does.
-    pub named_by: Vec<Option<usize>>,
-}
-
-pub struct ScriptFile {
-    pub slice: Slice,
-    pub inputs: Vec<ScriptInput>,
-    /// Whether its `-l` names mean archives; `None` if the link reads it both ways.
-    pub is_static: Option<bool>,
-}
-
-/// A file that a script names in `INPUT` or `GROUP`.
-pub struct ScriptInput {
-    /// Where in the script.
-    pub word: Range<usize>,
-    pub path: PathBuf,
-    /// Whether the word would mean another file if the script were elsewhere.
-    pub depends_on_place: bool,
-    pub archive: Option<ArchiveId>,
 }
 
 #[derive(Default)]
 pub struct Inputs {
     pub bitcode: IndexVec<FileId, Bitcode>,
     pub archives: IndexVec<ArchiveId, Archive>,
-    pub scripts: Vec<ScriptFile>,
     pub files: Vec<Stamped>,
     /// Where lld will look for a file, and find none.
     pub absent: Vec<PathBuf>,

@@ -18,9 +18,7 @@ mod window;
 
 use self::collector::Collector;
 pub use self::collector::rereadable;
-pub use self::found::{
-    Archive, ArchiveId, Bitcode, Inputs, Kinds, Member, ScriptFile, ScriptInput, Slice,
-};
+pub use self::found::{Archive, ArchiveId, Bitcode, Inputs, Kinds, Member, Slice};
 pub use self::members::member_id;
 use crate::command::CommandLine;
 use crate::flavour::Flavour;

@@ -49,20 +49,20 @@ impl Search {
         searched.flatten().unwrap_or_else(|| path.into())
     }
 
-    /// The file that `INPUT(name)` means, and whether that depends on where the script is.
-    pub fn script_input(&mut self, name: &[u8], script: &Path) -> Result<(PathBuf, bool)> {
+    /// The file that `INPUT(name)` means.
+    pub fn script_input(&mut self, name: &[u8], script: &Path) -> Result<PathBuf> {
         let is_in_sysroot = || {
             let (script, root) = (fs::canonicalize(script), fs::canonicalize(&self.sysroot));
             script.is_ok_and(|script| root.is_ok_and(|root| script.starts_with(root)))
         };
         let beside = beside(script, path_of(name));
         Ok(match name {
-            [b'-', b'l', library @ ..] => (self.library(OsStr::from_bytes(library))?, false),
-            [b'/', ..] if is_in_sysroot() => (joined(&self.sysroot, path_of(name)).into(), true),
-            [b'=', rest @ ..] if self.sysroot.is_empty() => (path_of(rest).into(), false),
-            [b'=', rest @ ..] => (joined(joined(&self.sysroot, "/"), path_of(rest)).into(), false),
-            _ if self.misses.exists(&beside) => (beside, true),
-            _ => (self.here_or_in_folders(path_of(name)), false),
+            [b'-', b'l', library @ ..] => self.library(OsStr::from_bytes(library))?,
+            [b'/', ..] if is_in_sysroot() => joined(&self.sysroot, path_of(name)).into(),
+            [b'=', rest @ ..] if self.sysroot.is_empty() => path_of(rest).into(),
+            [b'=', rest @ ..] => joined(joined(&self.sysroot, "/"), path_of(rest)).into(),
+            _ if self.misses.exists(&beside) => beside,
+            _ => self.here_or_in_folders(path_of(name)),
         })
     }
 
