@@ -82,11 +82,12 @@ case_every_policy_key_is_honoured() {
     links --thinlto-cache-policy=cache_size_bytes=700k
     keeps 6
 
+    # It is cut to a tenth below the limit.
     links --thinlto-cache-policy=cache_size_files=$(($(entries) - 1))
-    keeps 5
+    keeps 4
 
     links --thinlto-cache-policy=cache_size=100%
-    keeps 5
+    keeps 4
 
     # relto's own limit does not wait for the interval.
     RELTO_MAX_SIZE=300KiB links --thinlto-cache-policy=prune_interval=1h

@@ -214,6 +214,19 @@ case_a_killed_link_leaves_nothing_to_believe() {
     done
 }
 
+case_a_crash_in_lld_s_own_back_ends_goes_to_the_scheduler() {
+    modules 2
+    at_moment() {
+        [ "$1" = linker ] || return 0
+        is_first crash || return 0
+        kill -KILL "$2"
+    }
+
+    hooked "$RELTO" -shared f*.o -o out
+    is_right
+    went search
+}
+
 case_warnings_of_back_ends_outlast_edits_to_other_modules() {
     modules 2
     echo 'void old(void) __attribute__((warning("is old"))); void f(void) { old(); }' >f3.c

@@ -258,7 +258,10 @@ case_passthrough_gives_its_reason() {
     passed_on 'no ThinLTO module' -shared native.o --start-lib b.o --end-lib
     RELTO_DISABLE=1 passed_on disabled "${LINK[@]}"
 
-    rejected no-such-option "${LINK[@]}" -mllvm -no-such-option
+    # The message has the path that lld was called by.
+    outcome want "$(type -P ld.lld)" "${LINK[@]}" -mllvm -no-such-option
+    agrees "$RELTO" "${LINK[@]}" -mllvm -no-such-option
+    says ../got/stderr no-such-option
 }
 
 case_job_counts() {

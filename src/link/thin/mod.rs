@@ -27,17 +27,17 @@ use super::context::Link;
 use super::record::Record;
 
 pub fn link(link: Link) -> Result<Record> {
-    attempt(link, true).or_else(|error| match error.downcast_ref() {
-        Some(Sick::Entry) => attempt(link, true),
-        Some(Sick::Folder(_)) => attempt(link, false),
+    attempt(link, None).or_else(|error| match error.downcast_ref() {
+        Some(sick) => attempt(link, Some(sick)),
         None => Err(error),
     })
 }
 
-/// Unless `lasts`, lld's cache is a temporary folder.
-fn attempt(link: Link, lasts: bool) -> Result<Record> {
+/// `before` is what went wrong with the first, if this is the second.
+fn attempt(link: Link, before: Option<&Sick>) -> Result<Record> {
+    let lasts = !matches!(before, Some(Sick::Folder(_)));
     let mut private = phase("outlines", || PrivateCache::open(link, lasts))?;
-    let linked = match route::choose(link, &private)? {
+    let linked = match route::choose(link, &private, matches!(before, Some(Sick::Crash)))? {
         Route::Direct(cores) => direct::link(link, &mut private, cores).inspect(|record| {
             if route::is_worth_learning(link, &private, &record.report) {
                 // The output is written, so a failure here costs only later hits.

@@ -39,6 +39,8 @@ pub enum Sick {
     Entry,
     #[error("lld's cache cannot be used: {0}")]
     Folder(io::Error),
+    #[error("lld died while it ran back ends")]
+    Crash,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

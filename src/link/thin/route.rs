@@ -40,7 +40,8 @@ pub enum Route {
     Search(Option<Reservation>),
 }
 
-pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
+/// If lld `has_crashed`, only the scheduler can tell in which module, or give it more memory.
+pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<Route> {
     let Link { linker, exec, .. } = link;
     let (outlook, threads) = (Outlook::of(link, private), exec.limits.local_jobs);
     // Such a link cannot be done twice, so all must be checked before it.
@@ -65,7 +66,11 @@ pub fn choose(link: Link, private: &PrivateCache) -> Result<Route> {
     let work = in_searches(outlook.wall(outlook.edited_seconds + outlook.importers_seconds));
     let is_tiny = outlook.edited_seconds < TINY_SECONDS * outlook.edited.len() as f64;
     let is_long = work >= LONG[usize::from(!private.is_first_link)];
-    if is_final || has_side_files || needs_scheduler(link, private, &outlook) || is_long && !is_tiny
+    if has_crashed
+        || is_final
+        || has_side_files
+        || needs_scheduler(link, private, &outlook)
+        || is_long && !is_tiny
     {
         return Ok(Route::Search(None));
     }

@@ -80,6 +80,8 @@ pub fn run<T: Send>(
         bail!(Sick::Folder(io::Error::other(diagnostics::first_error(&ended.printed.stderr))));
     }
 
+    ensure!(!ended.has_crashed() || cores.is_none(), Sick::Crash);
+
     let own = Some(checksum(&ended.printed));
     let is_known = ended.printed == Printed::default() || own == private.note.messages;
     let (were_silent, messages) = if traffic.compiled.is_empty() || is_known {

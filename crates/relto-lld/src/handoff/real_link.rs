@@ -13,6 +13,7 @@ use memchr::memmem;
 use relto_base::os::child::{Exit, Stop, run_apart};
 use relto_base::os::log::Printed;
 use relto_base::os::{files, signals};
+use relto_base::paths::joined;
 
 use crate::command::CommandLine;
 use crate::diagnostics::{self, Style};
@@ -90,9 +91,14 @@ impl Ended {
             "Can't get a temporary file",
             "Failed to rename temporary file",
         ];
-        let signs = SIGNS.map(str::as_bytes).into_iter().chain([cache.as_os_str().as_bytes()]);
-        !self.has_linked() && { signs }
-            .any(|sign| memmem::find(&self.printed.stderr, sign).is_some())
+        let says = |sign: &[u8]| memmem::find(&self.printed.stderr, sign).is_some();
+        // A crash report quotes the command line, but names no file in the folder.
+        let names_file = says(joined(cache, "/").as_bytes());
+        !self.has_linked() && (names_file || SIGNS.iter().any(|sign| says(sign.as_bytes())))
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.exit.status.signal().is_some()
     }
 
     /// Returns the exit code, and what plain lld would have printed. `back_ends` is what those that
