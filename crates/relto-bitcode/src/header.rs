@@ -172,10 +172,10 @@ impl<'a> ModuleHeader<'a> {
     }
 }
 
-/// Directives are case-blind, and a macro may supply the dot.
+/// Directives are case-blind, and a macro may supply the dot. COFF's `.drectve` can name a library.
 fn names_a_file(assembly: &[u8]) -> bool {
     let assembly = assembly.to_ascii_lowercase();
-    ["incbin", "include"]
+    ["incbin", "include", "drectve"]
         .iter()
         .any(|word| memchr::memmem::find(&assembly, word.as_bytes()).is_some())
 }

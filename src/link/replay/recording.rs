@@ -13,7 +13,7 @@ use relto_base::os::stamp::{Stamp, Stamped};
 use relto_base::threads;
 use relto_engine::ledger::Source;
 use relto_lld::callers::name_in_messages;
-use relto_lld::command::CommandLine;
+use relto_lld::command::{Arg, CommandLine};
 use relto_lld::diagnostics::Style;
 use relto_lld::footprint;
 use relto_lld::toolchain::Toolchain;
@@ -84,7 +84,7 @@ pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
         let value = env::var_os(name);
         key.number(value.is_some().into()).bytes(value.unwrap_or_default().as_bytes());
     }
-    let words = command.args.iter().flat_map(|arg| &arg.words);
+    let words = command.args.iter().flat_map(Arg::lld_words);
     Some(words.fold(&mut key, |key, word| key.bytes(word.as_bytes())).finish())
 }
 
