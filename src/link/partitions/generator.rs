@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
@@ -20,6 +20,7 @@ use relto_engine::executor::{Batch, Executor, Overheads, Place};
 use relto_engine::job::{Job, JobId};
 use relto_engine::ledger::Outcome;
 use relto_lld::config::codegen_words;
+use relto_lld::diagnostics;
 use relto_lld::linker::Linker;
 use relto_lld::stamps::Stamps;
 use relto_lto::clang::{self, Flags, Target};
@@ -37,7 +38,7 @@ use crate::link::jobs::tools::{CLANG, LLD, deliver_side_files};
 const START: Cost = Cost { seconds: 0.05, peak_bytes: 0 };
 
 /// Makes lld generate code for its inputs as they are.
-const AS_THEY_ARE: &str = "-r --lto-newpm-passes=no-op-module \
+const AS_THEY_ARE: &str = "-r --lto-newpm-passes=no-op-module --thinlto-single-module=.bc \
     -mllvm -thinlto-assume-merged -mllvm -disable-bitcode-version-upgrade";
 
 pub struct Generator<'a> {
@@ -125,8 +126,13 @@ impl Generator<'_> {
         outcomes: &mut [Outcome],
         log: &mut JobLog,
     ) -> Result<Generated> {
-        let diagnostics: Vec<_> =
-            outcomes.iter_mut().map(|outcome| std::mem::take(&mut outcome.diagnostics)).collect();
+        // The result of an action holds all that lld printed.
+        let preamble = self.announcement("0.bc".as_ref());
+        let diagnostics: Vec<_> = (outcomes.iter_mut())
+            .map(|outcome| {
+                diagnostics::without(&std::mem::take(&mut outcome.diagnostics), &preamble)
+            })
+            .collect();
         let (mut old_names, mut start) = (OldNames::default(), 0);
         for module in
             self.partitions.raw.chunk_by(|one, other| Arc::ptr_eq(&one.source, &other.source))
@@ -144,14 +150,19 @@ impl Generator<'_> {
         Ok(Generated { objects, old_names })
     }
 
+    /// What lld prints of an input before any back end starts.
+    fn announcement(&self, input: &Path) -> Vec<u8> {
+        let release = self.linker.toolchain.release;
+        let words =
+            [b"[ThinLTO] Selecting ", input.as_os_str().as_encoded_bytes(), b" to compile\n"];
+        let is_made = release.is_some_and(|release| release.announces_single_modules);
+        if is_made { words.concat() } else { Vec::new() }
+    }
+
     /// All but the inputs and outputs.
     fn args(&self, partition: &PartitionJob) -> Vec<OsString> {
         let config = self.config;
         let mut args: Vec<OsString> = AS_THEY_ARE.split(' ').map(Into::into).collect();
-        // This only spares lld the writing of an output, which is not worth a false diagnostic.
-        if self.linker.toolchain.release.is_none_or(|release| !release.announces_single_modules) {
-            args.push("--thinlto-single-module=.bc".into());
-        }
         args.push(format!("--lto-CGO{}", config.codegen_level).into());
         let model =
             format!("-relocation-model={}", if partition.is_pic { "pic" } else { "static" });
@@ -198,10 +209,11 @@ impl Executor for Generator<'_> {
 
     fn run(&self, batch: &mut Batch) -> Result<()> {
         let first = &self.partitions[batch.jobs[0]];
-        let mut args = self.args(first);
+        let (mut args, mut preamble) = (self.args(first), Vec::new());
         for &job in batch.jobs {
             let path = batch.folder.join(format!("{job}.bc"));
             fs::write(&path, self.partitions[job].input.read()?)?;
+            preamble.extend(self.announcement(&path));
             args.push(path.into());
         }
         // A file from an earlier link must not pass for this one's.
@@ -217,7 +229,7 @@ impl Executor for Generator<'_> {
             args,
             modules: batch.jobs.iter().copied().map(Some).collect(),
             can_stream: digests.len() == batch.jobs.len(),
-            preamble: &[],
+            preamble: &preamble,
             start_seconds: START.seconds,
             side_files: &|_| first.side_files(),
             check_inputs: &|| Ok(()),
