@@ -1,6 +1,6 @@
 //! Runs lld beside the real link: the user's command again, stopped early or told to do less.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::Result;
@@ -42,6 +42,14 @@ impl Linker<'_> {
     pub fn run(self, args: Vec<OsString>, folder: &Path, stop: &Stop) -> Result<(Exit, Vec<u8>)> {
         let (exit, printed) = run_apart(self.toolchain.lld(args, folder)?, folder, stop)?;
         Ok((exit, diagnostics::marked(printed)))
+    }
+
+    /// What lld prints, before any back end starts, of a module that `--thinlto-single-module` selects.
+    pub fn announcement(self, id: &OsStr) -> Vec<u8> {
+        let is_made =
+            self.toolchain.release.is_some_and(|release| release.announces_single_modules);
+        let words = [b"[ThinLTO] Selecting ", id.as_encoded_bytes(), b" to compile\n"];
+        if is_made { words.concat() } else { Vec::new() }
     }
 
     /// How a person would run lld with `args`, to see a crash again.

@@ -63,11 +63,10 @@ impl LldBatch<'_> {
         toolchain: &Toolchain,
         batch: &mut Batch,
         own: &[&str],
-        others: Vec<&str>,
+        others: &HashSet<&str>,
     ) -> Result<()> {
         let folder = batch.folder.join("objects");
         let watch = Objects::watch(&folder).ok().filter(|_| self.can_stream && own.len() > 1);
-        let others: HashSet<&str> = others.into_iter().collect();
         others.iter().try_for_each(|entry| symlink(UNOPENED, folder.join(entry)))?;
         if let Some(watch) = watch {
             return self.stream(toolchain, batch, watch);

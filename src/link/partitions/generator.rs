@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
@@ -127,7 +127,7 @@ impl Generator<'_> {
         log: &mut JobLog,
     ) -> Result<Generated> {
         // The result of an action holds all that lld printed.
-        let preamble = self.announcement("0.bc".as_ref());
+        let preamble = self.linker.announcement("0.bc".as_ref());
         let diagnostics: Vec<_> = (outcomes.iter_mut())
             .map(|outcome| {
                 diagnostics::without(&std::mem::take(&mut outcome.diagnostics), &preamble)
@@ -148,15 +148,6 @@ impl Generator<'_> {
             source.seams.mend(&mut objects[own], &mut old_names).context(CannotSplit)?;
         }
         Ok(Generated { objects, old_names })
-    }
-
-    /// What lld prints of an input before any back end starts.
-    fn announcement(&self, input: &Path) -> Vec<u8> {
-        let release = self.linker.toolchain.release;
-        let words =
-            [b"[ThinLTO] Selecting ", input.as_os_str().as_encoded_bytes(), b" to compile\n"];
-        let is_made = release.is_some_and(|release| release.announces_single_modules);
-        if is_made { words.concat() } else { Vec::new() }
     }
 
     /// All but the inputs and outputs.
@@ -213,7 +204,7 @@ impl Executor for Generator<'_> {
         for &job in batch.jobs {
             let path = batch.folder.join(format!("{job}.bc"));
             fs::write(&path, self.partitions[job].input.read()?)?;
-            preamble.extend(self.announcement(&path));
+            preamble.extend(self.linker.announcement(path.as_os_str()));
             args.push(path.into());
         }
         // A file from an earlier link must not pass for this one's.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use aho_corasick::AhoCorasick;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::paths::joined;
@@ -31,6 +31,7 @@ use super::recipe::Recipe;
 use crate::link::jobs::keys::check_object;
 use crate::link::jobs::lld_batch::LldBatch;
 use crate::link::jobs::tools::{self, deliver_side_files};
+use crate::link::partitions::CannotSplit;
 use crate::settings::Backend;
 
 /// What a clang process costs beyond the same job in a batch, mostly in page faults.
@@ -108,15 +109,15 @@ impl ThinExecutor<'_> {
         self.work.tasks[job].modules.iter().map(|module| &module.id[..]).collect()
     }
 
+    /// Only ELF's lld can be told which modules to compile.
     fn selection(&self, jobs: &[JobId]) -> impl Iterator<Item = OsString> {
-        jobs.iter().map(|&job| joined("--thinlto-single-module=", self.id(job)))
+        let jobs = jobs.iter().filter(|_| self.clang.linker.command.flavour == Flavour::Elf);
+        jobs.map(|&job| joined("--thinlto-single-module=", self.id(job)))
     }
 
     fn by_hand(&self, job: JobId) -> String {
         let linker = self.clang.linker;
-        let (job, is_elf) = ([job], linker.command.flavour == Flavour::Elf);
-        let selection = self.selection(&job).filter(|_| is_elf);
-        linker.by_hand(linker.side_args(&[]).into_iter().chain(selection).collect())
+        linker.by_hand(linker.side_args(&[]).into_iter().chain(self.selection(&[job])).collect())
     }
 
     fn compile(&self, batch: &mut Batch) -> Result<()> {
@@ -147,6 +148,26 @@ impl ThinExecutor<'_> {
         local::run(action, batch, |step| tools::command_for(self.clang.linker.toolchain, step))
     }
 
+    /// The modules that lld compiles when it is asked for `jobs`, and what it prints before that.
+    fn selected(&self, jobs: &[JobId]) -> Result<(Vec<Position>, Vec<u8>)> {
+        let (linker, plan) = (self.clang.linker, self.plan);
+        let mut preamble = plan.survey.preamble.clone();
+        if linker.command.flavour != Flavour::Elf {
+            return Ok((jobs.iter().map(|&job| self.work.positions[job]).collect(), preamble));
+        }
+        // lld selects every module whose identifier contains one of those it is given.
+        let ids = AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
+        let id = |at: Position| &self.modules.files[plan.modules[at].file()].id;
+        let selected: Vec<_> =
+            plan.modules.indices().filter(|&at| ids.is_match(id(at).as_bytes())).collect();
+        // It says so once for each that matches.
+        for &at in &selected {
+            let count = ids.find_overlapping_iter(id(at).as_bytes()).count();
+            preamble.extend(linker.announcement(id(at)).repeat(count));
+        }
+        Ok((selected, preamble))
+    }
+
     fn run_lld(&self, batch: &mut Batch) -> Result<()> {
         let (linker, plan, jobs) = (self.clang.linker, self.plan, batch.jobs);
         let wanted: HashMap<Position, JobId> =
@@ -154,40 +175,19 @@ impl ThinExecutor<'_> {
         let remarks =
             linker.command.value(Opt::OptRemarksFilename).map(|_| batch.folder.join("remarks"));
         let mut args = linker.side_args(&[Opt::OptRemarksFilename]);
-        let (selected, blocked) = if linker.command.flavour == Flavour::Elf {
-            args.extend(self.selection(jobs));
-            args.extend(
-                remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
-            );
-            // lld selects every module whose identifier contains one of those it is given.
-            let ids = AhoCorasick::new(jobs.iter().map(|&job| self.id(job).as_bytes()))?;
-            let is_selected = |&at: &Position| {
-                ids.is_match(self.modules.files[plan.modules[at].file()].id.as_bytes())
-            };
-            (plan.modules.indices().filter(is_selected).collect(), None)
-        } else {
-            let (own, others): (Vec<_>, Vec<_>) =
-                plan.modules.indices().partition(|at| wanted.contains_key(at));
-            let entry = |&at: &Position| plan.modules[at].entry.as_deref();
-            let own_entries: HashSet<&str> = own.iter().filter_map(entry).collect();
-            (
-                own,
-                Some(
-                    others
-                        .iter()
-                        .filter_map(entry)
-                        .filter(|entry| !own_entries.contains(entry))
-                        .collect(),
-                ),
-            )
-        };
-        let entries: HashSet<_> =
-            selected.iter().filter_map(|&at| plan.modules[at].entry.as_ref()).collect();
+        args.extend(self.selection(jobs));
+        args.extend(
+            remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
+        );
+        let (selected, preamble) = self.selected(jobs)?;
+        let entry = |at: Position| plan.modules[at].entry.as_deref();
+        let own: Vec<&str> = selected.iter().copied().filter_map(entry).collect();
+        let distinct: HashSet<&str> = own.iter().copied().collect();
         let lld = LldBatch {
             args,
             modules: selected.iter().map(|at| wanted.get(at).copied()).collect(),
-            can_stream: entries.len() == selected.len(),
-            preamble: &plan.survey.preamble,
+            can_stream: distinct.len() == selected.len(),
+            preamble: &preamble,
             start_seconds: plan.survey.seconds,
             side_files: &|position| {
                 remarks.iter().map(|start| self.remarks(start, position + 1)).collect()
@@ -195,14 +195,12 @@ impl ThinExecutor<'_> {
             check_inputs: &|| self.stamps.check_all(),
             command_for: &|job| self.by_hand(job),
         };
-        match blocked {
-            None => lld.run(linker.toolchain, batch),
-            Some(blocked) => {
-                let own: Vec<&str> =
-                    selected.iter().filter_map(|&at| plan.modules[at].entry.as_deref()).collect();
-                lld.run_by_entries(linker.toolchain, batch, &own, blocked)
-            }
+        if linker.command.flavour == Flavour::Elf {
+            return lld.run(linker.toolchain, batch);
         }
+        let others =
+            plan.modules.indices().filter_map(entry).filter(|entry| !distinct.contains(entry));
+        lld.run_by_entries(linker.toolchain, batch, &own, &others.collect())
     }
 
     /// clang's result with lld's diagnostics, for a job whose result lld cannot make.
@@ -212,11 +210,19 @@ impl ThinExecutor<'_> {
         args.extend(
             config.dwo_folder.iter().map(|_| joined("--plugin-opt=dwo_dir=", batch.folder)),
         );
-        args.extend(self.stops_early(job).then(|| "--lto-emit-llvm".into()));
+        if self.stops_early(job) {
+            let can_stop =
+                linker.toolchain.release.is_some_and(|release| release.emits_optimised_module);
+            ensure!(
+                can_stop,
+                anyhow!("this lld cannot stop after the optimiser").context(CannotSplit)
+            );
+            args.push("--lto-emit-llvm".into());
+        }
         args.extend(self.selection(&[job]));
         args.extend(["--thinlto-jobs=1".into(), "-o".into(), batch.folder.join("out").into()]);
         let (exit, diagnostics) = linker.run(args, batch.folder, batch.stop)?;
-        let diagnostics = diagnostics::without(&diagnostics, &self.plan.survey.preamble);
+        let diagnostics = diagnostics::without(&diagnostics, &self.selected(&[job])?.1);
         if exit.status.code() == Some(1) {
             return Ok(Attempt::Failed(diagnostics));
         }
