@@ -22,6 +22,7 @@ use relto_base::os::{child, signals};
 use relto_base::threads;
 use relto_lld::command::CommandLine;
 use relto_lld::flavour::Flavour;
+use relto_lld::standby::Standby;
 
 use self::admission::{Admitted, admit};
 use self::fatal::is_fatal;
@@ -41,11 +42,13 @@ pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i
         ensure!(!settings.disable, Passthrough::Disabled);
         let command =
             command.as_ref().map_err(|error| Passthrough::CommandLine(anyhow!("{error:#}")))?;
-        if !settings.verify && replay::replay(command, settings, &timeline) {
+        let mut early = None;
+        if !settings.verify && replay::replay(command, settings, &timeline, &mut early) {
             return Ok(0);
         }
         let admitted = admit(command, settings, &mut known)?;
-        accelerate(command, &admitted, settings, &timeline)
+        let standby = early.filter(|early| early.lld == admitted.toolchain.lld.path);
+        accelerate(command, &admitted, standby.map(|early| early.standby), settings, &timeline)
     });
     signals::stop_watching();
     if let Some(signal) = signals::received() {
@@ -64,12 +67,13 @@ pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i
 fn accelerate(
     command: &CommandLine,
     admitted: &Admitted,
+    standby: Option<Standby>,
     settings: &Settings,
     timeline: &Timeline,
 ) -> Result<i32> {
     child::stop_all_on_interrupt()?;
     timeline.allow_progress();
-    let mut linked = pipeline::run(command, admitted, settings)?;
+    let mut linked = pipeline::run(command, admitted, standby, settings)?;
     if settings.verify && linked.record.exit_code == 0 {
         let is_verified = verify::check(command, admitted, &linked, settings, timeline);
         linked.record.exit_code = (!is_verified).into();

@@ -1,5 +1,6 @@
 //! Gathers what a link needs, chooses its pipeline, and runs it.
 
+use std::sync::Mutex;
 use std::thread;
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
+use relto_lld::standby::Standby;
 use relto_lto::split::NeedsWhole;
 
 use super::admission::Admitted;
@@ -34,7 +36,12 @@ pub struct Linked {
     pub partitions: Partitions,
 }
 
-pub fn run(command: &CommandLine, admitted: &Admitted, settings: &Settings) -> Result<Linked> {
+pub fn run(
+    command: &CommandLine,
+    admitted: &Admitted,
+    standby: Option<Standby>,
+    settings: &Settings,
+) -> Result<Linked> {
     let Admitted { inputs, config, toolchain, .. } = admitted;
     let has_seams = command.flavour == Flavour::Elf && toolchain.release.is_some();
     let asked = admission::partitions(command, settings)?;
@@ -61,7 +68,8 @@ pub fn run(command: &CommandLine, admitted: &Admitted, settings: &Settings) -> R
         }
         false => full::link,
     };
-    let linker = Linker { toolchain, command, scratch: &resources.scratch };
+    let linker =
+        Linker { toolchain, command, scratch: &resources.scratch, standby: &Mutex::new(standby) };
     let recorder = Recorder::new(linker, admitted, &resources.cache);
     let link = Link {
         linker,

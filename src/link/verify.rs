@@ -39,7 +39,12 @@ pub fn check(
         return true;
     }
     let Linked { resources, partitions, .. } = linked;
-    let linker = Linker { toolchain: &admitted.toolchain, command, scratch: &resources.scratch };
+    let linker = Linker {
+        toolchain: &admitted.toolchain,
+        command,
+        scratch: &resources.scratch,
+        standby: &Default::default(),
+    };
     let link_again = || match *partitions {
         Partitions::Off => link_plainly(linker, resources.local_jobs),
         partitions => {
@@ -118,7 +123,7 @@ fn link_uncached(linker: Linker, admitted: &Admitted, settings: Settings) -> Res
     let cache_dir = Some(linker.scratch.folder("verify")?.join("cache"));
     let settings = Settings { cache_dir, remote: None, ..settings };
     let command = CommandLine::parse(linker.command.flavour, quiet_args(linker.command))?;
-    let linked = pipeline::run(&command, admitted, &settings)?;
+    let linked = pipeline::run(&command, admitted, None, &settings)?;
     ensure!(linked.record.exit_code == 0, "an uncached local link failed");
     Ok("an uncached local link's")
 }

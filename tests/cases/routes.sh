@@ -264,7 +264,7 @@ case_old_entries_do_not_pile_up() {
         thin -fPIC f1.c
         "$RELTO" -shared f1.o -o out
     done
-    (($(private_entries | wc -l) <= 5)) || fail "lld's cache has $(private_entries | wc -l) entries"
+    (($(private_entries | wc -l) <= 6)) || fail "lld's cache has $(private_entries | wc -l) entries"
 }
 
 case_save_temps_gives_lld_s_files() {

@@ -33,6 +33,18 @@ static int has(char **words, const char *start) {
     return *words != NULL;
 }
 
+// An lld that stands by gets its arguments later, one to a line, once its standard input ends.
+static char **awaited(char **words) {
+    static char text[1 << 20], *all[256];
+    if (!words[1] || strcmp(words[1], "@/proc/self/fd/0")) return words;
+    while (read(0, text, 1) > 0) {}
+    int file = open(words[2] + 1, O_RDONLY), count = 0;
+    if (read(file, text, sizeof text - 1) < 0) _exit(1);
+    all[count++] = words[0];
+    for (char *word = strtok(text, "\n"); word && count < 255; word = strtok(NULL, "\n")) all[count++] = word;
+    return all;
+}
+
 __attribute__((constructor)) static void started(int count, char **words) {
     const char *name = program_invocation_short_name, *link = getenv("LINK_PID");
     if (!link && !strcmp(name, "relto")) {
@@ -41,6 +53,7 @@ __attribute__((constructor)) static void started(int count, char **words) {
         setenv("LINK_PID", pid, 1);
         is_relto = 1;
     } else if (link && getppid() == atoi(link) && strcmp(name, "bash")) {
+        words = awaited(words);
         if (has(words, "--save-temps=resolution") || has(words, "--thinlto-cache-dir=/dev/null")) return;
         if (has(words, "--thinlto-index-only=")) moment("survey", words);
         else if (has(words, "-fthinlto-index=") || has(words, "--thinlto-single-module=") ||

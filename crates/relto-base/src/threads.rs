@@ -61,3 +61,19 @@ pub fn without_panic<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Res
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(anyhow::anyhow!("relto met a bug of its own")))
 }
+
+/// Side by side if `threads` allows. `here` runs on the calling thread, and last if not.
+pub fn both<A: Send, B>(
+    threads: usize,
+    beside: impl FnOnce() -> A + Send,
+    here: impl FnOnce() -> B,
+) -> (A, B) {
+    if threads < 2 {
+        return (beside(), here());
+    }
+    thread::scope(|scope| {
+        let helper = scope.spawn(beside);
+        let own = here();
+        (join(helper), own)
+    })
+}

@@ -30,6 +30,7 @@ pub mod scratch;
 pub mod script;
 pub mod splitter;
 pub mod stamps;
+pub mod standby;
 pub mod stubs;
 #[cfg(test)]
 mod testing;

@@ -2,16 +2,20 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::Result;
 use relto_base::os::child::{Exit, Stop, run_apart};
+use relto_base::os::log::Printed;
 use relto_base::paths::quoted;
+use relto_base::threads::lock;
 
 use crate::command::CommandLine;
 use crate::diagnostics;
 use crate::flavour::{Flavour, Own};
 use crate::options::Opt;
 use crate::scratch::Scratch;
+use crate::standby::Standby;
 use crate::toolchain::Toolchain;
 
 /// No identifier holds this, so lld compiles no ThinLTO module, and writes no output.
@@ -26,6 +30,8 @@ pub struct Linker<'a> {
     pub toolchain: &'a Toolchain,
     pub command: &'a CommandLine,
     pub scratch: &'a Scratch,
+    /// For the next run that is on the critical path.
+    pub standby: &'a Mutex<Option<Standby>>,
 }
 
 impl Linker<'_> {
@@ -42,6 +48,26 @@ impl Linker<'_> {
     pub fn run(self, args: Vec<OsString>, folder: &Path, stop: &Stop) -> Result<(Exit, Vec<u8>)> {
         let (exit, printed) = run_apart(self.toolchain.lld(args, folder)?, folder, stop)?;
         Ok((exit, diagnostics::marked(printed)))
+    }
+
+    /// Has an lld ready for `run_soon`, for as long as the calling thread lasts.
+    pub fn stand_by(self) {
+        *lock(self.standby) = Standby::start(self.toolchain, self.scratch.path());
+    }
+
+    /// Runs the lld that stands by, or else a new one.
+    pub fn run_soon(
+        self,
+        standby: Option<Standby>,
+        args: Vec<OsString>,
+    ) -> Result<(Exit, Printed)> {
+        let folder = self.scratch.path();
+        let anew = |args| run_apart(self.toolchain.lld(args, folder)?, folder, &Stop::gentle());
+        standby.and_then(|standby| standby.run(&args)).unwrap_or_else(|| anew(args))
+    }
+
+    pub fn take_standby(self) -> Option<Standby> {
+        lock(self.standby).take()
     }
 
     /// What lld prints, before any back end starts, of a module that `--thinlto-single-module` selects.

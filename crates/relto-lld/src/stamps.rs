@@ -4,8 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use relto_base::os::stamp::Stamped;
+use relto_base::threads;
 
 use crate::identity::Identity;
+
+const FILES_PER_THREAD: usize = 500;
 
 /// All that any run of lld reads, as it was when the link began.
 #[derive(Clone, Copy)]
@@ -22,12 +25,16 @@ impl Stamps<'_> {
     }
 
     /// As `check_all`, once lld has written `output`, which may have replaced an input.
-    pub fn check_after(self, output: &Path) -> Result<()> {
+    pub fn check_after(self, output: &Path, threads: usize) -> Result<()> {
         let now = |path: &Path| Stamped::now(path).ok().map(|file| file.stamp);
         let is_output =
             |file: &Stamped| now(&file.path).is_some_and(|stamp| Some(stamp) == now(output));
-        self.inputs.iter().try_for_each(|file| {
+        let check = |file: &Stamped| {
             file.check().or_else(|error| is_output(file).then_some(()).ok_or(error))
+        };
+        let parts: Vec<_> = self.inputs.chunks(FILES_PER_THREAD).collect();
+        threads::map::<_, Result<()>>(threads, parts.len(), |at| {
+            parts[at].iter().try_for_each(check)
         })?;
         self.check_tools()
     }

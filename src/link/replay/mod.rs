@@ -5,7 +5,7 @@ mod recording;
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use relto_base::os::child;
@@ -18,6 +18,7 @@ use relto_engine::cache::policy::Policy;
 use relto_lld::command::CommandLine;
 use relto_lld::locate::find_lld;
 use relto_lld::options::Opt;
+use relto_lld::standby::Standby;
 use relto_lld::toolchain::Toolchain;
 
 pub use self::recorder::Recorder;
@@ -27,12 +28,25 @@ use super::resources;
 use crate::report::timeline::Timeline;
 use crate::settings::Settings;
 
-/// Returns whether it did. Any doubt or fault leaves the link to be done.
-pub fn replay(command: &CommandLine, settings: &Settings, timeline: &Timeline) -> bool {
+/// An lld that was started before the link was admitted.
+pub struct Early {
+    pub lld: PathBuf,
+    pub standby: Standby,
+}
+
+/// Returns whether it did. Any doubt or fault leaves the link to be done, and `early` may then have
+/// the lld that the last link used.
+pub fn replay(
+    command: &CommandLine,
+    settings: &Settings,
+    timeline: &Timeline,
+    early: &mut Option<Early>,
+) -> bool {
     let root = settings.cache_folder(command.path(Opt::ThinltoCacheDir));
     let cache = Cache::at(root, settings.read_only);
     let Some(folder) = cache.existing_folder(&folder_key(command)) else { return false };
-    let Some(record) = phase("replay", || restore(command, settings, &cache, &folder)) else {
+    let Some(record) = phase("replay", || restore(command, settings, &cache, &folder, early))
+    else {
         return false;
     };
     drop(folder);
@@ -49,19 +63,24 @@ fn restore(
     settings: &Settings,
     cache: &Cache,
     folder: &Folder,
+    early: &mut Option<Early>,
 ) -> Option<Record> {
-    let key = link_key(command, settings)?;
-    let (mut recording, rest) =
-        Recording::decode(folder.note()).filter(|(found, _)| found.key == key)?;
-    let threads = settings.jobs.unwrap_or_else(threads::cores);
-    let has_new_stamps = recording.check_inputs(threads)?;
+    let (mut recording, rest) = Recording::decode(folder.note())?;
     let lld =
         find_lld(settings.llvm.as_deref(), command.flavour, recording.bitcode_release).ok()?;
     let toolchain = Toolchain::of(&lld, command.flavour).ok()?;
     (recording.toolchain == recording::toolchain_key(&toolchain)).then_some(())?;
+    child::stop_all_on_interrupt().ok()?;
+    let is_same_link = link_key(command, settings) == Some(recording.key);
+    let threads = settings.jobs.unwrap_or_else(threads::cores);
+    let Some(has_new_stamps) = is_same_link.then(|| recording.check_inputs(threads)).flatten()
+    else {
+        let standby = Standby::start(&toolchain, &std::env::temp_dir());
+        *early = standby.map(|standby| Early { lld: toolchain.lld.path, standby });
+        return None;
+    };
     let record = recording::record_of(rest, command.output())?;
 
-    child::stop_all_on_interrupt().ok()?;
     // The output comes last, since build tools go by its time.
     let mut files = recording.written.iter().enumerate().rev();
     files

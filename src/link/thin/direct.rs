@@ -38,7 +38,7 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Reservation) -> Resul
     drop(cores);
 
     let traffic = &watched.traffic;
-    let edited = without_entry(private);
+    let edited = private.without_entry().collect();
     let mut used = hits(private, traffic);
     phase("entries", || adopt(link, private, traffic, &mut used, jobs));
     let mut log = JobLog::new(journal);
@@ -73,13 +73,6 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Reservation) -> Resul
     (record.printed, record.report.route) = (printed, Some(Route::Direct));
     record.report.lld_cache = command.records_itself().then(|| folder.display().to_string());
     Ok(record)
-}
-
-fn without_entry(private: &PrivateCache) -> HashSet<FileId> {
-    let covered: HashSet<Digest> =
-        private.note.entries.values().map(|entry| entry.content).collect();
-    let files = &private.files;
-    files.indices().filter(|&file| !covered.contains(&files[file].outline.digest)).collect()
 }
 
 fn hits<'a>(private: &PrivateCache, traffic: &'a Traffic) -> Used<'a> {
@@ -151,5 +144,5 @@ fn remember(private: &mut PrivateCache, used: &Used, traffic: &Traffic, edited: 
         private.files[only].experience.importers_seconds = Some(waste);
     }
     private.note.waste_seconds = private.note.waste_seconds.max(waste);
-    private.set_live(&used.iter().copied().flatten().collect());
+    private.set_live(used.iter().copied().flatten());
 }

@@ -9,6 +9,7 @@
 //! | A module's name, a task's number, files that assembly reads, a module with no hash | Such a module's entry, and those of its importers, last for one link |
 //! | Warnings | They are kept with the entry. One whose warnings are unknown is dropped |
 
+use std::collections::BTreeMap;
 use std::io;
 
 use anyhow::{Error, Result};
@@ -16,6 +17,7 @@ use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
 use relto_base::checksum::Checksum;
 use relto_base::digest::{Digest, Hasher};
+use relto_base::threads;
 use relto_bitcode::ModuleHash;
 use relto_engine::cache::Cache;
 use relto_engine::cache::folder::Folder;
@@ -30,7 +32,7 @@ use crate::report::history;
 /// Part of the folder's key.
 const FORMAT: &str = "private cache 1";
 /// Entries of earlier links stay, for an edit that is undone, until they are so many times the rest.
-const MOST_IDLE: u64 = 2;
+const MOST_IDLE: u64 = 3;
 
 /// The link must be done again, and costs time only.
 #[derive(Debug, thiserror::Error)]
@@ -53,23 +55,26 @@ pub struct Entry {
     pub mark: u64,
     /// The key under which relto's own cache has it too.
     pub stored: Option<Digest>,
-    /// Whether the last link used it.
-    pub is_live: bool,
+    /// The number of the last link that used it.
+    used_in: u32,
 }
 
 impl Entry {
     /// One that lld has just written.
     pub fn of_lld_s(name: &str, content: Digest, seconds: f64) -> Self {
         let mark = Digest::of(name.as_bytes()).prefix();
-        Self { content, seconds, diagnostics: Vec::new(), mark, stored: None, is_live: true }
+        Self { content, seconds, diagnostics: Vec::new(), mark, stored: None, used_in: 0 }
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Note {
     files: Vec<KnownFile>,
-    /// For each module that an entry may come from, a mark of its bytes and its places.
-    hashes: HashMap<ModuleHash, u64>,
+    /// The number of the last link.
+    link: u32,
+    /// For each module that an entry may come from: a mark of its bytes and its places, and the
+    /// number of the last link that had it.
+    hashes: HashMap<ModuleHash, (u64, u32)>,
     /// By file name.
     pub entries: HashMap<String, Entry>,
     /// What the last search cost.
@@ -93,6 +98,8 @@ pub struct PrivateCache {
     /// Whether the folder outlasts the link.
     pub lasts: bool,
     pub is_first_link: bool,
+    /// The modules that had no entry when the link began.
+    edited: Vec<FileId>,
 }
 
 impl PrivateCache {
@@ -111,22 +118,43 @@ impl PrivateCache {
         let (lasts, folder) = (own.is_some(), own.map_or_else(temporary, Ok)?);
         let mut note: Note = postcard::from_bytes(folder.note()).unwrap_or_default();
         let before = std::mem::take(&mut note.files);
-        let files = outline::of_all(&inputs.bitcode, &before, exec.limits.local_jobs)?;
+        let (tidied, files) = threads::both(
+            exec.limits.local_jobs,
+            || folder.retain(|name| note.entries.contains_key(name)),
+            || outline::of_all(&inputs.bitcode, &before, exec.limits.local_jobs),
+        );
+        let (files, ()) = (files?, tidied.map_err(Sick::Folder)?);
 
         let hashes = marks_by_hash(&files);
-        if hashes.iter().any(|(hash, now)| note.hashes.get(hash).is_some_and(|then| then != now)) {
-            (note.entries, note.hashes) = Default::default();
+        if hashes
+            .iter()
+            .any(|(hash, now)| note.hashes.get(hash).is_some_and(|(then, _)| then != now))
+        {
+            folder.retain(|_| false).map_err(Sick::Folder)?;
+            note.hashes.clear();
         }
-        note.hashes.extend(hashes);
-        folder.retain(|name| note.entries.contains_key(name)).map_err(Sick::Folder)?;
-        note.entries.retain(|name, _| folder.size_of(name).is_some());
-        Ok(Self { key, folder, note, files, lasts, is_first_link: before.is_empty() })
+        note.hashes.extend(hashes.into_iter().map(|(hash, mark)| (hash, (mark, note.link + 1))));
+        if folder.count() != note.entries.len() {
+            note.entries.retain(|name, _| folder.size_of(name).is_some());
+        }
+        let covered: HashSet<u64> =
+            note.entries.values().map(|entry| entry.content.prefix()).collect();
+        let is_edited = |&file: &FileId| {
+            let outline = &files[file].outline;
+            outline.hash.is_some() && !covered.contains(&outline.digest.prefix())
+        };
+        let edited = files.indices().filter(is_edited).collect();
+        Ok(Self { key, folder, note, files, edited, lasts, is_first_link: before.is_empty() })
+    }
+
+    /// The modules likely to be linked of which lld's cache has no entry at all.
+    pub fn without_entry(&self) -> impl Iterator<Item = FileId> {
+        self.edited.iter().copied().filter(|&file| !self.files[file].experience.is_unused)
     }
 
     /// Checks the entries that lld is likely to read, so that checking them again is quick.
     pub fn check_live(&self) {
-        let live = self.note.entries.iter().filter(|(_, entry)| entry.is_live);
-        live.for_each(|(name, _)| _ = self.folder.is_sound(name));
+        self.note.live().for_each(|(name, _)| _ = self.folder.is_sound(name));
     }
 
     /// Keeps the entries of this link, and what it found out.
@@ -138,33 +166,54 @@ impl PrivateCache {
             return;
         }
         let Self { folder, note, files, .. } = self;
-        let mut bytes = [0, 0];
-        note.entries.retain(|name, entry| {
-            folder.size_of(name).inspect(|size| bytes[usize::from(entry.is_live)] += size).is_some()
-        });
-        let most_hashes = (MOST_IDLE as usize + 1) * files.len() + 64;
-        let is_crowded =
-            bytes[0] > MOST_IDLE * bytes[1] + (1 << 20) || note.hashes.len() > most_hashes;
-        if is_crowded && error.is_none() {
-            note.entries.retain(|_, entry| entry.is_live);
-            note.hashes = marks_by_hash(files);
+        note.drop_oldest(folder);
+        // Listing the folder is slow, and needless if lld added only what is noted.
+        if error.is_some() || note.has_untraced_messages || folder.count() != note.entries.len() {
+            let _ = folder.retain(|name| note.entries.contains_key(name));
         }
-        let _ = folder.retain(|name| note.entries.contains_key(name));
         note.files = files.raw.clone();
         cache.save(folder, &postcard::to_stdvec(note).unwrap_or_default());
     }
 
     /// Its own in relto's cache, and those under which that has this link's entries too.
     pub fn keys(&self) -> impl Iterator<Item = Digest> {
-        let live = self.note.entries.values().filter(|entry| entry.is_live);
-        [self.key].into_iter().chain(live.filter_map(|entry| entry.stored))
+        [self.key].into_iter().chain(self.note.live().filter_map(|(_, entry)| entry.stored))
     }
 
     /// Marks just these entries as this link's.
-    pub fn set_live(&mut self, used: &HashSet<&str>) {
-        for (name, entry) in &mut self.note.entries {
-            entry.is_live = used.contains(name.as_str());
+    pub fn set_live<'a>(&mut self, used: impl Iterator<Item = &'a str>) {
+        self.note.link += 1;
+        for name in used {
+            self.note
+                .entries
+                .get_mut(name)
+                .into_iter()
+                .for_each(|entry| entry.used_in = self.note.link);
         }
+    }
+}
+
+impl Note {
+    fn live(&self) -> impl Iterator<Item = (&String, &Entry)> {
+        self.entries.iter().filter(|(_, entry)| entry.used_in == self.link)
+    }
+
+    /// Forgets whole links, from the oldest, and the modules that only they had.
+    fn drop_oldest(&mut self, folder: &Folder) {
+        const MOST_LINKS: u32 = 100;
+        let mut bytes_by_link: BTreeMap<u32, u64> = BTreeMap::new();
+        self.entries.retain(|name, entry| {
+            let size = folder.size_of(name);
+            size.inspect(|size| *bytes_by_link.entry(entry.used_in).or_default() += size).is_some()
+        });
+        let mut room = (MOST_IDLE + 1) * bytes_by_link.get(&self.link).unwrap_or(&0) + (1 << 20);
+        let fits =
+            |(_, bytes): &(&u32, &u64)| room.checked_sub(**bytes).map(|left| room = left).is_some();
+        let oldest =
+            bytes_by_link.iter().rev().take_while(fits).last().map_or(self.link, |(link, _)| *link);
+        let oldest = oldest.max(self.link.saturating_sub(MOST_LINKS));
+        self.entries.retain(|_, entry| entry.used_in >= oldest);
+        self.hashes.retain(|_, (_, link)| *link >= oldest);
     }
 }
 

@@ -149,24 +149,25 @@ impl<'a> Results<'a> {
         for file in files.iter_mut() {
             (file.experience.is_unused, file.experience.importers_seconds) = (true, Some(0.0));
         }
-        let mut live = HashSet::default();
+        let mut live = Vec::new();
         for ((at, module), row) in self.plan.modules.iter_enumerated().zip(&self.rows) {
             files[module.file()].experience.is_unused = false;
             let (Some(name), Some(outcome)) = (&module.entry, &row.outcome) else { continue };
             let (seconds, own) = (outcome.cost.seconds, &mut files[module.file()]);
             (own.experience.seconds, own.experience.spoke) =
                 (Some(seconds), !outcome.diagnostics.is_empty());
-            let fresh = || Entry {
-                diagnostics: outcome.diagnostics.clone(),
-                mark: row.mark.unwrap_or(0),
-                stored: row.keys.iter().copied().find(|key| link.exec.cache.has(key)),
-                ..Entry::of_lld_s(name, own.outline.digest, seconds)
+            let fresh = || {
+                let mut entry = Entry::of_lld_s(name, own.outline.digest, seconds);
+                (entry.diagnostics, entry.mark) =
+                    (outcome.diagnostics.clone(), row.mark.unwrap_or(0));
+                entry.stored = row.keys.iter().copied().find(|key| link.exec.cache.has(key));
+                entry
             };
             if row.can_last {
                 let entry = note.entries.entry(name.clone()).or_insert_with(fresh);
                 entry.content = own.outline.digest;
                 entry.stored = stored.get(&at).copied().or(entry.stored);
-                live.insert(name.as_str());
+                live.push(name.as_str());
             } else {
                 note.entries.remove(name);
             }
@@ -174,7 +175,7 @@ impl<'a> Results<'a> {
                 *files[source].experience.importers_seconds.get_or_insert(0.0) += seconds;
             }
         }
-        private.set_live(&live);
+        private.set_live(live.into_iter());
     }
 
     /// `of_imports` seeks the cause of a job's miss in the modules that it imports from.

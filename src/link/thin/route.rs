@@ -4,9 +4,9 @@
 //! from an edited one, and any that relto has met elsewhere.
 
 use anyhow::{Result, anyhow, ensure};
-use foldhash::HashSet;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::memory;
+use relto_engine::job::Job;
 use relto_engine::scheduler::{Reservation, guess_cost};
 use relto_lld::diagnostics::Style;
 use relto_lld::flavour::Flavour;
@@ -65,7 +65,7 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     let in_searches = |seconds: f64| seconds / outlook.search_seconds;
     let work = in_searches(outlook.wall(outlook.edited_seconds + outlook.importers_seconds));
     let is_tiny = outlook.edited_seconds < TINY_SECONDS * outlook.edited.len() as f64;
-    let is_long = work >= LONG[usize::from(!private.is_first_link)];
+    let is_long = is_long(link, private, outlook.wall(outlook.edited_seconds));
     if has_crashed
         || is_final
         || has_side_files
@@ -102,9 +102,24 @@ pub fn is_worth_learning(link: Link, private: &PrivateCache, report: &Report) ->
     let compiled = report.modules.iter().filter(|job| !job.hit).map(|job| job.seconds);
     let (count, seconds) = (compiled.clone().count(), compiled.clone().sum::<f64>());
     let wall = compiled.fold(seconds / link.exec.limits.local_jobs as f64, f64::max);
-    can_search(link)
-        && seconds >= TINY_SECONDS * count as f64
-        && wall >= LONG[usize::from(!private.is_first_link)] * search_seconds(link, private)
+    can_search(link) && seconds >= TINY_SECONDS * count as f64 && is_long(link, private, wall)
+}
+
+/// Whether the jobs that a search has not found are too much to leave to lld.
+pub fn are_long<'a>(
+    link: Link,
+    private: &PrivateCache,
+    jobs: impl Iterator<Item = &'a Job>,
+) -> bool {
+    let seconds: Vec<f64> =
+        jobs.map(|job| job.remembered.unwrap_or(guess_cost(job.size)).seconds).collect();
+    let total: f64 = seconds.iter().sum();
+    total >= TINY_SECONDS * seconds.len() as f64
+        && is_long(link, private, total / link.exec.limits.local_jobs as f64)
+}
+
+fn is_long(link: Link, private: &PrivateCache, wall_seconds: f64) -> bool {
+    wall_seconds >= LONG[usize::from(!private.is_first_link)] * search_seconds(link, private)
 }
 
 fn can_search(link: Link) -> bool {
@@ -157,20 +172,19 @@ impl Outlook {
             let guess = || guess_cost(link.inputs.bitcode[file].slice.size()).seconds;
             files[file].experience.seconds.unwrap_or_else(guess)
         };
-        let covered: HashSet<Digest> = note.entries.values().map(|entry| entry.content).collect();
+        let edited: Vec<FileId> = private.without_entry().collect();
         let linked = files.indices().filter(|&file| {
             files[file].outline.hash.is_some() && !files[file].experience.is_unused
         });
-        let (others, edited): (Vec<_>, Vec<_>) =
-            linked.partition(|&file| covered.contains(&files[file].outline.digest));
         let importers = |&file: &FileId| {
             let experience = files[file].experience;
             let is_new = experience.seconds.is_none();
             experience.importers_seconds.unwrap_or(if is_new { 0.0 } else { note.waste_seconds })
         };
-        let all_others: f64 = others.into_iter().map(seconds).sum();
+        let edited_seconds: f64 = edited.iter().copied().map(seconds).sum();
+        let all_others = linked.map(seconds).sum::<f64>() - edited_seconds;
         Self {
-            edited_seconds: edited.iter().copied().map(seconds).sum(),
+            edited_seconds,
             longest_seconds: edited.iter().copied().map(seconds).fold(0.0, f64::max),
             importers_seconds: edited.iter().map(importers).sum::<f64>().min(all_others),
             search_seconds: search_seconds(link, private),

@@ -3,7 +3,6 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
-use std::thread;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -36,7 +35,11 @@ use crate::report::line::Mode;
 use crate::report::passthrough::Passthrough;
 
 /// lld compiles what is missing on `cores`. With none, relto's scheduler does.
-pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) -> Result<Record> {
+pub fn link(
+    link: Link,
+    private: &mut PrivateCache,
+    mut cores: Option<Reservation>,
+) -> Result<Record> {
     let Link { linker, inputs, config, stamps, key_base, journal, exec, partitions, .. } = link;
     let (command, output, threads) =
         (linker.command, linker.command.output(), exec.limits.local_jobs);
@@ -49,7 +52,7 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
     };
 
     // lld resolves symbols and decides the imports.
-    let plan = survey(link, private, &placeholders)?;
+    let plan = survey(link, private, &modules, &placeholders)?;
     ensure!(!plan.modules.is_empty(), Passthrough::NothingLinked("ThinLTO module"));
 
     // Each module that lld's cache lacks becomes a job, keyed on what it imports.
@@ -86,7 +89,14 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
     };
     let leaves_misses =
         cores.is_some() || command.has(Opt::TimeTrace) && work.stops_early.is_empty();
-    let (outcomes, optimised) = executor.compile_all(&exec, &jobs, leaves_misses, &plant)?;
+    let (mut outcomes, mut optimised) =
+        executor.compile_all(&exec, &jobs, leaves_misses, &plant)?;
+    let misses =
+        jobs.iter().zip(&outcomes).filter(|(_, found)| found.is_none()).map(|(job, _)| job);
+    if !command.has(Opt::TimeTrace) && route::are_long(link, private, misses) {
+        cores = None;
+        (outcomes, optimised) = executor.compile_all(&exec, &jobs, false, &plant)?;
+    }
     results.add(&work, &jobs, outcomes);
 
     // An oversized module's job stopped after the optimiser. Its code is generated in partitions.
@@ -159,7 +169,7 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Option<Reservation>) 
 pub fn learn(link: Link, private: &mut PrivateCache) -> Result<()> {
     let digests = private.files.iter().map(|file| file.outline.digest);
     let modules = Modules::with_digests(&link.inputs.bitcode, link.exec.cache, digests);
-    let plan = survey(link, private, &Placeholders::default())?;
+    let plan = survey(link, private, &modules, &Placeholders::default())?;
     let results = Results::start(&plan, plan.modules.iter().map(|_| true).collect(), private)?;
     let threads = link.exec.limits.local_jobs;
     let stored = phase("keys", || {
@@ -169,9 +179,16 @@ pub fn learn(link: Link, private: &mut PrivateCache) -> Result<()> {
     Ok(())
 }
 
-fn survey(link: Link, private: &mut PrivateCache, placeholders: &Placeholders) -> Result<Plan> {
+fn survey(
+    link: Link,
+    private: &mut PrivateCache,
+    modules: &Modules,
+    placeholders: &Placeholders,
+) -> Result<Plan> {
     /// With these, a side pass would write files where the real link does.
     const SIDE_FILES: &[Opt] = &[Opt::SaveTemps, Opt::OptRemarksFilename];
+    /// So many edited modules are read meanwhile. More would delay the keys, which use every core.
+    const MOST_AHEAD: usize = 4;
     let Link { linker, inputs, stamps, journal, exec, .. } = link;
     // The shards together tell all that the index does, unless it has summaries of Full LTO modules.
     let needs_index = linker.command.has(Opt::UnifiedLto)
@@ -182,12 +199,13 @@ fn survey(link: Link, private: &mut PrivateCache, placeholders: &Placeholders) -
     };
     let start = Instant::now();
     let plan = phase("thin link", || {
-        let survey = thread::scope(|scope| {
-            let helper = scope.spawn(|| (private.check_live(), journal.past()));
-            let survey = Survey::take(linker, inputs, &args, needs_index, exec.limits.local_jobs);
-            threads::join(helper);
-            survey
-        });
+        let prepare = || {
+            private.check_live();
+            private.without_entry().take(MOST_AHEAD).for_each(|file| _ = modules.load(file));
+            journal.past();
+        };
+        let take = || Survey::take(linker, inputs, &args, needs_index, exec.limits.local_jobs);
+        let ((), survey) = threads::both(2, prepare, take);
         // lld has read its inputs by now, and relto must be looking at the same ones.
         stamps.check_all()?;
         Plan::read(link, survey?, &private.files, placeholders, needs_index)

@@ -13,6 +13,7 @@ use relto_base::os::log::Printed;
 use relto_base::os::watch::{Event, Watch};
 use relto_base::threads;
 use relto_base::trace::{self, phase};
+use relto_engine::cache::folder::Folder;
 use relto_engine::scheduler::Reservation;
 use relto_lld::diagnostics;
 use relto_lld::handoff::{ENTRY_PREFIX, Ended, RealLink};
@@ -37,6 +38,8 @@ pub struct Traffic {
     pub hits: HashSet<String>,
     /// With when each came.
     pub compiled: HashMap<String, Instant>,
+    /// Those that lld read and that are not as the manifest has them.
+    doubted: Vec<String>,
     start: Instant,
     first_event: Option<Instant>,
 }
@@ -54,7 +57,7 @@ pub fn run<T: Send>(
     let name = if cores.is_some() { "back ends" } else { "final link" };
     let (ended, traffic, besides) = phase(name, || {
         thread::scope(|scope| {
-            let follower = scope.spawn(|| Traffic::follow(&watch, cores, &has_ended));
+            let follower = scope.spawn(|| Traffic::follow(&watch, folder, cores, &has_ended));
             let helper = scope.spawn(beside);
             let ended = link.run();
             has_ended.store(true, Ordering::SeqCst);
@@ -65,17 +68,15 @@ pub fn run<T: Send>(
     watch.retire();
     let (ended, traffic) = (ended?, traffic?);
 
-    let vouch = || {
-        let hits: Vec<&String> = traffic.hits.iter().collect();
-        let damaged = |at: usize| Some(hits[at]).filter(|name| !folder.is_sound(name));
-        let damaged: Vec<_> = threads::map(link.jobs, hits.len(), damaged);
-        if damaged.iter().flatten().inspect(|name| folder.remove(name)).count() > 0 {
+    let vouch = |damaged: &[&String]| {
+        damaged.iter().for_each(|name| folder.remove(name));
+        if !damaged.is_empty() {
             ended.has_linked().then(|| fs::remove_file(output));
             bail!(Sick::Entry);
         }
-        stamps.check_after(output)
+        stamps.check_after(output, link.jobs)
     };
-    phase("checks", vouch)?;
+    phase("checks", || vouch(&Vec::from_iter(&traffic.doubted)))?;
     if ended.blames(folder.path()) {
         bail!(Sick::Folder(io::Error::other(diagnostics::first_error(&ended.printed.stderr))));
     }
@@ -94,7 +95,7 @@ pub fn run<T: Send>(
         // Now that lld has every object, it prints only what is not the back ends'.
         let again = phase("messages", || link.run())?;
         ensure!(again.has_linked(), "lld failed to link a second time");
-        vouch()?;
+        vouch(&Vec::from_iter(traffic.hits.iter().filter(|name| !folder.is_sound(name))))?;
         (again.printed == ended.printed, Some(checksum(&again.printed)))
     };
     Ok((Watched { ended, traffic, were_silent, messages }, besides))
@@ -105,15 +106,22 @@ fn checksum(printed: &Printed) -> Checksum {
 }
 
 impl Traffic {
-    fn follow(watch: &Watch, cores: Option<&Reservation>, has_ended: &AtomicBool) -> Result<Self> {
-        let (hits, compiled) = Default::default();
-        let mut traffic = Self { hits, compiled, start: Instant::now(), first_event: None };
+    fn follow(
+        watch: &Watch,
+        folder: &Folder,
+        cores: Option<&Reservation>,
+        has_ended: &AtomicBool,
+    ) -> Result<Self> {
+        let (hits, compiled, doubted) = Default::default();
+        let mut traffic =
+            Self { hits, compiled, doubted, start: Instant::now(), first_event: None };
         loop {
             let is_last = has_ended.load(Ordering::SeqCst);
-            watch.events()?.into_iter().for_each(|event| traffic.note(event));
+            watch.events()?.into_iter().for_each(|event| traffic.note(event, folder));
             if is_last {
                 // lld also reads each file that it writes.
                 traffic.hits.retain(|name| !traffic.compiled.contains_key(name));
+                traffic.doubted.retain(|name| traffic.hits.contains(name));
                 return Ok(traffic);
             }
             cores.inspect(|cores| cores.renew());
@@ -121,7 +129,7 @@ impl Traffic {
         }
     }
 
-    fn note(&mut self, event: Event) {
+    fn note(&mut self, event: Event, folder: &Folder) {
         let (Event::Read(name) | Event::Arrived(name)) = &event else { return };
         let Some(name) = name.to_str().filter(|name| name.starts_with(ENTRY_PREFIX)) else {
             return;
@@ -129,6 +137,8 @@ impl Traffic {
         self.first_event.get_or_insert_with(Instant::now);
         if matches!(event, Event::Read(_)) {
             self.hits.insert(name.into());
+            // lld has copied a small file by now, and closes a large one only as it ends.
+            self.doubted.extend((!folder.is_sound(name)).then(|| name.into()));
         } else {
             self.compiled.insert(name.into(), Instant::now());
         }

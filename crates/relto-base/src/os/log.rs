@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use rustix::fs::{MemfdFlags, OFlags};
@@ -39,6 +40,16 @@ impl Log {
 
     pub fn writer(&self) -> io::Result<Stdio> {
         self.0.try_clone().map(Stdio::from)
+    }
+
+    /// By which a child can open it, for as long as this process has it.
+    pub fn path(&self) -> Option<PathBuf> {
+        let own = Path::new("/proc").join(std::fs::read_link("/proc/self").ok()?);
+        Some(own.join(format!("fd/{}", self.0.as_raw_fd()))).filter(|path| path.exists())
+    }
+
+    pub fn append(&self, text: &[u8]) -> io::Result<()> {
+        (&self.0).write_all(text)
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {

@@ -24,6 +24,9 @@ pub fn arguments_of(pid: u32) -> Vec<OsString> {
 /// This process's own program, which the path also leads to in a child that it starts.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
 
+/// Leads each process to its own.
+pub const STANDARD_INPUT: &str = "/proc/self/fd/0";
+
 /// Another relto that prints nothing, in a group of its own so as to survive a kill of the build's.
 pub fn detached_relto() -> Command {
     let mut command = Command::new(OWN_PROGRAM);

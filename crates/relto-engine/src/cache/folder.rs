@@ -35,6 +35,7 @@ struct Listed {
 struct Manifest<'a> {
     format: u32,
     files: HashMap<String, Listed>,
+    #[serde(serialize_with = "as_bytes")]
     note: &'a [u8],
 }
 
@@ -79,6 +80,10 @@ impl Folder {
     /// What was last saved with it; empty if that is lost.
     pub fn note(&self) -> &[u8] {
         &self.note
+    }
+
+    pub fn count(&self) -> usize {
+        lock(&self.files).len()
     }
 
     pub fn size_of(&self, name: &str) -> Option<u64> {
@@ -162,12 +167,15 @@ impl Folder {
 
     /// Returns the bytes that it now holds. A manifest that is cut short only empties the folder.
     pub(super) fn write_manifest(&self, note: &[u8]) -> io::Result<u64> {
-        let manifest = Manifest { format: FORMAT, files: lock(&self.files).clone(), note };
-        let content = postcard::to_stdvec(&manifest).map_err(io::Error::other)?;
-        let stored = postcard::to_stdvec(&(Checksum::of(&content), &content[..]));
-        let stored = stored.map_err(io::Error::other)?;
-        self.create(MANIFEST)?.write_all(&stored)?;
-        Ok(stored.len() as u64 + bytes_of(&manifest.files))
+        let manifest =
+            Manifest { format: FORMAT, files: std::mem::take(&mut lock(&self.files)), note };
+        let (content, bytes) = (postcard::to_stdvec(&manifest), bytes_of(&manifest.files));
+        *lock(&self.files) = manifest.files;
+        let content = content.map_err(io::Error::other)?;
+        let checksum = postcard::to_stdvec(&Checksum::of(&content)).map_err(io::Error::other)?;
+        let mut file = self.create(MANIFEST)?;
+        [&checksum, &content].iter().try_for_each(|piece| file.write_all(piece))?;
+        Ok((checksum.len() + content.len()) as u64 + bytes)
     }
 
     pub(super) fn is_damaged(&self) -> bool {
@@ -223,9 +231,14 @@ fn list(file: &File) -> io::Result<Listed> {
 }
 
 fn decode(stored: &[u8]) -> Option<Manifest<'_>> {
-    let (checksum, content): (Checksum, &[u8]) = postcard::from_bytes(stored).ok()?;
+    let (checksum, content): (Checksum, &[u8]) = postcard::take_from_bytes(stored).ok()?;
     let manifest: Manifest = postcard::from_bytes(content).ok()?;
     (checksum == Checksum::of(content) && manifest.format == FORMAT).then_some(manifest)
+}
+
+/// Left to itself, serde would write them one by one.
+fn as_bytes<S: serde::Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bytes(bytes)
 }
 
 fn bytes_of(files: &HashMap<String, Listed>) -> u64 {

@@ -78,6 +78,6 @@ pub fn link_objects(
     let is_entry = |file: &fs::DirEntry| file.file_name() != "llvmcache.timestamp";
     let entries = fs::read_dir(&cache)?.flatten().filter(is_entry).count();
     ensure!(entries == planted, Obstacle("lld compiled a stub".into()));
-    stamps.check_after(output)?;
+    stamps.check_after(output, threads)?;
     ended.conclude(command, &stubs.names, &preamble, &verdict.diagnostics)
 }

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use memchr::memmem;
-use relto_base::os::child::{Exit, Stop, run_apart};
+use relto_base::os::child::Exit;
 use relto_base::os::log::Printed;
 use relto_base::os::{files, signals};
 use relto_base::paths::joined;
@@ -54,7 +54,7 @@ pub struct RealLink<'a> {
 
 impl RealLink<'_> {
     pub fn run(&self) -> Result<Ended> {
-        let Linker { toolchain, command, scratch } = self.linker;
+        let Linker { command, scratch, .. } = self.linker;
         let mut own = Vec::from_iter(self.cache.map(Own::Cache));
         // Whatever is added here would show in a PDB, and so in the program.
         if !command.records_itself() {
@@ -63,9 +63,9 @@ impl RealLink<'_> {
             own.extend(Style::of(command).has_colour.then_some(Own::Colour));
         }
         let args = [self.args.clone(), command.flavour.spell(&own)].concat();
-        let (start, lld) = (SystemTime::now(), toolchain.lld(args, scratch.path())?);
+        let start = SystemTime::now();
         scratch.sweep_if_killed(command.output());
-        let ran = run_apart(lld, scratch.path(), &Stop::gentle());
+        let ran = self.linker.run_soon(self.linker.take_standby(), args);
         if !ran.as_ref().is_ok_and(|(exit, _)| exit.status.code().is_some()) {
             scratch::sweep(command.output(), start);
         }

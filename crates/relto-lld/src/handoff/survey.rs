@@ -12,7 +12,6 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use memchr::memmem;
-use relto_base::os::child::Stop;
 use relto_base::paths::{joined, path_of, tidied};
 use relto_base::threads;
 use relto_bitcode::index::Index;
@@ -75,17 +74,26 @@ impl Survey {
         let extra = saves_index.then_some(Own::SaveIndex);
         let alone = flavour.spell(&[Own::Jobs(1), Own::Threads(1)]);
         // The folder for split DWARF is part of lld's key.
-        let passes = [
-            [args(&[Opt::DwoDir]), flavour.spell(&index), flavour.spell(extra.as_slice())].concat(),
-            [args(&[]), flavour.spell(&probe)].concat(),
+        let index = [
+            args(&[Opt::DwoDir]),
+            flavour.spell(&index),
+            flavour.spell(extra.as_slice()),
+            alone.clone(),
         ];
-        let run = |pass: usize| {
-            let (args, start) = ([&passes[pass][..], &alone].concat(), Instant::now());
-            let (exit, printed) = linker.run(args, &folder, &Stop::default())?;
-            Ok((exit, printed, start.elapsed().as_secs_f64()))
+        let probe = [args(&[]), flavour.spell(&probe), alone];
+        let run = |standby, args: &[Vec<OsString>]| {
+            let start = Instant::now();
+            let (exit, printed) = linker.run_soon(standby, args.concat())?;
+            anyhow::Ok((exit, diagnostics::marked(printed), start.elapsed().as_secs_f64()))
         };
-        let mut ran: Vec<_> = threads::map::<_, Result<_>>(threads, passes.len(), run)?;
-        let ((probe_exit, probed, seconds), (exit, indexed, _)) = (ran.remove(1), ran.remove(0));
+        // The index pass is the longer. The core that the probe leaves loads the next lld.
+        let standby = linker.take_standby();
+        let (indexed, probed) = threads::both(
+            threads,
+            || run(standby, &index),
+            || run(None, &probe).inspect(|_| linker.stand_by()),
+        );
+        let ((probe_exit, probed, seconds), (exit, indexed, _)) = (probed?, indexed?);
         ensure!(exit.status.success(), Refused::with(&indexed));
         let preamble = diagnostics::before_naming(&probed, UNOPENED.as_ref());
 
