@@ -1,12 +1,13 @@
 //! What the thin link decided: the modules in the link, and from that their tasks and keys.
 
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::Hasher;
-use relto_base::threads::{self, map_each};
+use relto_base::threads::{self, lock, map_each};
 use relto_bitcode::ModuleHash;
 use relto_bitcode::index::Index;
 use relto_engine::job::JobId;
@@ -34,7 +35,8 @@ pub struct Planned {
     pub number: u32,
     /// The file that lld will look for in its cache; `None` for a module with no hash.
     pub entry: Option<String>,
-    shard: Index,
+    /// Until its task takes it.
+    shard: Mutex<Index>,
 }
 
 impl Planned {
@@ -95,8 +97,9 @@ impl Plan {
         let plan = |at: usize| {
             let Some(own) = own_files[at] else { return Ok(None) };
             let name = &files[own].name;
-            let shard = requests[at].shard().with_context(|| format!("the index of {name}"))?;
-            let named = shard.paths.iter().zip(&shard.modules).map(|(path, hash)| {
+            let mut shard = requests[at].shard().with_context(|| format!("the index of {name}"))?;
+            let paths = std::mem::take(&mut shard.paths);
+            let named = paths.iter().zip(&shard.modules).map(|(path, hash)| {
                 let by_path = by_id.get(&path[..]).copied().filter(|_| path.is_ascii());
                 by_hash.get(&tail(*hash)).copied().flatten().or(by_path)
             });
@@ -106,20 +109,28 @@ impl Plan {
             ensure!(files.contains(&own), "the index of {name} is another module's");
             files.sort_by_key(|&file| file != own);
             let (number, entry) = (requests[at].number, entries[at].map(String::from));
-            Ok(Some(Planned { files, number, entry, shard }))
+            Ok(Some((files, number, entry, shard)))
         };
         let modules: Vec<_> =
             threads::map::<_, Result<_>>(link.exec.limits.local_jobs, requests.len(), plan)?;
-        let modules: IndexVec<Position, Planned> = modules.into_iter().flatten().collect();
+        let modules: Vec<_> = modules.into_iter().flatten().collect();
         let combined_index = match has_index && !modules.is_empty() {
             true => CombinedIndexInfo::of([&survey.combined_index()?], files.len()),
-            false => CombinedIndexInfo::of(modules.iter().map(|module| &module.shard), files.len()),
+            false => CombinedIndexInfo::of(modules.iter().map(|(.., shard)| shard), files.len()),
         };
+        let planned = |(files, number, entry, shard)| Planned {
+            files,
+            number,
+            entry,
+            shard: Mutex::new(shard),
+        };
+        let modules = modules.into_iter().map(planned).collect();
         let extra = own_files.iter().zip(entries).filter(|(file, _)| file.is_none());
         let placeholders = extra.filter_map(|(_, entry)| entry.map(String::from)).collect();
         Ok(Self { modules, placeholders, combined_index, survey })
     }
 
+    /// No module may be asked for twice.
     pub fn work(
         &self,
         positions: Vec<Position>,
@@ -130,7 +141,11 @@ impl Plan {
         let tasks = map_each::<_, _, _, Result<_>>(threads, &positions, |_, &position| {
             let Planned { files, number, shard, .. } = &self.modules[position];
             let named = files.iter().map(|&file| (file, modules.files[file].id.as_bytes()));
-            let mut task = modules.task(&named.collect::<Vec<_>>(), shard.clone(), *number)?;
+            let mut task = modules.task(
+                &named.collect::<Vec<_>>(),
+                std::mem::take(&mut lock(shard)),
+                *number,
+            )?;
             self.combined_index.add_cfi_names(&mut task);
             Ok(task)
         })?;

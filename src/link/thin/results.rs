@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use foldhash::{HashMap, HashSet};
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::Digest;
+use relto_engine::cache::Cache;
 use relto_engine::job::{Job, JobId};
 use relto_engine::ledger::{Outcome, Source};
 use relto_lld::diagnostics;
@@ -29,6 +30,8 @@ pub struct Row {
     /// The job's, the likeliest first.
     keys: Vec<Digest>,
     mark: Option<u64>,
+    /// Whether relto's cache had an entry for its job, which may not have fitted.
+    had_entry: bool,
 }
 
 pub struct Results<'a> {
@@ -83,6 +86,7 @@ impl<'a> Results<'a> {
 
     pub fn add(
         &mut self,
+        cache: &Cache,
         work: &Work,
         jobs: &IndexSlice<JobId, [Job]>,
         outcomes: IndexVec<JobId, Option<Outcome>>,
@@ -91,6 +95,8 @@ impl<'a> Results<'a> {
             let row = &mut self.rows[work.positions[job]];
             (row.job, row.keys) = (Some(job), jobs[job].keys.all());
             row.mark = row.keys.first().map(Digest::prefix);
+            row.had_entry =
+                outcome.is_none() && jobs[job].keys.tentative().is_some_and(|key| cache.has(&key));
             if let Some(Outcome { diagnostics, .. }) = &mut outcome {
                 let ids: Vec<_> =
                     work.tasks[job].modules.iter().map(|module| &module.id[..]).collect();
@@ -137,7 +143,9 @@ impl<'a> Results<'a> {
         let seconds = watched.traffic.seconds(&compiled, lanes, self.plan.survey.seconds);
         for ((at, module), seconds) in positions.into_iter().zip(compiled).zip(seconds) {
             let size = private.folder.adopt(module.entry).map_or(0, |object| object.len() as u64);
-            self.rows[at].outcome = Some(Outcome::silent(Source::Local, seconds, size));
+            let (outcome, had_unfit_entry) =
+                (Outcome::silent(Source::Local, seconds, size), self.rows[at].had_entry);
+            self.rows[at].outcome = Some(Outcome { had_unfit_entry, ..outcome });
             self.rows[at].can_last &= watched.were_silent;
         }
     }

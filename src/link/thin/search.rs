@@ -97,7 +97,7 @@ pub fn link(
         cores = None;
         (outcomes, optimised) = executor.compile_all(&exec, &jobs, false, &plant)?;
     }
-    results.add(&work, &jobs, outcomes);
+    results.add(exec.cache, &work, &jobs, outcomes);
 
     // An oversized module's job stopped after the optimiser. Its code is generated in partitions.
     let (mut names, mut parts) = (Names::default(), JobLog::new(journal));
