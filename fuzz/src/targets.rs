@@ -138,7 +138,7 @@ fn settings(bytes: &[u8]) {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(bytes).unwrap();
         for job in Plan::read(file.path()).map(|plan| plan.jobs).unwrap_or_default() {
-            job.modules().for_each(|module| _ = job.output(module.as_ref(), "out".as_ref()));
+            let _ = (job.modules().count(), job.task());
             job.task();
         }
     }

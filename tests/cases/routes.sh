@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2119,SC2317 # Another shell runs `at_moment`.
+# shellcheck disable=SC2119,SC2153,SC2317 # Another shell runs `at_moment`.
 # Links as users make them, with no RELTO_EAGER: when relto looks for reuse, and lld's private cache.
 
 # shellcheck source=tests/support/builds.sh

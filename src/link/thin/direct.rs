@@ -71,7 +71,7 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Reservation) -> Resul
     }
     let mut record = Record::new(Mode::Thin, command.output(), log, 0, exit_code);
     (record.printed, record.report.route) = (printed, Some(Route::Direct));
-    record.report.lld_cache = command.records_itself().then(|| folder.display().to_string());
+    record.report.lld_cache = private.recorded_by(command);
     Ok(record)
 }
 

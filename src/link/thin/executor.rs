@@ -48,7 +48,8 @@ pub struct ThinExecutor<'a> {
 
 /// Puts a job's object where lld will look for it.
 pub type Plant<'a> = &'a (dyn Fn(JobId, &[u8]) -> Result<()> + Sync);
-type Optimised = HashMap<JobId, Vec<u8>>;
+/// The results of the jobs that stop after the optimiser.
+pub type Optimised = HashMap<JobId, Vec<u8>>;
 
 impl ThinExecutor<'_> {
     /// Plants each object, but for the jobs that stop early, whose optimised modules it returns.

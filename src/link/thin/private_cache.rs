@@ -21,6 +21,7 @@ use relto_base::threads;
 use relto_bitcode::ModuleHash;
 use relto_engine::cache::Cache;
 use relto_engine::cache::folder::Folder;
+use relto_lld::command::CommandLine;
 use relto_lld::diagnostics::Style;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
@@ -173,6 +174,11 @@ impl PrivateCache {
         }
         note.files = files.raw.clone();
         cache.save(folder, &postcard::to_stdvec(note).unwrap_or_default());
+    }
+
+    /// Its path, if the link writes that into a PDB.
+    pub fn recorded_by(&self, command: &CommandLine) -> Option<String> {
+        command.records_itself().then(|| self.folder.path().display().to_string())
     }
 
     /// Its own in relto's cache, and those under which that has this link's entries too.

@@ -7,23 +7,24 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
+use index_vec::IndexSlice;
 use relto_base::os::files;
 use relto_base::paths::joined;
 use relto_base::threads::{self, lock};
 use relto_base::trace::phase;
-use relto_engine::job::JobId;
+use relto_engine::job::{Job, JobId};
 use relto_engine::scheduler::Reservation;
-use relto_lld::handoff::{Placeholders, RealLink, Survey};
+use relto_lld::handoff::{Ended, Placeholders, RealLink, Survey};
 use relto_lld::names::{Names, Patterns};
 use relto_lld::options::Opt;
 use relto_lto::objects;
 use relto_lto::thin::module::FileId;
 
 use super::clang::Clang;
-use super::executor::ThinExecutor;
+use super::executor::{Optimised, Plant, ThinExecutor};
 use super::modules::Modules;
 use super::oversized::Oversized;
-use super::plan::{Plan, Planned};
+use super::plan::{Plan, Planned, Work};
 use super::private_cache::{PrivateCache, Sick};
 use super::results::Results;
 use super::{learning, route, watched};
@@ -74,30 +75,13 @@ pub fn link(
         anyhow::Ok((work, jobs))
     })?;
 
-    // Their objects come from a cache or a back end. Only lld's own back ends show in its trace.
+    // Their objects come from a cache or a back end, or are left to lld.
+    let search = Search { link, plan: &plan, modules: &modules, work: &work, jobs: &jobs };
     let planter =
         Planter { private, writes_pdb: command.records_itself(), planted: Mutex::default() };
     let plant =
         |job: JobId, object: &[u8]| planter.plant(&plan.modules[work.positions[job]].entry, object);
-    let executor = ThinExecutor {
-        clang,
-        stamps,
-        backend: link.backend,
-        modules: &modules,
-        plan: &plan,
-        work: &work,
-    };
-    let leaves_misses =
-        cores.is_some() || command.has(Opt::TimeTrace) && work.stops_early.is_empty();
-    let (mut outcomes, mut optimised) =
-        executor.compile_all(&exec, &jobs, leaves_misses, &plant)?;
-    let misses =
-        jobs.iter().zip(&outcomes).filter(|(_, found)| found.is_none()).map(|(job, _)| job);
-    if !command.has(Opt::TimeTrace) && route::are_long(link, private, misses) {
-        cores = None;
-        (outcomes, optimised) = executor.compile_all(&exec, &jobs, false, &plant)?;
-    }
-    results.add(exec.cache, &work, &jobs, outcomes);
+    let optimised = search.compile(clang, private, &mut cores, &mut results, &plant)?;
 
     // An oversized module's job stopped after the optimiser. Its code is generated in partitions.
     let (mut names, mut parts) = (Names::default(), JobLog::new(journal));
@@ -122,35 +106,11 @@ pub fn link(
     }
 
     // lld links, and what the back ends said is printed as if they had been its own.
-    let folder = private.folder.path().to_owned();
     let (exit_code, printed) = match failure {
         Some(printed) => (1, printed),
         None => {
-            let args =
-                [command.words_without(&[]), placeholders.args(command), link.extra_args.into()]
-                    .concat();
-            let cache = (!command.keeps_temporaries()).then_some(&*folder);
-            let real = RealLink {
-                linker,
-                args,
-                cache,
-                jobs: cores.as_ref().map_or(threads, Reservation::count),
-            };
-            let beside = || {
-                plan.survey.clear();
-                learning::store_earlier(link, &plan, &results, private, &modules, 1)
-            };
-            let (watched, stored) = watched::run(&real, private, stamps, cores.as_ref(), beside)?;
-            drop(cores);
-            results.add_lld_s(link, private, &watched, real.jobs);
-            private.note.messages = watched.messages;
-            private.note.has_untraced_messages = !watched.were_silent;
-            phase("entries", || {
-                learning::store_new(link, &work, &jobs, &results, private, &watched)
-            });
-            results.keep(link, private, stored);
-            fill_objects(link, &plan, private)?;
-            watched.ended.conclude(command, &names, &plan.survey.preamble, &verdict.diagnostics)?
+            let ended = search.run_lld(&placeholders, private, cores, &mut results)?;
+            ended.conclude(command, &names, &plan.survey.preamble, &verdict.diagnostics)?
         }
     };
     partitions::restore_names(output, &generated.old_names, exit_code)?;
@@ -161,8 +121,77 @@ pub fn link(
     (log.kept_together, log.keys) = (parts.kept_together, parts.keys);
     let mut record = Record::new(Mode::Thin, output, log, modules.extracted(), exit_code);
     (record.printed, record.names) = (printed, names);
-    record.report.lld_cache = command.records_itself().then(|| folder.display().to_string());
+    record.report.lld_cache = private.recorded_by(command);
     Ok(record)
+}
+
+/// What a search has found out once it has its keys.
+struct Search<'a> {
+    link: Link<'a>,
+    plan: &'a Plan,
+    modules: &'a Modules<'a>,
+    work: &'a Work,
+    jobs: &'a IndexSlice<JobId, [Job]>,
+}
+
+impl Search<'_> {
+    /// Gives up `cores` if the misses are too much to leave to lld.
+    fn compile(
+        &self,
+        clang: Clang,
+        private: &PrivateCache,
+        cores: &mut Option<Reservation>,
+        results: &mut Results,
+        plant: Plant,
+    ) -> Result<Optimised> {
+        let Self { link, plan, modules, work, jobs } = *self;
+        let executor =
+            ThinExecutor { clang, stamps: link.stamps, backend: link.backend, modules, plan, work };
+        // Only lld's own back ends show in its trace.
+        let is_traced = link.linker.command.has(Opt::TimeTrace) && work.stops_early.is_empty();
+        let (mut outcomes, mut optimised) =
+            executor.compile_all(&link.exec, jobs, cores.is_some() || is_traced, plant)?;
+        let misses = jobs.iter().zip(&outcomes).filter(|(_, found)| found.is_none());
+        if !is_traced && route::are_long(link, private, misses.map(|(job, _)| job)) {
+            *cores = None;
+            (outcomes, optimised) = executor.compile_all(&link.exec, jobs, false, plant)?;
+        }
+        results.add(link.exec.cache, work, jobs, outcomes);
+        Ok(optimised)
+    }
+
+    /// The real link. What lld compiles in it is kept in both caches.
+    fn run_lld(
+        &self,
+        placeholders: &Placeholders,
+        private: &mut PrivateCache,
+        cores: Option<Reservation>,
+        results: &mut Results,
+    ) -> Result<Ended> {
+        let Self { link, plan, modules, work, jobs } = *self;
+        let (command, folder) = (link.linker.command, private.folder.path().to_owned());
+        let real = RealLink {
+            linker: link.linker,
+            args: [command.words_without(&[]), placeholders.args(command), link.extra_args.into()]
+                .concat(),
+            cache: (!command.keeps_temporaries()).then_some(&folder),
+            jobs: cores.as_ref().map_or(link.exec.limits.local_jobs, Reservation::count),
+        };
+        let beside = || {
+            plan.survey.clear();
+            learning::store_earlier(link, plan, results, private, modules, 1)
+        };
+        let (watched, stored) = watched::run(&real, private, link.stamps, cores.as_ref(), beside)?;
+        drop(cores);
+
+        results.add_lld_s(link, private, &watched, real.jobs);
+        private.note.messages = watched.messages;
+        private.note.has_untraced_messages = !watched.were_silent;
+        phase("entries", || learning::store_new(link, work, jobs, results, private, &watched));
+        results.keep(link, private, stored);
+        fill_objects(link, plan, private)?;
+        Ok(watched.ended)
+    }
 }
 
 /// After a direct link, stores its objects under relto's keys, and finds out what imports what.
