@@ -131,6 +131,42 @@ case_what_depends_on_more_is_never_replayed() {
     done
 }
 
+case_a_side_file_with_another_name_is_left_to_lld() {
+    local link=(-flavor link f1.o /dll /noentry /nodefaultlib /export:f /Brepro /out:f.dll)
+    echo 'int f(void) { return 1; }' >f1.c
+    thin --target=x86_64-pc-windows-msvc f1.c
+    "$RELTO" "${link[@]}"
+
+    echo precious >other
+    ln -f other f.lib
+    "$RELTO" "${link[@]}"
+    [ "$(<other)" = precious ] || fail "the other name's file was overwritten"
+}
+
+case_an_input_under_two_names_becomes_two_files() {
+    local link=(-flavor link f1.o f2.o /dll /noentry /nodefaultlib /export:f /Brepro /out:f.dll)
+    echo 'int f(void) { return 1; }' >f1.c
+    thin --target=x86_64-pc-windows-msvc f1.c
+    ln -s f1.o f2.o
+    "$RELTO" "${link[@]}"
+
+    cp --remove-destination f1.o f2.o
+    fails 'duplicate symbol' "$RELTO" "${link[@]}"
+}
+
+case_a_folder_to_search_goes_missing() {
+    local link=(-flavor darwin -arch arm64 -platform_version macos 12 12 -dylib f1.o -Lfolder -fatal_warnings -o out)
+    echo 'int f(void) { return 1; }' >f1.c
+    thin --target=arm64-apple-macos12 f1.c
+    mkdir folder
+    "$RELTO" "${link[@]}"
+    "$RELTO" "${link[@]}"
+    expect '.route == "replay"'
+
+    rmdir folder
+    fails 'directory not found' "$RELTO" "${link[@]}"
+}
+
 case_a_damaged_recording_is_not_replayed() {
     user
     replayed -shared f1.o

@@ -102,6 +102,51 @@ case_two_modules_change_places() {
     was f3.o miss
 }
 
+case_an_equal_module_comes_from_another_archive() {
+    local name
+    for name in x y; do
+        echo "static volatile int v; int $name(void) { static const char text[] = \"$name\"; return text[v]; }" >$name.c
+    done
+    echo 'int x(void), y(void); int both(void) { return x() + y(); }' >m.c
+    thin -g -fPIC -fvisibility=protected x.c y.c m.c
+    llvm-ar rc liba.a x.o
+    llvm-ar rc libm.a y.o
+    cp liba.a libz.a
+
+    taken_on -shared m.o liba.a libm.a libz.a
+    taken_on -shared m.o libz.a libm.a liba.a
+}
+
+case_a_symbol_that_only_the_code_generator_uses_turns_local() {
+    echo 'long __stack_chk_guard = 1; void __stack_chk_fail(void) {} int f(void) { return 1; }' >f1.c
+    thin -fPIC -fstack-protector-all -mstack-protector-guard=global f1.c
+
+    taken_on -pie -E -e f f1.o
+    taken_on -shared f1.o
+}
+
+case_an_option_puts_more_in_the_index_than_lld_s_key_has() {
+    local body link=(-shared a.o b.o -mllvm -disable-thinlto-funcattrs=0)
+    echo 'void g(), clean(); struct D { ~D() { clean(); } }; void f() { D d; g(); }' >a.cc
+    for body in 'v = 1' 'may_throw()'; do
+        echo "volatile int v; void may_throw(); __attribute__((noinline)) void g() { $body; }" >b.cc
+        thin -fPIC -fvisibility=protected a.cc b.cc
+        taken_on "${link[@]}"
+    done
+}
+
+case_a_warning_moves_from_the_full_lto_part_to_a_back_end() {
+    local kind
+    modules 1
+    echo 'void old(void) __attribute__((warning("is old"))); void f(void) { old(); }' >f2.c
+    for kind in full thin thin; do
+        $kind -fPIC f2.c
+        edit_module f1
+        taken_on -shared f1.o f2.o
+    done
+    RELTO_EAGER=1 rejected 'is old' -shared f1.o f2.o --fatal-warnings
+}
+
 case_a_module_changes_under_its_old_hash() {
     echo 'int one(void) { return 1; }' >f1.c
     thin -fPIC f1.c

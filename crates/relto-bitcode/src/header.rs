@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::codes::{NEWEST_PRODUCER, block, constant, function, linkage, module, summary};
 use super::file::{File, NAME_OPERANDS};
-use super::ir::field;
+use super::ir::{Kind, field};
 use super::reader::{Block, BlockInfo, Item};
 use super::{Guid, ModuleHash, guid, text};
 
@@ -15,6 +15,7 @@ pub struct Symbol<'a> {
     pub name: &'a [u8],
     pub is_local: bool,
     pub is_defined: bool,
+    pub is_dso_local: bool,
 }
 
 pub struct ModuleHeader<'a> {
@@ -94,7 +95,10 @@ impl<'a> ModuleHeader<'a> {
                         module::FUNCTION => content == 0,
                         _ => true,
                     };
+                    let flag =
+                        Kind::dso_local_field(code).and_then(|at| operands.get(NAME_OPERANDS + at));
                     header.symbols.push(Symbol {
+                        is_dso_local: is_local || flag == Some(&1),
                         name: file.string(operands)?,
                         is_local,
                         is_defined,

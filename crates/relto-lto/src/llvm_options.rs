@@ -125,6 +125,21 @@ impl LlvmOption {
         self.name() == "enable-partial-inlining"
     }
 
+    /// Whether it is known to put nothing in the index that lld's cache key leaves out, as
+    /// `-disable-thinlto-funcattrs=0` does.
+    pub fn suits_lld_s_key(&self) -> bool {
+        const HARMLESS: [&str; 7] = [
+            "arm-",
+            "disable-auto-upgrade",
+            "emscripten-",
+            "enable-emscripten-",
+            "inline",
+            "riscv-",
+            "wasm-",
+        ];
+        self.is_name_blind() || HARMLESS.iter().any(|start| self.name().starts_with(start))
+    }
+
     pub fn is_name_blind(&self) -> bool {
         !self.reaches_clang_as_is() || NAME_BLIND.iter().any(|start| self.name().starts_with(start))
     }

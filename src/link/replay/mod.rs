@@ -4,7 +4,7 @@ mod recorder;
 mod recording;
 
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -73,7 +73,8 @@ fn restore(
     child::stop_all_on_interrupt().ok()?;
     let is_same_link = link_key(command, settings) == Some(recording.key);
     let threads = settings.jobs.unwrap_or_else(threads::cores);
-    let Some(has_new_stamps) = is_same_link.then(|| recording.check_inputs(threads)).flatten()
+    let Some(has_new_stamps) =
+        is_same_link.then(|| recording.check_inputs(command.flavour, threads)).flatten()
     else {
         let standby = Standby::start(&toolchain, &std::env::temp_dir());
         *early = standby.map(|standby| Early { lld: toolchain.lld.path, standby });
@@ -94,11 +95,15 @@ fn restore(
     Some(record)
 }
 
-/// As lld does, this replaces the output, and writes any other file through its name.
+/// The output is replaced in one step, as lld does it.
 fn write(folder: &Folder, name: &str, file: &Written, is_output: bool) -> Result<()> {
     let path = Path::new(&file.path);
     anyhow::ensure!(path.metadata().map_or(true, |found| found.is_file()), "not a regular file");
     if !is_output {
+        // lld replaces some such files and writes through others, which then differ.
+        let is_linked =
+            path.symlink_metadata().is_ok_and(|found| found.is_symlink() || found.nlink() > 1);
+        anyhow::ensure!(!is_linked, "it has another name");
         return Ok(folder.copy_out(name, &mut File::create(path)?)?);
     }
     let mode = Permissions::from_mode(if file.is_executable { 0o777 } else { 0o666 });

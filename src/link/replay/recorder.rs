@@ -70,7 +70,7 @@ impl<'a> Recorder<'a> {
         let Admitted { inputs, config, toolchain, bitcode_release } = self.admitted;
         let has_linked = record.exit_code == 0 && record.report.mode != Mode::Passthrough;
         (has_linked && record.is_repeatable).then_some(())?;
-        let Footprint { read, absent, written } =
+        let Footprint { read, absent, folders, written } =
             self.witness.footprint(inputs, config, &record.names).ok()?;
         let found: Vec<_> =
             written.iter().map(|path| path.metadata().ok()).collect::<Option<_>>()?;
@@ -102,11 +102,14 @@ impl<'a> Recorder<'a> {
             toolchain: recording::toolchain_key(toolchain),
             read,
             absent: absent.into_iter().map(Into::into).collect(),
+            folders: folders.into_iter().map(Into::into).collect(),
             written: written.collect(),
         };
         let note = match stored {
-            Ok(()) => recording.encode(&recording::account_of(record)),
-            Err(_) => self.folder.retain(|_| false).map(|()| Vec::new()).ok()?,
+            Ok(()) if !recording.has_twins(self.linker.command.flavour) => {
+                recording.encode(&recording::account_of(record))
+            }
+            _ => self.folder.retain(|_| false).map(|()| Vec::new()).ok()?,
         };
         cache.save(&self.folder, &note);
         Some(())

@@ -4,8 +4,10 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use foldhash::HashSet;
 use relto_base::checksum::Checksum;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::log::Printed;
@@ -15,6 +17,7 @@ use relto_engine::ledger::Source;
 use relto_lld::callers::name_in_messages;
 use relto_lld::command::{Arg, CommandLine};
 use relto_lld::diagnostics::Style;
+use relto_lld::flavour::Flavour;
 use relto_lld::footprint;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::keys::KEY_FORMAT;
@@ -35,6 +38,7 @@ pub struct Recording {
     pub toolchain: Digest,
     pub read: Vec<Read>,
     pub absent: Vec<OsString>,
+    pub folders: Vec<OsString>,
     /// The output first. Each is stored under its position.
     pub written: Vec<Written>,
 }
@@ -114,10 +118,24 @@ impl Recording {
         [&postcard::to_stdvec(self).unwrap_or_default(), account].concat()
     }
 
+    /// Whether one input has two names. `lld-link` reads it once, but would read a copy again.
+    pub fn has_twins(&self, flavour: Flavour) -> bool {
+        let mut seen = HashSet::default();
+        let files = self
+            .read
+            .iter()
+            .filter_map(|read| Some((&read.path, Path::new(&read.path).metadata().ok()?)));
+        let mut names = HashSet::default();
+        matches!(flavour, Flavour::Coff | Flavour::MinGw) && { files }
+            .any(|(name, file)| names.insert(name) && !seen.insert((file.dev(), file.ino())))
+    }
+
     /// `None` if any has changed; else whether any was read again, and now has a better stamp.
-    pub fn check_inputs(&mut self, threads: usize) -> Option<bool> {
+    pub fn check_inputs(&mut self, flavour: Flavour, threads: usize) -> Option<bool> {
         const MANY: usize = 500;
         self.absent.iter().all(|path| !Path::new(path).exists()).then_some(())?;
+        self.folders.iter().all(|path| Path::new(path).is_dir()).then_some(())?;
+        (!self.has_twins(flavour)).then_some(())?;
         let stamp = |at: usize| {
             let (read, now) = (&self.read[at], Stamped::now(self.read[at].path.as_ref()).ok()?);
             Some((read.stamp != Some(now.stamp)).then_some((at, now)))

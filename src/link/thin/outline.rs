@@ -10,10 +10,11 @@ use relto_base::os::stamp::Stamp;
 use relto_base::threads;
 use relto_bitcode::ModuleHash;
 use relto_bitcode::file::File;
-use relto_bitcode::header::ModuleHeader;
+use relto_bitcode::header::{ModuleHeader, Symbol};
 use relto_lld::inputs::Bitcode;
 use relto_lto::thin::fingerprint::ModuleFingerprint;
 use relto_lto::thin::module::FileId;
+use relto_lto::thin::runtime_names::is_runtime_name;
 use serde::{Deserialize, Serialize};
 
 /// What a file's content tells, without its IR being understood.
@@ -37,7 +38,13 @@ impl Outline {
             needs_whole_index |= header.needs_whole_index()?;
         }
         let hash = headers.iter().find(|header| header.is_thin).map(|header| header.hash);
-        let is_hidden = reads_files || ModuleFingerprint::reads_module_name(bytes);
+        // lld's key has whether a symbol is `dso_local` only where a summary refers to it.
+        let may_turn_local = |symbol: &Symbol| {
+            symbol.is_defined && !symbol.is_dso_local && is_runtime_name(symbol.name)
+        };
+        let has_unseen_uses = headers.iter().flat_map(|header| &header.symbols).any(may_turn_local);
+        let is_hidden =
+            reads_files || has_unseen_uses || ModuleFingerprint::reads_module_name(bytes);
         Ok(Self {
             digest,
             hash,

@@ -7,8 +7,10 @@
 //! | Many options, and the files that they name | Each configuration has a folder of its own |
 //! | The order in which modules sort; whether a module's stored hash fits its content | The folder is emptied if a hash turns up under another name, or with other bytes |
 //! | A module's name, a task's number, files that assembly reads, a module with no hash | Such a module's entry, and those of its importers, last for one link |
+//! | Findings that only some `-mllvm` options put in the index; whether a function that the back end itself calls is `dso_local` | The same |
 //! | Warnings | They are kept with the entry. One whose warnings are unknown is dropped |
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::io;
 
@@ -126,7 +128,7 @@ impl PrivateCache {
         );
         let (files, ()) = (files?, tidied.map_err(Sick::Folder)?);
 
-        let hashes = marks_by_hash(&files);
+        let hashes = marks_by_hash(&files, linker.command);
         if hashes
             .iter()
             .any(|(hash, now)| note.hashes.get(hash).is_some_and(|(then, _)| then != now))
@@ -223,12 +225,25 @@ impl Note {
     }
 }
 
-fn marks_by_hash(files: &IndexVec<FileId, KnownFile>) -> HashMap<ModuleHash, u64> {
+/// Which of several equal files lld links goes by their order and by the options between them.
+fn marks_by_hash(
+    files: &IndexVec<FileId, KnownFile>,
+    command: &CommandLine,
+) -> HashMap<ModuleHash, u64> {
+    let words = LazyCell::new(|| {
+        let words = command.args.iter().flat_map(|arg| &arg.words);
+        words
+            .fold(&mut Hasher::new("words"), |all, word| all.bytes(word.as_encoded_bytes()))
+            .finish()
+    });
     let mut marks: HashMap<ModuleHash, u64> = HashMap::default();
     for KnownFile { place, outline, .. } in files {
         if let Some(hash) = outline.hash.filter(|hash| *hash != [0; 5]) {
-            let mark = marks.entry(hash).or_default();
-            *mark = mark.wrapping_add(place ^ outline.digest.prefix());
+            let own = place ^ outline.digest.prefix();
+            let join = |mark: &mut u64| {
+                *mark = Hasher::new("equal").numbers(&[*mark, own]).digest(&words).finish().prefix()
+            };
+            marks.entry(hash).and_modify(join).or_insert(own);
         }
     }
     marks

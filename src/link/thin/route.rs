@@ -11,6 +11,7 @@ use relto_engine::scheduler::{Reservation, guess_cost};
 use relto_lld::diagnostics::Style;
 use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
+use relto_lto::llvm_options::LlvmOption;
 use relto_lto::thin::module::FileId;
 
 use super::modules;
@@ -132,6 +133,7 @@ pub fn suits_lld_s_key(link: Link) -> bool {
     let has_side_files = link.linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
     !has_side_files
         && !link.config.reads_module_name()
+        && link.config.llvm_options.iter().all(LlvmOption::suits_lld_s_key)
         && !link.config.keeps_objects
         && !link.linker.command.keeps_temporaries()
 }

@@ -83,7 +83,7 @@ pub fn run<T: Send>(
 
     ensure!(!ended.has_crashed() || cores.is_none(), Sick::Crash);
 
-    let own = Some(checksum(&ended.printed));
+    let own = Some(checksum(&ended.printed, private));
     let is_known = ended.printed == Printed::default() || own == private.note.messages;
     let (were_silent, messages) = if traffic.compiled.is_empty() || is_known {
         (true, own)
@@ -96,13 +96,17 @@ pub fn run<T: Send>(
         let again = phase("messages", || link.run())?;
         ensure!(again.has_linked(), "lld failed to link a second time");
         vouch(&Vec::from_iter(traffic.hits.iter().filter(|name| !folder.is_sound(name))))?;
-        (again.printed == ended.printed, Some(checksum(&again.printed)))
+        (again.printed == ended.printed, Some(checksum(&again.printed, private)))
     };
     Ok((Watched { ended, traffic, were_silent, messages }, besides))
 }
 
-fn checksum(printed: &Printed) -> Checksum {
-    Checksum::of(&diagnostics::marked(printed.clone()))
+/// It covers the Full LTO modules too, since a warning can move from that part to a back end.
+fn checksum(printed: &Printed, private: &PrivateCache) -> Checksum {
+    let outlines = private.files.iter().map(|file| &file.outline);
+    let full = outlines.filter(|outline| outline.hash.is_none() || outline.has_full_summary);
+    let digests = full.flat_map(|outline| outline.digest.0);
+    Checksum::of(&digests.chain(diagnostics::marked(printed.clone())).collect::<Vec<u8>>())
 }
 
 impl Traffic {

@@ -68,6 +68,15 @@ pub(super) mod alias {
 impl Kind {
     pub const ALL: [Kind; 4] = [Kind::Variable, Kind::Function, Kind::Alias, Kind::Ifunc];
 
+    /// In a record with this code.
+    pub(crate) fn dso_local_field(code: u32) -> Option<usize> {
+        Self::ALL
+            .iter()
+            .map(|kind| kind.shape())
+            .find(|shape| shape.code == code)
+            .map(|shape| shape.dso_local)
+    }
+
     #[rustfmt::skip]
     pub(super) fn shape(self) -> Shape {
         let (section, comdat, collector) = (None, None, None);

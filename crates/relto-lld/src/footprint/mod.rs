@@ -31,6 +31,8 @@ pub struct Footprint {
     pub read: Vec<Stamped>,
     /// Where lld looked for a file, and found none.
     pub absent: Vec<PathBuf>,
+    /// Those that lld would complain of if they were gone.
+    pub folders: Vec<PathBuf>,
     /// The output first, and then what else the link wrote.
     pub written: Vec<PathBuf>,
 }
@@ -142,7 +144,7 @@ impl Witness {
         }
         let (written, untouched) = self.outputs.sort();
         read.extend(untouched);
-        Ok(Footprint { read, absent, written })
+        Ok(Footprint { read, absent, folders: inputs.needed_folders.clone(), written })
     }
 }
 

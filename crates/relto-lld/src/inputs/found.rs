@@ -96,6 +96,8 @@ pub struct Inputs {
     pub files: Vec<Stamped>,
     /// Where lld will look for a file, and find none.
     pub absent: Vec<PathBuf>,
+    /// Folders to search, which Mach-O's driver expects to exist.
+    pub needed_folders: Vec<PathBuf>,
     /// Where ELF's driver looks for libraries.
     pub folders: Vec<PathBuf>,
     /// The names that COFF's driver will also look for in its own installation.

@@ -64,6 +64,7 @@ impl Finder<'_, '_> {
             }
             folders.extend(rooted);
         }
+        self.collector.inputs.needed_folders.extend(folders.iter().cloned());
         if !self.command.has(Opt::Nostdlib) {
             folders.extend(of_system.iter().flat_map(|folder| self.under_roots(folder.as_ref())));
         }

@@ -11,6 +11,7 @@ pub mod module;
 mod name_order;
 mod name_uses;
 mod node_digests;
+pub mod runtime_names;
 mod structs;
 pub mod task;
 mod terms;
