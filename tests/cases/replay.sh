@@ -167,6 +167,29 @@ case_a_folder_to_search_goes_missing() {
     fails 'directory not found' "$RELTO" "${link[@]}"
 }
 
+case_the_output_s_mode_follows_the_umask() {
+    user
+    (umask 0111 && "$RELTO" -shared f1.o -o out)
+
+    "$RELTO" -shared f1.o -o out
+    [ -x out ]
+}
+
+case_a_sysroot_is_pointed_elsewhere() {
+    local link=(-shared f1.o --sysroot=root -LA -lx)
+    user
+    mkdir -p "A$PWD" "B$PWD"
+    value "A$PWD/v.o" 1
+    value "B$PWD/v.o" 1
+    value v.o 2
+    echo "INPUT($PWD/v.o)" >A/libx.so
+    ln -s A root
+    replayed "${link[@]}"
+
+    ln -sfn B root
+    noticed "${link[@]}"
+}
+
 case_a_damaged_recording_is_not_replayed() {
     user
     replayed -shared f1.o

@@ -125,6 +125,21 @@ case_a_symbol_that_only_the_code_generator_uses_turns_local() {
     taken_on -shared f1.o
 }
 
+case_another_input_makes_an_aliasee_local() {
+    local compile declaration
+    echo 'int fi(int x) { return x * 7; } int fa(int) __attribute__((alias("fi"), visibility("hidden")));
+          int w(int x) { return fa(x) + 1; }' >f1.c
+    thin -fPIC f1.c
+
+    for compile in 'clang -c' thin; do
+        for declaration in '' '__attribute__((visibility("hidden")))' ''; do
+            echo "$declaration int fi(int); int user(void) { return fi(1); }" >v.c
+            $compile -fPIC v.c
+            taken_on -shared f1.o v.o
+        done
+    done
+}
+
 case_an_option_puts_more_in_the_index_than_lld_s_key_has() {
     local body link=(-shared a.o b.o -mllvm -disable-thinlto-funcattrs=0)
     echo 'void g(), clean(); struct D { ~D() { clean(); } }; void f() { D d; g(); }' >a.cc

@@ -268,6 +268,26 @@ case_doctor_says_what_a_release_gets() {
     says log "only whole-link replay and lld's own cache keys"
 }
 
+# The installed lld, but for the version that it tells.
+case_a_later_release_gets_replay_and_lld_s_keys() {
+    local real
+    real=$(realpath "$(type -P ld.lld)")
+    mkdir -p later/bin
+    ln -s "${real%/bin/*}/lib" later/lib
+    LC_ALL=C sed -E 's/LLD [12][0-9]\./LLD 99./' "$real" >later/bin/ld.lld
+    chmod +x later/bin/ld.lld
+    program
+    thin -fPIC a.c b.c
+    as_users_link
+
+    for route in direct replay; do
+        later/bin/ld.lld -shared a.o b.o -o out.ref
+        RELTO_EAGER=1 RELTO_LLVM=later/bin "$RELTO" -shared a.o b.o -o out
+        cmp out out.ref
+        expect ".route == \"$route\" and .jobs == 2"
+    done
+}
+
 case_of_several_llds_the_first_that_reads_the_bitcode_is_used() {
     one_function -fPIC
     release 19.1.7

@@ -92,7 +92,8 @@ case_module_without_a_hash() {
             clang -O2 -emit-llvm -c $name.c -o - | opt -module-summary -o $name.o
         done
 
-        row -shared a.o b.o
+        taken_on -shared a.o b.o
+        expect '.compiled == 2'
     done
 }
 

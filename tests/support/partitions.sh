@@ -80,12 +80,13 @@ behaves() {
 # Leaves the messages, and any exit code but 0, in ./out.log.
 same_messages() {
     rm -f out want
-    ld.lld "$@" --threads=1 -o out >want.log 2>&1 || echo "failed: $?" >>want.log
+    ld.lld "$@" --threads=1 -o out >want.out 2>want.log || echo "failed: $?" >>want.log
     [ ! -e out ] || mv out want
 
     for _ in cold warm; do
-        "$RELTO" "$@" --threads=1 $FINEST -o out >out.log 2>&1 || echo "failed: $?" >>out.log
+        "$RELTO" "$@" --threads=1 $FINEST -o out >out.out 2>out.log || echo "failed: $?" >>out.log
         diff want.log out.log
+        diff want.out out.out
     done
 }
 

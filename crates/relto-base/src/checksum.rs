@@ -13,6 +13,11 @@ impl Checksum {
         Self(xxh3_128(bytes).to_le_bytes())
     }
 
+    /// The first eight bytes.
+    pub fn prefix(self) -> u64 {
+        u128::from_le_bytes(self.0) as u64
+    }
+
     pub fn of_stream(stream: impl Read) -> io::Result<Self> {
         let mut state = Xxh3Default::new();
         io::copy(&mut BufReader::with_capacity(1 << 16, stream), &mut state)?;

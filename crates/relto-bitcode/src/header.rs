@@ -16,6 +16,9 @@ pub struct Symbol<'a> {
     pub is_local: bool,
     pub is_defined: bool,
     pub is_dso_local: bool,
+    /// Whether it is hidden or protected.
+    pub is_narrowed: bool,
+    pub is_alias: bool,
 }
 
 pub struct ModuleHeader<'a> {
@@ -95,10 +98,15 @@ impl<'a> ModuleHeader<'a> {
                         module::FUNCTION => content == 0,
                         _ => true,
                     };
-                    let flag =
-                        Kind::dso_local_field(code).and_then(|at| operands.get(NAME_OPERANDS + at));
+                    let is_set =
+                        |at: usize| operands.get(NAME_OPERANDS + at).is_some_and(|&set| set != 0);
+                    let [is_narrowed, is_dso_local] = Kind::scope_fields(code)
+                        .map(|fields| fields.map(is_set))
+                        .unwrap_or_default();
                     header.symbols.push(Symbol {
-                        is_dso_local: is_local || flag == Some(&1),
+                        is_dso_local: is_local || is_dso_local,
+                        is_narrowed,
+                        is_alias: code == module::ALIAS,
                         name: file.string(operands)?,
                         is_local,
                         is_defined,

@@ -1,6 +1,7 @@
 //! Records a link while it runs, for the next one to replay.
 
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
@@ -10,6 +11,7 @@ use relto_engine::cache::Cache;
 use relto_engine::cache::folder::Folder;
 use relto_lld::footprint::{Footprint, Witness};
 use relto_lld::linker::Linker;
+use relto_lld::options::Opt;
 
 use super::recording::{self, Read, Recording, Written};
 use crate::link::admission::Admitted;
@@ -74,6 +76,10 @@ impl<'a> Recorder<'a> {
             self.witness.footprint(inputs, config, &record.names).ok()?;
         let found: Vec<_> =
             written.iter().map(|path| path.metadata().ok()).collect::<Option<_>>()?;
+        // A umask that hides this bit hides whether lld asked for it.
+        let is_executable = |file: &Metadata| file.permissions().mode() & 0o111 != 0;
+        (is_executable(found.first()?) || self.linker.command.has(Opt::Relocatable))
+            .then_some(())?;
         let bytes: u64 = found.iter().map(|file| file.len()).sum();
         // A link that compiled nothing shows that the next may well be the same.
         let is_cheap =
@@ -94,7 +100,7 @@ impl<'a> Recorder<'a> {
         }
         let written = written.into_iter().zip(found).map(|(path, found)| Written {
             path: path.into(),
-            is_executable: found.permissions().mode() & 0o111 != 0,
+            is_executable: is_executable(&found),
         });
         let recording = Recording {
             key: recording::link_key(self.linker.command, settings)?,

@@ -19,6 +19,7 @@ use relto_lld::command::{Arg, CommandLine};
 use relto_lld::diagnostics::Style;
 use relto_lld::flavour::Flavour;
 use relto_lld::footprint;
+use relto_lld::options::Opt;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::keys::KEY_FORMAT;
 use serde::{Deserialize, Serialize};
@@ -87,6 +88,12 @@ pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
     for name in footprint::environment(command.flavour) {
         let value = env::var_os(name);
         key.number(value.is_some().into()).bytes(value.unwrap_or_default().as_bytes());
+    }
+    // Whether a script lies in the sysroot goes by where both really are.
+    let sysroot = command.values(Opt::Sysroot).filter(|path| !path.is_empty());
+    let folders = command.values(Opt::LibraryPath).filter(|_| command.has(Opt::Sysroot));
+    for folder in sysroot.chain(folders) {
+        key.bytes(Path::new(folder).canonicalize().unwrap_or_default().as_os_str().as_bytes());
     }
     let words = command.args.iter().flat_map(Arg::lld_words);
     Some(words.fold(&mut key, |key, word| key.bytes(word.as_bytes())).finish())

@@ -7,6 +7,7 @@ mod clang;
 mod direct;
 mod executor;
 mod learning;
+mod locality;
 pub mod modules;
 mod outline;
 mod oversized;

@@ -5,26 +5,31 @@ use std::os::unix::ffi::OsStrExt;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use index_vec::{IndexSlice, IndexVec, index_vec};
+use memchr::memmem;
+use relto_base::checksum::Checksum;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::stamp::Stamp;
 use relto_base::threads;
 use relto_bitcode::ModuleHash;
 use relto_bitcode::file::File;
-use relto_bitcode::header::{ModuleHeader, Symbol};
+use relto_bitcode::header::ModuleHeader;
 use relto_lld::inputs::Bitcode;
 use relto_lto::thin::fingerprint::ModuleFingerprint;
 use relto_lto::thin::module::FileId;
-use relto_lto::thin::runtime_names::is_runtime_name;
 use serde::{Deserialize, Serialize};
 
 /// What a file's content tells, without its IR being understood.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Outline {
     pub digest: Digest,
     /// That of its ThinLTO module, if it has one.
     pub hash: Option<ModuleHash>,
     pub has_full_summary: bool,
     pub reads_files: bool,
+    /// The marks of the names that it defines, and that are not `dso_local` by themselves.
+    pub interposable: Vec<u64>,
+    /// Those that it declares hidden or protected.
+    pub narrowed: Vec<u64>,
     /// Whether lld's own key covers all that it can do to an object, its own or an importer's.
     pub suits_lld_s_key: bool,
 }
@@ -38,11 +43,20 @@ impl Outline {
             needs_whole_index |= header.needs_whole_index()?;
         }
         let hash = headers.iter().find(|header| header.is_thin).map(|header| header.hash);
-        // lld's key has whether a symbol is `dso_local` only where a summary refers to it.
-        let may_turn_local = |symbol: &Symbol| {
-            symbol.is_defined && !symbol.is_dso_local && is_runtime_name(symbol.name)
-        };
-        let has_unseen_uses = headers.iter().flat_map(|header| &header.symbols).any(may_turn_local);
+        let symbols = || headers.iter().flat_map(|header| &header.symbols);
+        let interposable = symbols().filter(|symbol| symbol.is_defined && !symbol.is_dso_local);
+        let interposable: Vec<u64> = interposable.map(|symbol| name_mark(symbol.name)).collect();
+        // A ThinLTO definition's visibility is in its summary, and so in lld's key.
+        let narrowed =
+            symbols().filter(|symbol| symbol.is_narrowed && (!symbol.is_defined || hash.is_none()));
+        // On Mach-O, options and weak definitions decide what is `dso_local`. See `locality`.
+        let has_unseen_uses = headers
+            .iter()
+            .any(|header| memmem::find(&header.triple, b"-apple-").is_some())
+            && !interposable.is_empty()
+            && (symbols().any(|symbol| symbol.is_alias)
+                || symbols()
+                    .any(|symbol| symbol.is_defined && symbol.name.starts_with(b"__stack_chk")));
         let is_hidden =
             reads_files || has_unseen_uses || ModuleFingerprint::reads_module_name(bytes);
         Ok(Self {
@@ -50,9 +64,15 @@ impl Outline {
             hash,
             has_full_summary: headers.iter().any(|header| header.has_full_summary),
             reads_files,
+            narrowed: narrowed.map(|symbol| name_mark(symbol.name)).collect(),
+            interposable,
             suits_lld_s_key: !is_hidden && !needs_whole_index && hash != Some([0; 5]),
         })
     }
+}
+
+pub fn name_mark(name: &[u8]) -> u64 {
+    Checksum::of(name.strip_prefix(b"\x01").unwrap_or(name)).prefix()
 }
 
 /// What earlier links saw of the module in a file's place, whatever it held then.
@@ -66,7 +86,7 @@ pub struct Experience {
     pub spoke: bool,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct KnownFile {
     pub place: Place,
     /// With where in the file it starts. `None` if the file was too new for that to prove anything.
@@ -90,13 +110,13 @@ pub fn of_all(
         let (place, stamp) = (places[number], (file.slice.file.stamp, file.slice.range.start));
         let before = before.get(&place).copied();
         if let Some(known) = before.filter(|known| known.stamp == Some(stamp)) {
-            return Ok(*known);
+            return Ok(known.clone());
         }
         let stamp = stamp.0.is_settled().then_some(stamp);
         let bytes = file.slice.read()?;
         let digest = Digest::of(&bytes);
         let outline = match before.filter(|known| known.outline.digest == digest) {
-            Some(known) => known.outline,
+            Some(known) => known.outline.clone(),
             None => Outline::of(&bytes, digest).with_context(|| file.name.clone())?,
         };
         let experience = before.map(|known| known.experience).unwrap_or_default();

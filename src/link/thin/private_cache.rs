@@ -7,7 +7,7 @@
 //! | Many options, and the files that they name | Each configuration has a folder of its own |
 //! | The order in which modules sort; whether a module's stored hash fits its content | The folder is emptied if a hash turns up under another name, or with other bytes |
 //! | A module's name, a task's number, files that assembly reads, a module with no hash | Such a module's entry, and those of its importers, last for one link |
-//! | Findings that only some `-mllvm` options put in the index; whether a function that the back end itself calls is `dso_local` | The same |
+//! | Findings that only some `-mllvm` options put in the index; whether a definition is `dso_local` (see `locality`) | The same |
 //! | Warnings | They are kept with the entry. One whose warnings are unknown is dropped |
 
 use std::cell::LazyCell;
@@ -25,9 +25,12 @@ use relto_engine::cache::Cache;
 use relto_engine::cache::folder::Folder;
 use relto_lld::command::CommandLine;
 use relto_lld::diagnostics::Style;
+use relto_lld::flavour::Flavour;
+use relto_lld::options::Opt;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
 
+use super::locality::{self, Native};
 use super::outline::{self, KnownFile};
 use crate::link::context::Link;
 use crate::report::history;
@@ -73,6 +76,7 @@ impl Entry {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Note {
     files: Vec<KnownFile>,
+    natives: Vec<Native>,
     /// The number of the last link.
     link: u32,
     /// For each module that an entry may come from: a mark of its bytes and its places, and the
@@ -103,15 +107,22 @@ pub struct PrivateCache {
     pub is_first_link: bool,
     /// The modules that had no entry when the link began.
     edited: Vec<FileId>,
+    /// In order. Those of which another input can make a definition `dso_local`.
+    narrowed: Vec<FileId>,
 }
 
 impl PrivateCache {
     pub fn open(link: Link, lasts: bool) -> Result<Self> {
         let Link { linker, inputs, key_base, exec, .. } = link;
         let style = Style::of(linker.command);
+        let is_library = linker.command.has_any([Opt::Shared, Opt::Relocatable]);
         let mut key = Hasher::new(FORMAT);
         key.digest(&history::key(Some(linker.command.output()))).digest(&key_base.digest("thin"));
-        key.numbers(&[style.warnings_are_hidden.into(), style.warnings_are_fatal.into()]);
+        key.numbers(&[
+            style.warnings_are_hidden.into(),
+            style.warnings_are_fatal.into(),
+            is_library.into(),
+        ]);
         let key = key.finish();
         let own = lasts.then(|| exec.cache.folder(&key)).flatten();
         let temporary = || {
@@ -127,6 +138,11 @@ impl PrivateCache {
             || outline::of_all(&inputs.bitcode, &before, exec.limits.local_jobs),
         );
         let (files, ()) = (files?, tidied.map_err(Sick::Folder)?);
+
+        let mut narrowed = Vec::new();
+        if is_library && linker.command.flavour == Flavour::Elf {
+            narrowed = locality::narrowed(inputs, &files, &mut note.natives)?;
+        }
 
         let hashes = marks_by_hash(&files, linker.command);
         if hashes
@@ -147,7 +163,21 @@ impl PrivateCache {
             outline.hash.is_some() && !covered.contains(&outline.digest.prefix())
         };
         let edited = files.indices().filter(is_edited).collect();
-        Ok(Self { key, folder, note, files, edited, lasts, is_first_link: before.is_empty() })
+        Ok(Self {
+            key,
+            folder,
+            note,
+            files,
+            edited,
+            narrowed,
+            lasts,
+            is_first_link: before.is_empty(),
+        })
+    }
+
+    /// Whether lld's key covers all that the module can do to an object, its own or an importer's.
+    pub fn trusts(&self, file: FileId) -> bool {
+        self.files[file].outline.suits_lld_s_key && self.narrowed.binary_search(&file).is_err()
     }
 
     /// The modules likely to be linked of which lld's cache has no entry at all.
@@ -174,8 +204,9 @@ impl PrivateCache {
         if error.is_some() || note.has_untraced_messages || folder.count() != note.entries.len() {
             let _ = folder.retain(|name| note.entries.contains_key(name));
         }
-        note.files = files.raw.clone();
+        note.files = std::mem::take(&mut files.raw);
         cache.save(folder, &postcard::to_stdvec(note).unwrap_or_default());
+        files.raw = std::mem::take(&mut note.files);
     }
 
     /// Its path, if the link writes that into a PDB.

@@ -49,7 +49,7 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     let is_final = link.stamps.replaced_by(linker.command.output()).is_some();
     let must_search = is_final
         || !suits_lld_s_key(link)
-        || private.files.iter().any(|file| !file.outline.suits_lld_s_key);
+        || private.files.indices().any(|file| !private.trusts(file));
     let has_side_files = linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
     let reason = || anyhow!("split DWARF and remarks files are left to lld, except on ELF");
     ensure!(

@@ -58,7 +58,7 @@ pub fn link(
 
     // Each module that lld's cache lacks becomes a job, keyed on what it imports.
     let can_last = |module: &Planned| {
-        let suits = |&file: &FileId| private.files[file].outline.suits_lld_s_key;
+        let suits = |&file: &FileId| private.trusts(file);
         route::suits_lld_s_key(link)
             && module.files.iter().all(suits)
             && !oversized.has(module.file())

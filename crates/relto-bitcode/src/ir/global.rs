@@ -68,13 +68,10 @@ pub(super) mod alias {
 impl Kind {
     pub const ALL: [Kind; 4] = [Kind::Variable, Kind::Function, Kind::Alias, Kind::Ifunc];
 
-    /// In a record with this code.
-    pub(crate) fn dso_local_field(code: u32) -> Option<usize> {
-        Self::ALL
-            .iter()
-            .map(|kind| kind.shape())
-            .find(|shape| shape.code == code)
-            .map(|shape| shape.dso_local)
+    /// Where a record with this code has its visibility, and `dso_local`.
+    pub(crate) fn scope_fields(code: u32) -> Option<[usize; 2]> {
+        let shape = Self::ALL.iter().map(|kind| kind.shape()).find(|shape| shape.code == code)?;
+        Some([shape.visibility, shape.dso_local])
     }
 
     #[rustfmt::skip]

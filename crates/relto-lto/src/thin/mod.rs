@@ -11,7 +11,6 @@ pub mod module;
 mod name_order;
 mod name_uses;
 mod node_digests;
-pub mod runtime_names;
 mod structs;
 pub mod task;
 mod terms;
