@@ -140,6 +140,18 @@ case_another_input_makes_an_aliasee_local() {
     done
 }
 
+case_a_hook_takes_the_address_of_a_function_that_is_no_longer_exported() {
+    local link=(-flavor darwin -arch arm64 -platform_version macos 12 12 -dylib -undefined dynamic_lookup f1.o)
+    echo '__attribute__((weak, used)) int f(void) { return 1; }' >f1.c
+    thin --target=arm64-unknown-macos12 -finstrument-functions-after-inlining f1.c
+
+    "$RELTO" "${link[@]}" -unexported_symbol _f -o out
+    lld "${link[@]}" -o out
+    mv out out.ref
+    "$RELTO" "${link[@]}" -o out
+    cmp out out.ref
+}
+
 case_an_option_puts_more_in_the_index_than_lld_s_key_has() {
     local body link=(-shared a.o b.o -mllvm -disable-thinlto-funcattrs=0)
     echo 'void g(), clean(); struct D { ~D() { clean(); } }; void f() { D d; g(); }' >a.cc

@@ -141,6 +141,20 @@ impl<'a> ModuleHeader<'a> {
         Ok(false)
     }
 
+    /// Whether a function asks for hooks that the back end adds, and passes its address to.
+    pub fn instruments_late(&self) -> Result<bool> {
+        for groups in self.children.iter().filter(|child| child.id == block::ATTRIBUTE_GROUPS) {
+            let mut reader = groups.read(&self.info);
+            while reader.next_record()?.is_some() {
+                let says = |text: &[u8]| memchr::memmem::find(text, b"-inlined\0__cyg_").is_some();
+                if says(&text(&reader.operands)) || says(reader.data.as_bytes()) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether its assembly may read a file that no key covers.
     pub fn reads_files(&self) -> Result<bool> {
         let mut found = names_a_file(&self.assembly);

@@ -1,8 +1,14 @@
 //! Finds the modules whose definitions another input can make `dso_local`.
 //!
 //! lld's key has that flag only where a summary refers to the symbol. But a back end also reaches
-//! symbols by aliases, by instrumentation, and by calls of its own. In a shared ELF library, the flag
-//! is set if any input names the symbol as hidden or protected (`BitcodeCompiler::add`).
+//! symbols by aliases, by instrumentation, and by calls of its own. lld sets the flag in
+//! `BitcodeCompiler::add`:
+//!
+//! | Output | Unless it is absolute, a definition is `dso_local` |
+//! |---|---|
+//! | An ELF library | If any input names it as hidden or protected |
+//! | An ELF program | Always |
+//! | Mach-O | By options and by the other inputs, so there any module with aliases is suspect |
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -10,27 +16,40 @@ use std::io::Read;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexSlice;
-use object::{Object, ObjectSymbol, SymbolFlags};
+use object::{Object, ObjectSymbol, SymbolFlags, SymbolSection};
 use relto_base::os::stamp::{Stamp, Stamped};
 use relto_lld::archive;
+use relto_lld::command::CommandLine;
+use relto_lld::flavour::Flavour;
 use relto_lld::inputs::Inputs;
+use relto_lld::options::Opt;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
 
 use super::outline::{KnownFile, name_mark};
 
-/// A native input, with the names that it narrows without a definition that would prevail.
+/// A native input, with the names that it has as hidden, protected or absolute.
 #[derive(Serialize, Deserialize)]
 pub struct Native(Stamp, Vec<u64>);
 
 /// `natives` has what the last link found, and then this one's.
 pub fn narrowed(
+    command: &CommandLine,
     inputs: &Inputs,
     files: &IndexSlice<FileId, [KnownFile]>,
     natives: &mut Vec<Native>,
 ) -> Result<Vec<FileId>> {
-    if files.iter().all(|file| file.outline.interposable.is_empty()) {
-        return Ok(Vec::new());
+    let is_library =
+        command.flavour == Flavour::Elf && command.has_any([Opt::Shared, Opt::Relocatable]);
+    let is_open = |&file: &FileId| {
+        let outline = &files[file].outline;
+        !outline.interposable.is_empty() && (is_library || outline.has_aliases)
+    };
+    let open: Vec<FileId> = files.indices().filter(is_open).collect();
+    match command.flavour {
+        Flavour::Elf if !open.is_empty() => {}
+        Flavour::MachO => return Ok(open),
+        _ => return Ok(Vec::new()),
     }
     let mut names: HashSet<u64> =
         files.iter().flat_map(|file| &file.outline.narrowed).copied().collect();
@@ -46,7 +65,7 @@ pub fn narrowed(
     }
     let is_narrowed =
         |&file: &FileId| files[file].outline.interposable.iter().any(|name| names.contains(name));
-    Ok(files.indices().filter(is_narrowed).collect())
+    Ok(open.into_iter().filter(is_narrowed).collect())
 }
 
 fn of_native(inputs: &Inputs, file: &Stamped) -> Result<Vec<u64>> {
@@ -79,7 +98,7 @@ fn of_object(bytes: &[u8]) -> Vec<u64> {
     let symbols = object.symbols().filter(|symbol| {
         let is_narrowed =
             matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.0 & 3 != 0);
-        is_narrowed && (symbol.is_undefined() || symbol.is_weak() || symbol.is_common())
+        !symbol.is_local() && (is_narrowed || symbol.section() == SymbolSection::Absolute)
     });
     symbols.filter_map(|symbol| symbol.name_bytes().ok()).map(name_mark).collect()
 }

@@ -30,6 +30,7 @@ pub struct Outline {
     pub interposable: Vec<u64>,
     /// Those that it declares hidden or protected.
     pub narrowed: Vec<u64>,
+    pub has_aliases: bool,
     /// Whether lld's own key covers all that it can do to an object, its own or an importer's.
     pub suits_lld_s_key: bool,
 }
@@ -49,12 +50,12 @@ impl Outline {
         // A ThinLTO definition's visibility is in its summary, and so in lld's key.
         let narrowed =
             symbols().filter(|symbol| symbol.is_narrowed && (!symbol.is_defined || hash.is_none()));
-        // On Mach-O, options and weak definitions decide what is `dso_local`. See `locality`.
-        let has_unseen_uses = headers
+        let is_instrumented = headers
             .iter()
-            .any(|header| memmem::find(&header.triple, b"-apple-").is_some())
-            && !interposable.is_empty()
-            && (symbols().any(|symbol| symbol.is_alias)
+            .try_fold(false, |found, header| anyhow::Ok(found || header.instruments_late()?))?;
+        // These are rare, so it is not asked whether anything makes such a definition `dso_local`.
+        let has_unseen_uses = !interposable.is_empty()
+            && (is_instrumented
                 || symbols()
                     .any(|symbol| symbol.is_defined && symbol.name.starts_with(b"__stack_chk")));
         let is_hidden =
@@ -66,12 +67,15 @@ impl Outline {
             reads_files,
             narrowed: narrowed.map(|symbol| name_mark(symbol.name)).collect(),
             interposable,
+            has_aliases: symbols().any(|symbol| symbol.is_alias),
             suits_lld_s_key: !is_hidden && !needs_whole_index && hash != Some([0; 5]),
         })
     }
 }
 
+/// It leaves out a symbol's version.
 pub fn name_mark(name: &[u8]) -> u64 {
+    let name = &name[..memmem::find(name, b"@@").unwrap_or(name.len())];
     Checksum::of(name.strip_prefix(b"\x01").unwrap_or(name)).prefix()
 }
 

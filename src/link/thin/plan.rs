@@ -6,10 +6,11 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
 use index_vec::{IndexSlice, IndexVec};
+use relto_base::checksum::Checksum;
 use relto_base::digest::Hasher;
 use relto_base::threads::{self, lock, map_each};
 use relto_bitcode::ModuleHash;
-use relto_bitcode::index::Index;
+use relto_bitcode::index::{Details, Index, Summary};
 use relto_engine::job::JobId;
 use relto_lld::error::Obstacle;
 use relto_lld::handoff::{Placeholders, Survey};
@@ -35,6 +36,8 @@ pub struct Planned {
     pub number: u32,
     /// The file that lld will look for in its cache; `None` for a module with no hash.
     pub entry: Option<String>,
+    /// A mark of the flags in its shard. lld's key has only some of them.
+    pub decisions: u64,
     /// Until its task takes it.
     shard: Mutex<Index>,
 }
@@ -118,7 +121,8 @@ impl Plan {
             true => CombinedIndexInfo::of([&survey.combined_index()?], files.len()),
             false => CombinedIndexInfo::of(modules.iter().map(|(.., shard)| shard), files.len()),
         };
-        let planned = |(files, number, entry, shard)| Planned {
+        let planned = |(files, number, entry, shard): (_, _, _, Index)| Planned {
+            decisions: decisions(&shard),
             files,
             number,
             entry,
@@ -174,4 +178,16 @@ impl Plan {
             None => keyer.keys(task, &setting),
         })
     }
+}
+
+/// It does not depend on the order of the summaries.
+fn decisions(shard: &Index) -> u64 {
+    let mark = |summary: &Summary| {
+        let details = match summary.details {
+            Details::Function(flags) | Details::Variable(flags) | Details::Alias(flags) => flags,
+        };
+        Checksum::of([summary.guid, summary.flags, details].map(u64::to_le_bytes).as_flattened())
+            .prefix()
+    };
+    shard.summaries.iter().map(mark).fold(shard.flags, u64::wrapping_add)
 }

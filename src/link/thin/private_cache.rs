@@ -25,7 +25,6 @@ use relto_engine::cache::Cache;
 use relto_engine::cache::folder::Folder;
 use relto_lld::command::CommandLine;
 use relto_lld::diagnostics::Style;
-use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
@@ -61,6 +60,8 @@ pub struct Entry {
     pub mark: u64,
     /// The key under which relto's own cache has it too.
     pub stored: Option<Digest>,
+    /// `Planned::decisions`, once a search has seen it.
+    pub decisions: Option<u64>,
     /// The number of the last link that used it.
     used_in: u32,
 }
@@ -69,7 +70,15 @@ impl Entry {
     /// One that lld has just written.
     pub fn of_lld_s(name: &str, content: Digest, seconds: f64) -> Self {
         let mark = Digest::of(name.as_bytes()).prefix();
-        Self { content, seconds, diagnostics: Vec::new(), mark, stored: None, used_in: 0 }
+        Self {
+            content,
+            seconds,
+            diagnostics: Vec::new(),
+            mark,
+            stored: None,
+            decisions: None,
+            used_in: 0,
+        }
     }
 }
 
@@ -139,10 +148,7 @@ impl PrivateCache {
         );
         let (files, ()) = (files?, tidied.map_err(Sick::Folder)?);
 
-        let mut narrowed = Vec::new();
-        if is_library && linker.command.flavour == Flavour::Elf {
-            narrowed = locality::narrowed(inputs, &files, &mut note.natives)?;
-        }
+        let narrowed = locality::narrowed(linker.command, inputs, &files, &mut note.natives)?;
 
         let hashes = marks_by_hash(&files, linker.command);
         if hashes

@@ -58,6 +58,7 @@ impl<'a> Results<'a> {
                     .note
                     .entries
                     .get(name)
+                    .filter(|entry| entry.decisions.is_none_or(|then| then == module.decisions))
                     .filter(|_| can_last && private.folder.is_sound(name))
                 {
                     Some(Entry { seconds, diagnostics, mark, .. }) => {
@@ -173,7 +174,7 @@ impl<'a> Results<'a> {
             };
             if row.can_last {
                 let entry = note.entries.entry(name.clone()).or_insert_with(fresh);
-                entry.content = own.outline.digest;
+                (entry.content, entry.decisions) = (own.outline.digest, Some(module.decisions));
                 entry.stored = stored.get(&at).copied().or(entry.stored);
                 live.push(name.as_str());
             } else {
