@@ -152,6 +152,21 @@ case_a_hook_takes_the_address_of_a_function_that_is_no_longer_exported() {
     cmp out out.ref
 }
 
+case_a_library_that_no_argument_names_hides_a_symbol() {
+    local declaration
+    echo 'int fi(int x) { return x * 7; } int fa(int) __attribute__((alias("fi")));' >f1.c
+    echo '_Pragma("comment(lib, \"h\")") int user(void); int w(void) { return user(); }' >p.c
+    thin -fPIC f1.c p.c
+
+    for declaration in '' '__attribute__((visibility("hidden")))'; do
+        echo "$declaration int fi(int); int user(void) { return fi(1); }" >h.c
+        clang -c -fPIC h.c
+        llvm-ar rc libh.a h.o
+        taken_on -shared f1.o p.o -L.
+        went search
+    done
+}
+
 case_an_option_puts_more_in_the_index_than_lld_s_key_has() {
     local body link=(-shared a.o b.o -mllvm -disable-thinlto-funcattrs=0)
     echo 'void g(), clean(); struct D { ~D() { clean(); } }; void f() { D d; g(); }' >a.cc

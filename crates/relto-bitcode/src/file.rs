@@ -2,6 +2,8 @@
 //!
 //! See `getBitcodeFileContents` in `Bitcode/BitcodeReader.h`.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
 
 use super::codes::{MAGIC, WRAPPER_MAGIC, block};
@@ -62,6 +64,13 @@ impl<'a> File<'a> {
             .first_chunk()
             .and_then(|&[offset, size]| self.strings.get(offset as usize..)?.get(..size as usize));
         found.context("a name lies outside the string table")
+    }
+
+    /// Whether it may name libraries for the linker to add, as `#pragma comment(lib)` does on ELF.
+    pub fn may_name_libraries(&self) -> bool {
+        const LIBRARY_COUNT: Range<usize> = 72..76;
+        let table = self.symbol_table.and_then(|table| table.blob().ok());
+        table.and_then(|table| table.get(LIBRARY_COUNT)).is_none_or(|count| count != [0; 4])
     }
 
     /// The major version of the LLVM that wrote it.

@@ -18,7 +18,10 @@ pub struct Symbol<'a> {
     pub is_dso_local: bool,
     /// Whether it is hidden or protected.
     pub is_narrowed: bool,
-    pub is_alias: bool,
+    /// Whether another definition may prevail over it.
+    pub is_weak: bool,
+    /// For an alias, the number of the value that it stands for.
+    pub aliasee: Option<usize>,
 }
 
 pub struct ModuleHeader<'a> {
@@ -106,7 +109,8 @@ impl<'a> ModuleHeader<'a> {
                     header.symbols.push(Symbol {
                         is_dso_local: is_local || is_dso_local,
                         is_narrowed,
-                        is_alias: code == module::ALIAS,
+                        is_weak: !is_local && linkage != linkage::EXTERNAL,
+                        aliasee: (code == module::ALIAS).then_some(content as usize),
                         name: file.string(operands)?,
                         is_local,
                         is_defined,

@@ -26,7 +26,7 @@ use relto_lld::options::Opt;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
 
-use super::outline::{KnownFile, name_mark};
+use super::outline::{ANY_NAME, KnownFile, name_mark};
 
 /// A native input, with the names that it has as hidden, protected or absolute.
 #[derive(Serialize, Deserialize)]
@@ -63,8 +63,13 @@ pub fn narrowed(
         names.extend(&own);
         natives.extend(is_settled.then_some(Native(file.stamp, own)));
     }
-    let is_narrowed =
-        |&file: &FileId| files[file].outline.interposable.iter().any(|name| names.contains(name));
+    let is_narrowed = |&file: &FileId| {
+        files[file]
+            .outline
+            .interposable
+            .iter()
+            .any(|name| names.contains(name) || names.contains(&ANY_NAME))
+    };
     Ok(open.into_iter().filter(is_narrowed).collect())
 }
 
@@ -95,10 +100,11 @@ fn of_native(inputs: &Inputs, file: &Stamped) -> Result<Vec<u64>> {
 
 fn of_object(bytes: &[u8]) -> Vec<u64> {
     let Ok(object) = object::File::parse(bytes) else { return Vec::new() };
+    let libraries = object.section_by_name(".deplibs").map(|_| ANY_NAME);
     let symbols = object.symbols().filter(|symbol| {
         let is_narrowed =
             matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.0 & 3 != 0);
         !symbol.is_local() && (is_narrowed || symbol.section() == SymbolSection::Absolute)
     });
-    symbols.filter_map(|symbol| symbol.name_bytes().ok()).map(name_mark).collect()
+    symbols.filter_map(|symbol| symbol.name_bytes().ok()).map(name_mark).chain(libraries).collect()
 }

@@ -12,7 +12,7 @@ use relto_base::os::stamp::Stamp;
 use relto_base::threads;
 use relto_bitcode::ModuleHash;
 use relto_bitcode::file::File;
-use relto_bitcode::header::ModuleHeader;
+use relto_bitcode::header::{ModuleHeader, Symbol};
 use relto_lld::inputs::Bitcode;
 use relto_lto::thin::fingerprint::ModuleFingerprint;
 use relto_lto::thin::module::FileId;
@@ -37,7 +37,8 @@ pub struct Outline {
 
 impl Outline {
     fn of(bytes: &[u8], digest: Digest) -> Result<Self> {
-        let headers = ModuleHeader::all(&File::parse(bytes)?)?;
+        let file = File::parse(bytes)?;
+        let headers = ModuleHeader::all(&file)?;
         let (mut reads_files, mut needs_whole_index) = (false, false);
         for header in &headers {
             reads_files |= header.reads_files()?;
@@ -56,6 +57,7 @@ impl Outline {
         // These are rare, so it is not asked whether anything makes such a definition `dso_local`.
         let has_unseen_uses = !interposable.is_empty()
             && (is_instrumented
+                || headers.iter().any(has_uneven_alias)
                 || symbols()
                     .any(|symbol| symbol.is_defined && symbol.name.starts_with(b"__stack_chk")));
         let is_hidden =
@@ -65,13 +67,32 @@ impl Outline {
             hash,
             has_full_summary: headers.iter().any(|header| header.has_full_summary),
             reads_files,
-            narrowed: narrowed.map(|symbol| name_mark(symbol.name)).collect(),
+            narrowed: narrowed
+                .map(|symbol| name_mark(symbol.name))
+                .chain(file.may_name_libraries().then_some(ANY_NAME))
+                .collect(),
             interposable,
-            has_aliases: symbols().any(|symbol| symbol.is_alias),
+            has_aliases: symbols().any(|symbol| symbol.aliasee.is_some()),
             suits_lld_s_key: !is_hidden && !needs_whole_index && hash != Some([0; 5]),
         })
     }
 }
+
+/// Whether an alias binds more firmly than what it stands for, and so shows how that one resolves.
+fn has_uneven_alias(header: &ModuleHeader) -> bool {
+    let is_uneven = |alias: &Symbol, aliasee: Option<&Symbol>| {
+        aliasee.is_none_or(|aliasee| {
+            !aliasee.is_dso_local && (alias.is_dso_local || aliasee.is_weak && !alias.is_weak)
+        })
+    };
+    header
+        .symbols
+        .iter()
+        .any(|alias| alias.aliasee.is_some_and(|at| is_uneven(alias, header.symbols.get(at))))
+}
+
+/// The mark for an input that brings in libraries which relto has not seen.
+pub const ANY_NAME: u64 = 0;
 
 /// It leaves out a symbol's version.
 pub fn name_mark(name: &[u8]) -> u64 {
