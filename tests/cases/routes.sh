@@ -177,6 +177,41 @@ case_an_option_puts_more_in_the_index_than_lld_s_key_has() {
     done
 }
 
+case_a_native_file_turns_whole_program_visibility_off() {
+    local rtti link=(-shared a.o n.o --lto-whole-program-visibility)
+    cat >a.cc <<'END'
+struct A { virtual int f(int); };
+struct B { virtual int f(int); };
+int g;
+int x(A *a, int n) { return n ? a->f(g) : ((B *)a)->f(g); }
+END
+    echo 'struct N { virtual int h(); }; int N::h() { return 1; }' >n.cc
+    thin -fPIC -fwhole-program-vtables -fno-split-lto-unit a.cc
+    for rtti in -frtti -fno-rtti; do
+        clang++ -c -fPIC "$rtti" n.cc
+        taken_on "${link[@]}" --lto-validate-all-vtables-have-type-infos
+        went search
+    done
+}
+
+case_a_prefix_to_strip_leads_elsewhere() {
+    local folder target=(-target arm64-apple-macos12 -O2 -g)
+    local link=(-arch arm64 -platform_version macos 12 12 -o out a.o d1/n.o -oso_prefix d)
+    echo 'int n(void); int main(void) { return n(); }' >a.c
+    echo 'int n(void) { return 1; }' >n.c
+    mkdir d1 d2
+    clang "${target[@]}" -flto=thin -c a.c
+    clang "${target[@]}" -c n.c -o d1/n.o
+    for folder in d1 d2; do
+        ln -sfn "$folder" d
+        ld64.lld "${link[@]}"
+        mv out out.ref
+        "$RELTO" -flavor darwin "${link[@]}"
+        cmp out out.ref
+        went direct
+    done
+}
+
 case_a_warning_moves_from_the_full_lto_part_to_a_back_end() {
     local kind
     modules 1

@@ -92,7 +92,12 @@ pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
     // Whether a script lies in the sysroot goes by where both really are.
     let sysroot = command.values(Opt::Sysroot).filter(|path| !path.is_empty());
     let folders = command.values(Opt::LibraryPath).filter(|_| command.has(Opt::Sysroot));
-    for folder in sysroot.chain(folders) {
+    // ld64.lld strips the real path of this prefix from the paths of objects.
+    let prefixes = command.args.iter().filter_map(|arg| match &arg.words[..] {
+        [name, prefix] if name == "-oso_prefix" => Some(prefix.as_os_str()),
+        _ => None,
+    });
+    for folder in sysroot.chain(folders).chain(prefixes) {
         key.bytes(Path::new(folder).canonicalize().unwrap_or_default().as_os_str().as_bytes());
     }
     let words = command.args.iter().flat_map(Arg::lld_words);

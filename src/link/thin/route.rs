@@ -131,7 +131,10 @@ fn can_search(link: Link) -> bool {
 /// Whether the options leave lld's entries good for another link.
 pub fn suits_lld_s_key(link: Link) -> bool {
     let has_side_files = link.linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
+    // A native file can then turn whole-program visibility off, which the key does not show.
+    let checks_vtables = link.linker.command.has(Opt::LtoValidateAllVtablesHaveTypeInfos);
     !has_side_files
+        && !checks_vtables
         && !link.config.reads_module_name()
         && link.config.llvm_options.iter().all(LlvmOption::suits_lld_s_key)
         && !link.config.keeps_objects
