@@ -247,7 +247,10 @@ case_dependent_libraries() {
     printf '#pragma comment(lib, "%s")\n' a libb.a >>m.c
     thin m.c
 
-    passed_on 'did not find among the inputs' "${BARE[@]}" m.o -L.
+    # A direct link need not know the modules that lld finds. A search must.
+    alike "${BARE[@]}" m.o -L.
+    succeeded
+    RELTO_EAGER=1 passed_on 'did not find among the inputs' "${BARE[@]}" m.o -L.
     succeeded
 }
 
