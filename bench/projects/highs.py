@@ -54,10 +54,15 @@ class Highs(Recipe):
                 yield Edit(source, text[:at] + STATEMENT + text[at:])
 
 
-_MODE = ["-O2", "-flto=thin"]
-THIN = Highs(
-    "highs",
-    flags=[*_MODE, "-fPIC", "-w", "-DNDEBUG", *(f"-I{folder}" for folder in INCLUDES.split())],
-    driver=["clang++", *_MODE, "-shared"],
-    edits=6,
-)
+def _recipe(name: str, *mode: str) -> Recipe:
+    includes = (f"-I{folder}" for folder in INCLUDES.split())
+    return Highs(
+        name,
+        flags=["-O2", *mode, "-fPIC", "-w", "-DNDEBUG", *includes],
+        driver=["clang++", "-O2", *mode, "-shared"],
+        edits=6,
+    )
+
+
+THIN = _recipe("highs", "-flto=thin")
+THIN_DEBUG = _recipe("highs-debug", "-flto=thin", "-g")

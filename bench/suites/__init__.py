@@ -48,6 +48,7 @@ SUITES = {
     "openssl": Suite(thin.openssl, _with_small_edits(openssl.THIN)),
     "thin-debug": Suite(thin.libgit2_debug, libgit2.THIN_DEBUG.prepare),
     "highs": Suite(thin.highs, highs.THIN.prepare),
+    "highs-debug": Suite(thin.highs, highs.THIN_DEBUG.prepare),
     "scale": Suite(thin.scale, *map(_with_small_edits, generated.THIN_SIZES)),
     "full": Suite(partitions.libgit2, libgit2.FULL.prepare),
     "full-debug": Suite(partitions.libgit2_debug, libgit2.FULL_DEBUG.prepare),

@@ -25,6 +25,8 @@ pub struct Link<'a> {
     pub backend: Backend,
     pub partitions: Partitions,
     pub is_eager: bool,
+    /// If not, the output need only behave as lld's.
+    pub is_exact: bool,
     /// For the run of lld that writes the output.
     pub extra_args: &'a [OsString],
 }

@@ -48,7 +48,7 @@ pub fn run(
     let partitions = if has_seams { asked } else { Partitions::Off };
     let local_jobs = admission::local_jobs(command, settings)?;
     let distributor = OutsideDistributor::of(command, toolchain)?;
-    let key_base = KeyBase::of_link(toolchain, &config.lto, distributor.as_ref());
+    let key_base = KeyBase::of_link(toolchain, &config.lto, distributor.as_ref(), settings.exact);
     let needs = Needs {
         output: command.output(),
         lld_cache: command.path(Opt::ThinltoCacheDir),
@@ -86,6 +86,7 @@ pub fn run(
         backend: settings.backend,
         partitions,
         is_eager: settings.eager,
+        is_exact: settings.exact,
         extra_args: &recorder.as_ref().map(Recorder::args).unwrap_or_default(),
     };
     let replaced = link.stamps.replaced_by(command.output());

@@ -42,6 +42,8 @@ pub struct Settings {
     pub jobs: Option<usize>,
     pub memory: Option<u64>,
     pub backend: Backend,
+    /// Whether the output must have lld's own bytes.
+    pub exact: bool,
     pub partitions: Partitions,
     pub report: Option<PathBuf>,
     pub trace: Option<PathBuf>,
@@ -82,6 +84,7 @@ impl Settings {
                     .ok()
                     .context("expected off, auto or a number"),
             })?;
+        let exact = sources.parse("exact", units::switch)?.unwrap_or(true);
         Ok(Self {
             cache_dir: sources.path("cache_dir")?,
             max_size: sources.parse("max_size", units::size)?,
@@ -90,7 +93,12 @@ impl Settings {
             jobs: sources.parse("jobs", job_count)?.flatten(),
             memory: sources.parse("memory", units::size)?,
             backend: backend.unwrap_or(Backend::Auto),
-            partitions: partitions.unwrap_or(Partitions::Off),
+            exact,
+            partitions: partitions.unwrap_or(if exact {
+                Partitions::Off
+            } else {
+                Partitions::Auto
+            }),
             report: sources.path("report")?,
             trace: sources.path("trace")?,
             eager: sources.switch("eager")?,

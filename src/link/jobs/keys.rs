@@ -26,11 +26,14 @@ impl KeyBase {
         toolchain: &Toolchain,
         config: &LtoConfig,
         distributor: Option<&OutsideDistributor>,
+        is_exact: bool,
     ) -> Self {
         let mut description =
             vec![format!("toolchain {} ({KEY_FORMAT})", toolchain.lld.identity.digest())];
         config.walk(|line| description.push(line));
         description.extend(distributor.into_iter().flat_map(OutsideDistributor::description));
+        // This keeps all that such a link stores, here or in a shared cache, from an exact one.
+        description.extend((!is_exact).then(|| "RELTO_EXACT=0".into()));
         Self {
             description,
             allows_fix_ups: distributor.is_none_or(OutsideDistributor::allows_fix_ups),

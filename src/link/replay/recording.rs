@@ -82,7 +82,7 @@ pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
     let mut key = Hasher::new(KEY_FORMAT);
     // Another release of relto may split a program differently.
     key.bytes(env!("CARGO_PKG_VERSION"))
-        .bytes(format!("{:?} {:?}", command.flavour, settings.partitions));
+        .bytes(format!("{:?} {:?} {}", command.flavour, settings.partitions, settings.exact));
     key.bytes(env::current_dir().ok()?.as_os_str().as_bytes());
     key.number(Style::of(command).has_colour.into());
     for name in footprint::environment(command.flavour) {
