@@ -10,6 +10,8 @@ pub mod fix_ups;
 pub mod keys;
 pub mod llvm_options;
 pub mod objects;
+pub mod places;
 pub mod release;
+pub mod restamp;
 pub mod split;
 pub mod thin;

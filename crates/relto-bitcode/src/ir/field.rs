@@ -31,6 +31,7 @@ pub const CALL_FLAGS: usize = 1;
 pub const CALL_BRANCH_TARGET_COUNT: usize = 3;
 pub const BUNDLE_TAG: usize = 0;
 pub const INSTRUCTION_LINE: usize = 0;
+pub const INSTRUCTION_SCOPE: usize = 2;
 pub const INSTRUCTION_ATOM: usize = 5;
 
 // Metadata.
@@ -43,6 +44,7 @@ pub const FLAG_VALUE: usize = 2;
 /// Whether the node is distinct, and which version of its record this is.
 pub const HEADER: usize = 0;
 pub const LOCATION_LINE: usize = 1;
+pub const LOCATION_SCOPE: usize = 3;
 pub const LOCATION_ATOM: usize = 6;
 pub const FILE_NAME: usize = 1;
 pub const FILE_FOLDER: usize = 2;

@@ -1,0 +1,69 @@
+//! Which operands of a record are line numbers, and in which file.
+//!
+//! A line that is zero, or has no file, is no site: it stays as it is when code moves.
+
+use relto_bitcode::codes::{function, metadata};
+use relto_bitcode::ir::{Module, Record, field};
+
+use crate::restamp::SourceFile;
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    /// Of the line, among the record's operands.
+    pub position: usize,
+    /// A `DIFile`.
+    pub file: u32,
+    pub line: u32,
+}
+
+/// Where a node has its file, and its lines. A location has the file of its scope.
+fn layout(code: u32) -> Option<(usize, &'static [usize])> {
+    use metadata::*;
+    Some(match code {
+        SUBPROGRAM => {
+            (field::SUBPROGRAM_FILE, &[field::SUBPROGRAM_LINE, field::SUBPROGRAM_SCOPE_LINE])
+        }
+        LEXICAL_BLOCK_FILE => (2, &[]),
+        LEXICAL_BLOCK | OBJC_PROPERTY | SUBRANGE_TYPE => (2, &[3]),
+        DERIVED_TYPE | COMPOSITE_TYPE | LOCAL_VARIABLE | LABEL => (3, &[4]),
+        GLOBAL_VARIABLE | COMMON_BLOCK => (4, &[5]),
+        IMPORTED_ENTITY => (6, &[4]),
+        MODULE => (1, &[7]),
+        _ => return None,
+    })
+}
+
+/// The `DIFile` of a scope, type or variable.
+pub fn file_of(module: &Module, node: u32) -> Option<u32> {
+    let record = module.nodes.get(node);
+    let file = record.node(layout(record.code)?.0)?;
+    (module.nodes.get(file).code == metadata::FILE).then_some(file)
+}
+
+pub fn of_node<'m>(module: &'m Module, node: u32) -> impl Iterator<Item = Site> + use<'m> {
+    let record = module.nodes.get(node);
+    let (scope, lines) = match record.code {
+        metadata::LOCATION => (record.node(field::LOCATION_SCOPE), &[field::LOCATION_LINE][..]),
+        code => (Some(node), layout(code).map_or(&[][..], |(_, lines)| lines)),
+    };
+    lines.iter().filter_map(move |&position| site(module, record, position, scope?))
+}
+
+pub fn of_instruction(module: &Module, record: Record) -> Option<Site> {
+    (record.code == function::LOCATION).then_some(())?;
+    site(module, record, field::INSTRUCTION_LINE, record.node(field::INSTRUCTION_SCOPE)?)
+}
+
+fn site(module: &Module, record: Record, position: usize, scope: u32) -> Option<Site> {
+    let line = u32::try_from(record.literal(position)).ok().filter(|&line| line > 0)?;
+    Some(Site { position, file: file_of(module, scope)?, line })
+}
+
+/// Takes a `DIFile`.
+pub fn source_file(module: &Module, file: u32) -> SourceFile {
+    let text = |position| {
+        let text = module.nodes.get(file).node(position).and_then(|node| module.string(node));
+        text.unwrap_or_default().to_vec()
+    };
+    SourceFile { directory: text(field::FILE_FOLDER), name: text(field::FILE_NAME) }
+}
