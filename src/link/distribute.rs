@@ -7,6 +7,7 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -33,6 +34,7 @@ use relto_lld::flavour::Flavour;
 use relto_lld::inputs::{Bitcode, Slice};
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
+use relto_lto::config::Leeway;
 use relto_lto::keys::Keys;
 use relto_lto::llvm_options::LlvmOption;
 use relto_lto::release::Release;
@@ -107,7 +109,11 @@ pub fn run(path: &Path, settings: &Settings) -> Result<i32> {
     let trust = Trust::of(&plan.common, expansion.as_ref());
     let described = described.chain(expansion.map(|expansion| expansion.description));
     let description = [describe_compiler(compiler)].into_iter().chain(described).collect();
-    let key_base = KeyBase { description, allows_fix_ups: true };
+    let leeway = match trust {
+        Trust::Plain => Ok(Leeway::FULL),
+        _ => Err("the arguments for the distributor's compiler".into()),
+    };
+    let key_base = KeyBase { description, allows_fix_ups: true, leeway, asks_for_remarks: false };
     let needs = Needs {
         output: plan.common.linker_output.as_ref(),
         lld_cache: None,
@@ -148,14 +154,15 @@ fn serve(
 ) -> Result<Record> {
     let (files, numbers) = files_of(plan)?;
     let modules = Modules::new(&files, context.cache);
-    let combined_index = CombinedIndexInfo::of([], files.len());
+    let combined_index = Arc::new(CombinedIndexInfo::of([], files.len()));
     let is_plain = trust == Trust::Plain;
     let reads_module_name =
         plan.common.args[1..].iter().any(|arg| LlvmOption::new(arg).reads_module_name());
     let keyer = Keyer {
         release: Release::LATEST,
         combined_index: &combined_index,
-        allows_fix_ups: is_plain,
+        leeway: key_base.leeway.clone().ok(),
+        relatives: None,
         reads_module_name,
     };
     let setting = key_base.digest("distribute");
@@ -196,7 +203,9 @@ fn serve(
     trace::relay(&log.verdict.diagnostics);
     let (output, exit_code) = (plan.common.linker_output.as_ref(), log.verdict.has_failed.into());
     let extracted = files.iter().filter(|file| file.id != *file.name).count();
-    Ok(Record::new(Mode::Distribute, output, log, extracted, exit_code))
+    let mut record = Record::new(Mode::Distribute, output, log, extracted, exit_code);
+    record.report.import_key_off = key_base.leeway.clone().err();
+    Ok(record)
 }
 
 type Files = IndexVec<FileId, Bitcode>;

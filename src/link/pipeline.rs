@@ -26,6 +26,7 @@ use super::record::Record;
 use super::replay::Recorder;
 use super::resources::{Needs, Resources};
 use super::{admission, full, thin};
+use crate::report::line::Mode;
 use crate::report::passthrough::Passthrough;
 use crate::settings::{Partitions, Settings};
 
@@ -98,6 +99,9 @@ pub fn run(
     let is_past_return = || replaced.is_some_and(|input| input.check().is_err());
     let (mut record, partitions) =
         linked.map_err(|error| if is_past_return() { Fatal::of(error).into() } else { error })?;
+    if record.report.mode == Mode::Thin {
+        record.report.import_key_off = key_base.leeway.clone().err();
+    }
     record.printed.stderr = toolchain.as_shown(&record.printed.stderr);
     record.printed.stderr.extend(resources.policy_warnings(&record.report).bytes());
     record.printed.relay();

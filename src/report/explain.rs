@@ -9,6 +9,7 @@ use relto_engine::ledger::Source;
 
 use super::history::History;
 use super::line::{JobLine, Mode, Report, Route};
+use super::reason::first_few;
 use super::timeline::Span;
 
 /// Of jobs with one and the same reason, only so many are listed unless all are asked for.
@@ -27,6 +28,12 @@ pub fn text(history: &History, lists_all: bool) -> String {
     });
     if let Some(folder) = &report.lld_cache {
         let _ = writeln!(text, "The PDB is that of lld with /lldltocache:{folder}");
+    }
+    if let Some(option) = &report.import_key_off {
+        let _ = writeln!(
+            text,
+            "The import key is off because of {option}, so an edit recompiles every module that imports from the edited one."
+        );
     }
     let mut by_reason: BTreeMap<String, Vec<&JobLine>> = BTreeMap::new();
     for job in report.modules.iter().filter(|job| !job.hit) {
@@ -51,9 +58,19 @@ pub fn text(history: &History, lists_all: bool) -> String {
             )
         }));
     }
+    let mut by_obstacle: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for job in &report.modules {
+        job.import_key_off
+            .iter()
+            .for_each(|why| by_obstacle.entry(why).or_default().push(&job.name));
+    }
+    let keyed_whole = by_obstacle.into_iter().map(|(why, names)| {
+        format!("{}: {why}", if lists_all { names.join(", ") } else { first_few(&names) })
+    });
     let timed = |(name, seconds): (String, f64)| format!("{seconds:7.2} s  {name}");
     let sections = [
         ("Compiled", compiled),
+        ("Without the import key", keyed_whole.collect()),
         ("Kept together", report.kept_together.clone()),
         ("Warnings", report.warnings.clone()),
         ("Where the time went", phases(&history.spans).into_iter().map(timed).collect()),

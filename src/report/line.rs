@@ -46,6 +46,9 @@ pub struct Report {
     /// The cache folder that lld was given, if it records that in a PDB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lld_cache: Option<String>,
+    /// The option under which every module is keyed on all of those that it imports from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import_key_off: Option<String>,
     pub jobs: usize,
     pub hits: usize,
     pub compiled: usize,
@@ -75,6 +78,9 @@ pub struct JobLine {
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<Reason>,
+    /// What makes this one module keyed on all of those that it imports from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub import_key_off: Option<String>,
     pub size: u64,
     pub object_bytes: u64,
     /// What it took when it was compiled, in this link or an earlier one.

@@ -1,5 +1,6 @@
 //! Why a job was compiled, in the user's terms.
 
+use std::borrow::Borrow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -100,7 +101,7 @@ impl fmt::Display for Reason {
     }
 }
 
-fn first_few(names: &[String]) -> String {
+pub fn first_few(names: &[impl Borrow<str>]) -> String {
     const MOST: usize = 3;
     match names.split_at_checked(MOST) {
         Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),

@@ -36,6 +36,11 @@ pub trait CacheKeys: Send + Sync {
     /// The key, if any, whose entry may be sound and still not fit this link.
     fn tentative(&self) -> Option<Digest>;
 
+    /// Why it has no key that outlasts an edit elsewhere, if it could have had one.
+    fn obstacle(&self) -> Option<&str> {
+        None
+    }
+
     fn seal(&self, result: &ActionResult) -> Option<Entry>;
 
     /// The result in the entry for `key`, fit for this link. An error is a miss.

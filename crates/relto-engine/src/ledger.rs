@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::action_result::{ActionResult, Check, Cost};
 use crate::cache::Cache;
 use crate::executor::Executor;
-use crate::job::{CacheKeys, Entry, Job, JobId};
+use crate::job::{Entry, Job, JobId};
 use crate::remote::SharedCache;
 
 /// Takes each result as it arrives, on any thread.
@@ -127,7 +127,7 @@ impl<'a> Ledger<'a> {
             format!("the back end for {} wrote no valid object", self.jobs[job].name)
         })?;
         self.executor.check_inputs(job)?;
-        store(self.cache, self.shared_cache, &*self.jobs[job].keys, &result);
+        self.jobs[job].keys.seal(&result).map(|entry| store(self.cache, self.shared_cache, entry));
         self.accept(job, result, source)
     }
 
@@ -172,19 +172,14 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// Returns the key under which the result now is, if its job has any.
-pub fn store(
-    cache: &Cache,
-    shared_cache: Option<&dyn SharedCache>,
-    keys: &dyn CacheKeys,
-    result: &ActionResult,
-) -> Option<Digest> {
-    let Entry { key, alias, bytes } = keys.seal(result)?;
+/// Returns the key under which it now is.
+pub fn store(cache: &Cache, shared_cache: Option<&dyn SharedCache>, entry: Entry) -> Digest {
+    let Entry { key, alias, bytes } = entry;
     cache.put(&key, &bytes);
     alias.inspect(|alias| cache.put(alias, &key.0));
     if let Some(shared_cache) = shared_cache {
         let bytes: Arc<[u8]> = bytes.into();
         alias.into_iter().chain([key]).for_each(|key| shared_cache.publish(key, bytes.clone()));
     }
-    Some(key)
+    key
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{BackendOption, LtoConfig, Relocation};
 use crate::llvm_options::{ConfigFile, LlvmOption};
 use crate::release::Release;
+use crate::thin::inlined::remarks;
 
 /// What the flags need to know of a module.
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,6 +55,14 @@ impl Target {
         self.lists_features || is_elf && !config.llvm_options.iter().any(adds_features)
     }
 
+    /// Whether `restamp` knows its objects.
+    pub fn can_be_restamped(&self) -> bool {
+        let is_other =
+            ["apple", "windows", "uefi", "x32", "ilp32"].map(|part| self.triple.contains(part));
+        ["x86_64-", "aarch64-"].iter().any(|arch| self.triple.starts_with(arch))
+            && !is_other.contains(&true)
+    }
+
     /// Whether its code is position-independent in a link with `config`; `None` if unknown.
     pub fn is_pic(&self, config: &LtoConfig) -> Option<bool> {
         match config.relocation {
@@ -81,7 +90,7 @@ impl Format {
         let parts = rest.split('-').map(|part| part.trim_end_matches(is_version));
         let parts: Vec<&str> = [arch].into_iter().chain(parts).collect();
         match parts[..] {
-            _ if triple.contains("android") || triple.contains("ohos") => None,
+            _ if triple.contains("ohos") => None,
             ["x86_64" | "aarch64", .., "linux", _] | ["amdgcn", _, "amdhsa", ..] => Some(Self::Elf),
             ["x86_64" | "aarch64" | "i686", _, "windows", "msvc" | "gnu"] => Some(Self::Coff),
             ["x86_64" | "arm64", "apple", "macosx"] => Some(Self::MachO),
@@ -250,6 +259,11 @@ pub fn split_dwarf(name: &str, path: &str) -> [String; 4] {
     ["-split-dwarf-file", name, "-split-dwarf-output", path].map(String::from)
 }
 
+/// Makes it write its remarks about inlining to `path`.
+pub fn inlining_remarks(path: &str) -> [String; 4] {
+    ["-opt-record-file", path, "-opt-record-passes", remarks::PASSES].map(String::from)
+}
+
 fn llvm_option(option: &LlvmOption) -> Option<Vec<String>> {
     let switch = |flag: &str| Some(words(if option.is_on() { flag } else { "" }));
     match (option.name(), option.value()) {
@@ -320,7 +334,7 @@ mod tests {
     fn what_is_not_proven_has_no_flags() {
         for (triple, major, level) in [
             ("x86_64-unknown-linux-gnu", 99, 2),
-            ("aarch64-unknown-linux-android21", 22, 2),
+            ("aarch64-unknown-linux-ohos", 22, 2),
             ("x86_64-pc-windows-msvc-elf", 22, 2),
             ("arm64ec-pc-windows-msvc", 22, 2),
             ("arm64-apple-macosx12.0.0", 19, 2),

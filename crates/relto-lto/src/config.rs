@@ -131,6 +131,24 @@ impl fmt::Display for BackendOption {
     }
 }
 
+/// What a link's options let keys leave out.
+#[derive(Clone, Copy)]
+pub struct Leeway {
+    /// Whether lines only reach the debug information, and each function has one run of them there.
+    pub restamps: bool,
+    /// Whether back ends read a profile of either kind.
+    pub has_profile: bool,
+    pub has_samples: bool,
+    /// Whether a back end writes a remark for each function that it inlines.
+    pub tells_of_inlining: bool,
+}
+
+impl Leeway {
+    /// That of a link with no options.
+    pub const FULL: Self =
+        Self { restamps: true, has_profile: false, has_samples: false, tells_of_inlining: true };
+}
+
 #[derive(Clone)]
 pub struct LtoConfig {
     pub opt_level: u8,
@@ -196,18 +214,37 @@ impl LtoConfig {
         self.llvm_options.iter().rfind(|option| option.name() == name)
     }
 
-    /// Whether names that keys leave out can later be written into an object. They cannot if a
-    /// symbol's name may change its code, as under any profile, or may reach a side file.
-    pub fn allows_fix_ups(&self) -> bool {
-        use BackendOption::{AaPipeline, CsProfileGenerate, Passes, Remarks};
-        let sees_names = |option: &BackendOption| {
-            matches!(option, AaPipeline(_) | CsProfileGenerate | Passes(_) | Remarks)
-        };
-        self.files().next().is_none()
-            && !self.options.iter().any(sees_names)
-            && !self.keeps_objects
-            && self.dwo_folder.is_none()
-            && self.llvm_options.iter().all(LlvmOption::is_name_blind)
+    /// The error is an option that rules out fix-ups: under it a symbol's name may change the code,
+    /// or reach a side file.
+    pub fn leeway(&self) -> Result<Leeway, String> {
+        use BackendOption::*;
+        let mut leeway = Leeway::FULL;
+        for option in &self.options {
+            match option {
+                BasicBlockSectionsList(file) | PassPlugin(file) => {
+                    return Err(format!("--{}", file.option));
+                }
+                AaPipeline(_) | CsProfileGenerate | Passes(_) | Remarks => {
+                    return Err(option.to_string());
+                }
+                BasicBlockSections(which) => leeway.restamps &= which != "all",
+                CsProfileUse(_) => leeway.has_profile = true,
+                // Its loader has an inliner of its own.
+                SampleProfile(_) => {
+                    (leeway.has_profile, leeway.has_samples) = (true, true);
+                    leeway.tells_of_inlining = false;
+                }
+                _ => {}
+            }
+        }
+        for option in &self.llvm_options {
+            if !option.files.is_empty() || !option.is_name_blind() {
+                return Err(format!("-mllvm {}", option.text));
+            }
+            leeway.restamps &= !option.pins_lines();
+            leeway.tells_of_inlining &= !option.hides_inlining();
+        }
+        if self.keeps_objects { Err("--lto-obj-path".into()) } else { Ok(leeway) }
     }
 
     /// Whether a pass may make code depend on the name of the module's file.

@@ -49,21 +49,22 @@ const NOT_FOR_CLANG: &str = "addrsig align-loops as-secure-log-file asm-show-ins
     use-ctors vec-extabi vector-library x86-relax-relocations x86-sse2avx xcoff-traceback-table \
     xray-function-index";
 
-/// Besides the above, options known to treat a symbol the same whatever its name.
-const NAME_BLIND: &[&str] = &[
-    "aarch64-",
-    "align-",
-    "amdgpu-",
-    "enable-ext-tsp",
-    "enable-machine-outliner",
-    "generate-arange-section",
-    "import-",
-    "inline-threshold",
-    "inlinehint-threshold",
-    "unroll-",
-    "vectorize-",
-    "x86-",
-];
+/// Besides the above, the starts of options that are known to treat a symbol the same whatever its
+/// name, to look at no more of a source module than is imported, and to put nothing in the index.
+const NAME_BLIND: &str = "aarch64- align- amdgpu- arm- crash-diagnostics-dir \
+    disable-auto-upgrade-debug-info dwarf-linkage-names emscripten- enable-emscripten- \
+    enable-ext-tsp enable-fs-discriminator enable-linkonceodr-outlining enable-machine-outliner \
+    enable-ml-inliner enable-split-machine-functions generate-arange-section \
+    generate-type-units import- improved-fs-discriminator inline-threshold inlinecold-threshold \
+    inlinedefault-threshold inlinehint-threshold instcombine- machine-outliner-reruns mfs- \
+    ml-inliner- no-pgo-warn-mismatch no-warn-sample-unused pgo-warn- regalloc-enable-advisor riscv- \
+    salvage-stale-profile salvage-unused-profile split-threshold-for-reg-with-hint \
+    stack-alignment trap-unreachable unroll- vectorize- warn-stack-size wasm- x86-";
+
+/// Parts of the names of options under which lines shape the code or its discriminators, or a function
+/// has several sequences in the line table.
+const PINS_LINES: [&str; 3] =
+    ["basic-block-sections", "fs-discriminator", "split-machine-functions"];
 
 /// Parts of the names of options that seed a generator with the module's file name
 /// (`Module::createRNG`), or write that name into the IR.
@@ -128,19 +129,21 @@ impl LlvmOption {
     /// Whether it is known to put nothing in the index that lld's cache key leaves out, as
     /// `-disable-thinlto-funcattrs=0` does.
     pub fn suits_lld_s_key(&self) -> bool {
-        const HARMLESS: [&str; 7] = [
-            "arm-",
-            "disable-auto-upgrade",
-            "emscripten-",
-            "enable-emscripten-",
-            "inline",
-            "riscv-",
-            "wasm-",
-        ];
-        self.is_name_blind() || HARMLESS.iter().any(|start| self.name().starts_with(start))
+        self.is_name_blind()
+            || ["disable-auto-upgrade", "inline"].iter().any(|start| self.name().starts_with(start))
     }
 
     pub fn is_name_blind(&self) -> bool {
-        !self.reaches_clang_as_is() || NAME_BLIND.iter().any(|start| self.name().starts_with(start))
+        !self.reaches_clang_as_is()
+            || NAME_BLIND.split(' ').any(|start| self.name().starts_with(start))
+    }
+
+    pub fn pins_lines(&self) -> bool {
+        PINS_LINES.iter().any(|part| self.name().contains(part))
+    }
+
+    /// The inliner with a learnt policy words its remarks otherwise.
+    pub fn hides_inlining(&self) -> bool {
+        self.name() == "enable-ml-inliner"
     }
 }

@@ -12,7 +12,8 @@ use std::os::unix::fs::symlink;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use foldhash::HashSet;
@@ -48,8 +49,9 @@ pub struct LldBatch<'a> {
 
 impl LldBatch<'_> {
     pub fn run(&self, toolchain: &Toolchain, batch: &mut Batch) -> Result<()> {
-        // Side files are complete only some time after the object.
-        let streams = self.can_stream && self.modules.len() > 1 && (self.side_files)(0).is_empty();
+        let are_apart =
+            || (self.side_files)(0).iter().all(|file| !(self.side_files)(1).contains(file));
+        let streams = self.can_stream && self.modules.len() > 1 && are_apart();
         match streams.then(|| Objects::watch(&batch.folder.join("objects")).ok()).flatten() {
             Some(watch) => self.stream(toolchain, batch, watch),
             None => self.run_whole(toolchain, batch),
@@ -138,10 +140,7 @@ impl LldBatch<'_> {
                     object: fs::read(joined(&objects, (position + 1).to_string()))
                         .unwrap_or_default(),
                     diagnostics: diagnostics.clone(),
-                    side_files: (self.side_files)(position)
-                        .iter()
-                        .map(|path| fs::read(path).ok())
-                        .collect(),
+                    side_files: self.read_side_files(position),
                     cost: Cost { seconds, peak_bytes: 0 },
                 }),
                 (false, true) => self
@@ -152,6 +151,35 @@ impl LldBatch<'_> {
             (batch.report)(job, attempt)?;
         }
         Ok(())
+    }
+
+    fn read_side_files(&self, position: usize) -> Vec<Option<Vec<u8>>> {
+        (self.side_files)(position).iter().map(|path| fs::read(path).ok()).collect()
+    }
+
+    /// They are complete a moment after the object: when lld starts the next module's, or exits.
+    fn await_side_files(
+        &self,
+        position: usize,
+        watch: &mut Objects,
+        lifeline: &std::io::PipeReader,
+    ) -> Result<bool> {
+        const TICK: Duration = Duration::from_micros(250);
+        const MOST_TICKS: usize = 20_000;
+        if (self.side_files)(position).is_empty() {
+            return Ok(true);
+        }
+        if position + 1 == self.modules.len() {
+            return Ok(watch.next_object(lifeline)?.is_none());
+        }
+        let next = (self.side_files)(position + 1);
+        let has_started = |_| {
+            next.iter().any(|file| file.exists()) || {
+                thread::sleep(TICK);
+                false
+            }
+        };
+        Ok((0..MOST_TICKS).any(has_started))
     }
 
     fn stream(&self, toolchain: &Toolchain, batch: &mut Batch, mut watch: Objects) -> Result<()> {
@@ -207,10 +235,13 @@ impl LldBatch<'_> {
                 .map(|diagnostics| diagnostics::before_naming(&diagnostics, &watch.folder))
                 .filter(|diagnostics| memchr::memmem::find(diagnostics, b"error").is_none())
             {
+                Some(_) if !self.await_side_files(position, &mut watch, &lifeline)? => {
+                    Attempt::Unclear
+                }
                 Some(diagnostics) => Attempt::Built(ActionResult {
                     object: fs::read(&path)?,
                     diagnostics,
-                    side_files: Vec::new(),
+                    side_files: self.read_side_files(position),
                     cost,
                 }),
                 None => Attempt::Unclear,

@@ -44,7 +44,9 @@ impl<'a> JobLog<'a> {
     ) -> Option<&mut Reason> {
         self.keys.extend(job.keys.all());
         let mark = Mark::of(job, content, outcome.cost);
-        self.add_line(&job.name, job.size, mark, outcome, of_imports)
+        let line = self.add_line(&job.name, job.size, mark, outcome, of_imports);
+        line.import_key_off = job.keys.obstacle().map(String::from);
+        line.why.as_mut()
     }
 
     /// As `add`, for a module that may never have been a job of relto's.
@@ -55,7 +57,7 @@ impl<'a> JobLog<'a> {
         mark: Mark,
         outcome: Outcome,
         of_imports: impl FnOnce() -> Option<Reason>,
-    ) -> Option<&mut Reason> {
+    ) -> &mut JobLine {
         let hit = outcome.source.is_hit();
         let why = (!hit).then(|| {
             let (description, had_entry) = (&self.journal.description, outcome.had_unfit_entry);
@@ -66,6 +68,7 @@ impl<'a> JobLog<'a> {
             hit,
             source: outcome.source,
             why,
+            import_key_off: None,
             size,
             object_bytes: outcome.object_bytes,
             seconds: outcome.cost.seconds,
@@ -73,6 +76,6 @@ impl<'a> JobLog<'a> {
         diagnostics::append(&mut self.verdict.diagnostics, &outcome.diagnostics);
         self.verdict.has_failed |= outcome.has_failed;
         self.jobs.push((line, mark));
-        self.jobs.last_mut()?.0.why.as_mut()
+        &mut self.jobs.last_mut().expect("it was just added").0
     }
 }

@@ -70,6 +70,7 @@ struct Account {
     description: Vec<String>,
     kept_together: Vec<String>,
     lld_cache: Option<String>,
+    import_key_off: Option<String>,
 }
 
 /// There is one recording for each output.
@@ -170,7 +171,7 @@ impl Recording {
 }
 
 pub fn account_of(record: &Record) -> Vec<u8> {
-    let Report { mode, modules, kept_together, lld_cache, .. } = &record.report;
+    let Report { mode, modules, kept_together, lld_cache, import_key_off, .. } = &record.report;
     let job = |job: &JobLine| (job.name.clone(), job.size, job.object_bytes, job.seconds);
     let account = Account {
         printed: record.printed.clone(),
@@ -181,19 +182,30 @@ pub fn account_of(record: &Record) -> Vec<u8> {
         description: record.description.clone(),
         kept_together: kept_together.clone(),
         lld_cache: lld_cache.clone(),
+        import_key_off: import_key_off.clone(),
     };
     postcard::to_stdvec(&account).unwrap_or_default()
 }
 
 /// As the link had it, with every job a hit.
 pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
-    let Account { printed, mode, jobs, marks, keys, description, kept_together, lld_cache } =
-        postcard::from_bytes(account).ok()?;
+    let Account {
+        printed,
+        mode,
+        jobs,
+        marks,
+        keys,
+        description,
+        kept_together,
+        lld_cache,
+        import_key_off,
+    } = postcard::from_bytes(account).ok()?;
     let hit = |(name, size, object_bytes, seconds)| JobLine {
         name,
         hit: true,
         source: Source::Cache,
         why: None,
+        import_key_off: None,
         size,
         object_bytes,
         seconds,
@@ -203,6 +215,7 @@ pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
         mode,
         route,
         lld_cache,
+        import_key_off,
         modules,
         kept_together,
         exit_code: Some(0),

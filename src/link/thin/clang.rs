@@ -62,6 +62,7 @@ impl Clang<'_> {
         flags: &Flags,
         mut recipe: Recipe,
         stops_early: bool,
+        asks_for_remarks: bool,
     ) -> Action {
         for file in self.config.files() {
             let (name, content) = (name_of(&recipe.prefix, file), Content::File(file.path.clone()));
@@ -70,7 +71,7 @@ impl Clang<'_> {
             }
         }
         let step = |mut args: Vec<String>, input: &str, outputs: Vec<String>| {
-            if let (Some(name), [_, path]) = (self.dwo(task), &outputs[..]) {
+            if let (Some(name), [_, path, ..]) = (self.dwo(task), &outputs[..]) {
                 args.extend(clang::split_dwarf(&name.to_string_lossy(), path));
             }
             args.extend(["-o", &outputs[0], "-x", "ir", input].map(String::from));
@@ -81,11 +82,16 @@ impl Clang<'_> {
         };
         let optimised = recipe.name("optimised.bc");
         let dwo = self.config.dwo_folder.iter().map(|_| recipe.name("out.dwo"));
-        let outputs = [recipe.name("out.o")].into_iter().chain(dwo).collect();
+        let mut outputs: Vec<_> = [recipe.name("out.o")].into_iter().chain(dwo).collect();
         let steps = if stops_early {
             vec![first(flags.optimiser(), vec![optimised])]
         } else if flags.takes_one_step() {
-            vec![first(flags.whole(), outputs)]
+            let (mut args, remarks) = (flags.whole(), recipe.name("remarks.yaml"));
+            if asks_for_remarks {
+                args.extend(clang::inlining_remarks(&remarks));
+                outputs.push(remarks);
+            }
+            vec![first(args, outputs)]
         } else {
             vec![
                 first(flags.optimiser(), vec![optimised.clone()]),

@@ -13,7 +13,7 @@ use relto_lld::inputs::Bitcode;
 use relto_lld::names::Names;
 use relto_lto::thin::module::FileId;
 
-use super::private_cache::{Entry, PrivateCache};
+use super::private_cache::{Entry, Origin, PrivateCache};
 use super::watched::{self, Compiled, Traffic};
 use super::{attribution, route};
 use crate::link::context::Link;
@@ -40,7 +40,13 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Reservation) -> Resul
     let traffic = &watched.traffic;
     let edited = private.without_entry().collect();
     let mut used = hits(private, traffic);
-    phase("entries", || adopt(link, private, traffic, &mut used, jobs));
+    phase("entries", || {
+        let count = traffic.compiled.len();
+        let inlinings = watched.remarks.as_ref().and_then(|all| all.inlinings(count, jobs));
+        let origin = Origin::Direct { has_remarks: inlinings.is_some() };
+        private.note.inlinings.extend(inlinings.unwrap_or_default());
+        adopt(link, private, traffic, origin, &mut used, jobs)
+    });
     let mut log = JobLog::new(journal);
     for (file, name) in used.iter_enumerated().filter_map(|(file, name)| Some((file, (*name)?))) {
         let Entry { content, seconds, diagnostics, mark, .. } = private.note.entries[name].clone();
@@ -94,6 +100,7 @@ fn adopt<'a>(
     link: Link,
     private: &mut PrivateCache,
     traffic: &'a Traffic,
+    origin: Origin,
     used: &mut Used<'a>,
     lanes: usize,
 ) {
@@ -123,7 +130,7 @@ fn adopt<'a>(
     let thin_link = route::search_seconds(link, private) / 2.0;
     let seconds = traffic.seconds(&compiled.collect::<Vec<_>>(), lanes, thin_link);
     for ((name, file), seconds) in names.into_iter().zip(sources).zip(seconds) {
-        let entry = Entry::of_lld_s(name, private.files[file].outline.digest, seconds);
+        let entry = Entry::of_lld_s(name, private.files[file].outline.digest, seconds, origin);
         private.note.entries.insert(name.into(), entry);
         used[file] = Some(name);
     }

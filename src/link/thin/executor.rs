@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use aho_corasick::AhoCorasick;
@@ -28,6 +28,7 @@ use super::clang::Clang;
 use super::modules::Modules;
 use super::plan::{Plan, Position, Work};
 use super::recipe::Recipe;
+use super::remarks::Remarks;
 use crate::link::jobs::keys::check_object;
 use crate::link::jobs::lld_batch::LldBatch;
 use crate::link::jobs::tools::{self, deliver_side_files};
@@ -87,14 +88,15 @@ impl ThinExecutor<'_> {
     /// Where plain lld puts them.
     fn side_files(&self, job: JobId) -> Vec<PathBuf> {
         let task = &self.work.tasks[job];
-        let remarks = self.clang.linker.command.path(Opt::OptRemarksFilename);
-        let remarks = remarks.map(|path| self.remarks(path, task.number as usize));
-        self.clang.dwo(task).into_iter().chain(remarks).collect()
-    }
-
-    fn remarks(&self, start: &Path, number: usize) -> PathBuf {
-        let format = self.clang.linker.command.value(Opt::OptRemarksFormat).unwrap_or_default();
-        joined(joined(start, format!(".thin.{number}.")), format).into()
+        let command = self.clang.linker.command;
+        let format = command.value(Opt::OptRemarksFormat);
+        let remarks =
+            command.path(Opt::OptRemarksFilename).map(|start| Remarks::of_user(start, format));
+        self.clang
+            .dwo(task)
+            .into_iter()
+            .chain(remarks.map(|all| all.of(task.number as usize)))
+            .collect()
     }
 
     /// In a batch, tasks have other numbers, and lld cannot stop after the optimiser.
@@ -173,13 +175,13 @@ impl ThinExecutor<'_> {
         let (linker, plan, jobs) = (self.clang.linker, self.plan, batch.jobs);
         let wanted: HashMap<Position, JobId> =
             jobs.iter().map(|&job| (self.work.positions[job], job)).collect();
-        let remarks =
-            linker.command.value(Opt::OptRemarksFilename).map(|_| batch.folder.join("remarks"));
+        let format = linker.command.value(Opt::OptRemarksFormat);
+        let remarks = match linker.command.has(Opt::OptRemarksFilename) {
+            true => Some(Remarks::of_user(&batch.folder.join("remarks"), format)),
+            false => plan.asks_for_remarks.then(|| Remarks::in_folder(batch.folder.into())),
+        };
         let mut args = linker.side_args(&[Opt::OptRemarksFilename]);
-        args.extend(self.selection(jobs));
-        args.extend(
-            remarks.iter().map(|start| joined("--plugin-opt=opt-remarks-filename=", start)),
-        );
+        args.extend(self.selection(jobs).chain(remarks.iter().flat_map(Remarks::args)));
         let (selected, preamble) = self.selected(jobs)?;
         let entry = |at: Position| plan.modules[at].entry.as_deref();
         let own: Vec<&str> = selected.iter().copied().filter_map(entry).collect();
@@ -190,9 +192,7 @@ impl ThinExecutor<'_> {
             can_stream: distinct.len() == selected.len(),
             preamble: &preamble,
             start_seconds: plan.survey.seconds,
-            side_files: &|position| {
-                remarks.iter().map(|start| self.remarks(start, position + 1)).collect()
-            },
+            side_files: &|position| remarks.iter().map(|all| all.of(position + 1)).collect(),
             check_inputs: &|| self.stamps.check_all(),
             command_for: &|job| self.by_hand(job),
         };
@@ -269,7 +269,13 @@ impl Executor for ThinExecutor<'_> {
         let Some(flags) = self.clang.flags(task, prefix) else { return Ok(None) };
         let folder = (place != Place::Cluster).then(|| self.clang.linker.scratch.path());
         let recipe = Recipe::new(task, self.modules, &self.plan.combined_index, prefix, folder)?;
-        Ok(Some(self.clang.action(task, &flags, recipe, self.stops_early(job))))
+        Ok(Some(self.clang.action(
+            task,
+            &flags,
+            recipe,
+            self.stops_early(job),
+            self.plan.asks_for_remarks,
+        )))
     }
 
     fn check_inputs(&self, job: JobId) -> Result<()> {

@@ -1,18 +1,20 @@
 //! Copies what lld compiled into relto's own cache, where keys that outlast an edit can find it.
 
+use std::fs;
+
 use foldhash::HashMap;
 use index_vec::IndexSlice;
 use relto_base::digest::Digest;
 use relto_base::threads;
 use relto_engine::action_result::{ActionResult, Cost};
-use relto_engine::job::{CacheKeys, Job, JobId};
+use relto_engine::job::{Entry, Job, JobId};
 use relto_engine::ledger;
 use relto_lld::diagnostics::Style;
 use relto_lld::options::Opt;
 
 use super::modules::Modules;
 use super::plan::{Plan, Position, Work};
-use super::private_cache::PrivateCache;
+use super::private_cache::{Origin, PrivateCache};
 use super::results::Results;
 use super::route::TINY_SECONDS;
 use super::watched::Watched;
@@ -38,20 +40,22 @@ pub fn store_earlier(
             let is_worth_it = entry.seconds >= TINY_SECONDS / 4.0
                 || link.is_eager
                 || link.exec.shared_cache.is_some();
-            !entry.stored.is_some_and(|key| link.exec.cache.has(&key)) && is_worth_it
+            // What went into an older object is known only from its own entry.
+            let is_known = link.is_exact || entry.origin != Origin::Search;
+            !entry.stored.is_some_and(|key| link.exec.cache.has(&key)) && is_worth_it && is_known
         })
     };
     let wanted = plan.modules.indices().filter(is_wanted).collect();
     let Ok(work) = plan.work(wanted, modules, threads) else { return HashMap::default() };
-    let each =
-        work.positions.iter().zip(plan.keys(link, &work, threads)).filter_map(|(&at, keys)| {
-            let (name, entry) = entry(at)?;
-            Some((
-                at,
-                store(link, private, name, &JobKeys(keys), entry.seconds, &entry.diagnostics)?,
-            ))
-        });
-    each.collect()
+    let keys = plan.keys(link, &work, threads);
+    let stored: Vec<_> = threads::map_each(threads, &work.positions, |job, &at| {
+        let (name, entry) = entry(at)?;
+        let has_remarks = entry.origin == Origin::Direct { has_remarks: true };
+        let inlinings = has_remarks.then_some(&private.note.inlinings);
+        let seal = |result| JobKeys(keys[job].clone()).seal_with(&result, inlinings);
+        Some((at, store(link, private, name, entry.seconds, &entry.diagnostics, seal)?))
+    });
+    stored.into_iter().flatten().collect()
 }
 
 /// Stores the objects that lld compiled in this link.
@@ -70,7 +74,13 @@ pub fn store_new(
     let each = |job: JobId, &at: &Position| {
         let name = results.entry(at).filter(|name| watched.traffic.compiled.contains_key(*name))?;
         let seconds = results.rows[at].outcome.as_ref()?.cost.seconds;
-        store(link, private, name, &*jobs[job].keys, seconds, &[])
+        let remarks = watched
+            .remarks
+            .iter()
+            .map(|all| fs::read(all.of(work.tasks[job].number as usize)).ok());
+        let seal =
+            |result| jobs[job].keys.seal(&ActionResult { side_files: remarks.collect(), ..result });
+        store(link, private, name, seconds, &[], seal)
     };
     let _: Vec<_> = threads::map_each(link.exec.limits.local_jobs, &work.positions, each);
 }
@@ -79,14 +89,14 @@ fn store(
     link: Link,
     private: &PrivateCache,
     name: &str,
-    keys: &dyn CacheKeys,
     seconds: f64,
     diagnostics: &[u8],
+    seal: impl FnOnce(ActionResult) -> Option<Entry>,
 ) -> Option<Digest> {
     // What lld hid cannot be kept for a link that would show it.
     (!Style::of(link.linker.command).warnings_are_hidden).then_some(())?;
     let object = private.folder.get(name).filter(|object| check_object(object).is_ok())?;
     let (diagnostics, cost) = (diagnostics.into(), Cost { seconds, peak_bytes: 0 });
     let result = ActionResult { object, diagnostics, side_files: Vec::new(), cost };
-    ledger::store(link.exec.cache, link.exec.shared_cache, keys, &result)
+    Some(ledger::store(link.exec.cache, link.exec.shared_cache, seal(result)?))
 }

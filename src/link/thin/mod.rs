@@ -14,6 +14,7 @@ mod oversized;
 mod plan;
 mod private_cache;
 pub mod recipe;
+mod remarks;
 mod results;
 mod route;
 mod search;

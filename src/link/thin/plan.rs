@@ -1,7 +1,7 @@
 //! What the thin link decided: the modules in the link, and from that their tasks and keys.
 
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
@@ -17,6 +17,7 @@ use relto_lld::handoff::{Placeholders, Survey};
 use relto_lto::keys::Keys;
 use relto_lto::release::Release;
 use relto_lto::thin::combined_index::CombinedIndexInfo;
+use relto_lto::thin::inlined::Relatives;
 use relto_lto::thin::key::Keyer;
 use relto_lto::thin::module::FileId;
 use relto_lto::thin::task::Task;
@@ -52,8 +53,10 @@ pub struct Plan {
     pub modules: IndexVec<Position, Planned>,
     /// The entry of each placeholder.
     pub placeholders: Vec<String>,
-    pub combined_index: CombinedIndexInfo,
+    pub combined_index: Arc<CombinedIndexInfo>,
     pub survey: Survey,
+    /// As `KeyBase` has it.
+    pub asks_for_remarks: bool,
 }
 
 /// The modules that need keys.
@@ -131,7 +134,9 @@ impl Plan {
         let modules = modules.into_iter().map(planned).collect();
         let extra = own_files.iter().zip(entries).filter(|(file, _)| file.is_none());
         let placeholders = extra.filter_map(|(_, entry)| entry.map(String::from)).collect();
-        Ok(Self { modules, placeholders, combined_index, survey })
+        let (combined_index, asks_for_remarks) =
+            (Arc::new(combined_index), link.key_base.asks_for_remarks);
+        Ok(Self { modules, placeholders, combined_index, survey, asks_for_remarks })
     }
 
     /// No module may be asked for twice.
@@ -161,7 +166,8 @@ impl Plan {
         let keyer = Keyer {
             release: link.linker.toolchain.release.unwrap_or(Release::LATEST),
             combined_index: &self.combined_index,
-            allows_fix_ups: config.allows_fix_ups() && base.allows_fix_ups,
+            leeway: base.leeway.clone().ok(),
+            relatives: (!link.is_exact).then(|| Arc::new(Relatives::of(work.tasks.iter()))),
             reads_module_name: config.reads_module_name(),
         };
         let setting = base.digest("thin");
@@ -173,7 +179,7 @@ impl Plan {
             Some(_) => {
                 let setting =
                     Hasher::new("task").digest(&setting).number(task.number.into()).finish();
-                keyer.keys(task, &setting)
+                Keys { has_dwo: true, ..keyer.keys(task, &setting) }
             }
             None => keyer.keys(task, &setting),
         })

@@ -26,6 +26,7 @@ use relto_engine::cache::folder::Folder;
 use relto_lld::command::CommandLine;
 use relto_lld::diagnostics::Style;
 use relto_lld::options::Opt;
+use relto_lto::thin::inlined::remarks::Inlinings;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +51,15 @@ pub enum Sick {
     Crash,
 }
 
+/// The route on which an entry came.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    /// It may be an older object, which is all that a link that is not exact asks for.
+    Search,
+    /// lld compiled it. With remarks, `Note::inlinings` has all that went into it.
+    Direct { has_remarks: bool },
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     /// The digest of its module.
@@ -62,13 +72,14 @@ pub struct Entry {
     pub stored: Option<Digest>,
     /// `Planned::decisions`, once a search has seen it.
     pub decisions: Option<u64>,
+    pub origin: Origin,
     /// The number of the last link that used it.
     used_in: u32,
 }
 
 impl Entry {
     /// One that lld has just written.
-    pub fn of_lld_s(name: &str, content: Digest, seconds: f64) -> Self {
+    pub fn of_lld_s(name: &str, content: Digest, seconds: f64, origin: Origin) -> Self {
         let mark = Digest::of(name.as_bytes()).prefix();
         Self {
             content,
@@ -77,6 +88,7 @@ impl Entry {
             mark,
             stored: None,
             decisions: None,
+            origin,
             used_in: 0,
         }
     }
@@ -103,6 +115,8 @@ pub struct Note {
     pub messages: Option<Checksum>,
     /// Whether lld's own back ends printed something, which only jobs of relto's can trace.
     pub has_untraced_messages: bool,
+    /// Of all direct links together, since they do not tell which module a remark is about.
+    pub inlinings: Inlinings,
 }
 
 pub struct PrivateCache {
@@ -114,6 +128,7 @@ pub struct PrivateCache {
     /// Whether the folder outlasts the link.
     pub lasts: bool,
     pub is_first_link: bool,
+    pub asks_for_remarks: bool,
     /// The modules that had no entry when the link began.
     edited: Vec<FileId>,
     /// In order. Those of which another input can make a definition `dso_local`.
@@ -178,6 +193,7 @@ impl PrivateCache {
             narrowed,
             lasts,
             is_first_link: before.is_empty(),
+            asks_for_remarks: key_base.asks_for_remarks,
         })
     }
 

@@ -12,7 +12,7 @@ use relto_lld::error::Obstacle;
 use relto_lld::handoff::Verdict;
 
 use super::plan::{Plan, Position, Work};
-use super::private_cache::{Entry, PrivateCache};
+use super::private_cache::{Entry, Origin, PrivateCache};
 use super::watched::{Compiled, Watched};
 use crate::link::context::Link;
 use crate::link::jobs::log::JobLog;
@@ -32,6 +32,9 @@ pub struct Row {
     mark: Option<u64>,
     /// Whether relto's cache had an entry for its job, which may not have fitted.
     had_entry: bool,
+    import_key: Option<Digest>,
+    /// Why its job has none.
+    obstacle: Option<String>,
 }
 
 pub struct Results<'a> {
@@ -95,6 +98,8 @@ impl<'a> Results<'a> {
         for (job, mut outcome) in outcomes.into_iter_enumerated() {
             let row = &mut self.rows[work.positions[job]];
             (row.job, row.keys) = (Some(job), jobs[job].keys.all());
+            row.import_key = jobs[job].keys.tentative();
+            row.obstacle = jobs[job].keys.obstacle().map(String::from);
             row.mark = row.keys.first().map(Digest::prefix);
             row.had_entry =
                 outcome.is_none() && jobs[job].keys.tentative().is_some_and(|key| cache.has(&key));
@@ -166,7 +171,7 @@ impl<'a> Results<'a> {
             (own.experience.seconds, own.experience.spoke) =
                 (Some(seconds), !outcome.diagnostics.is_empty());
             let fresh = || {
-                let mut entry = Entry::of_lld_s(name, own.outline.digest, seconds);
+                let mut entry = Entry::of_lld_s(name, own.outline.digest, seconds, Origin::Search);
                 (entry.diagnostics, entry.mark) =
                     (outcome.diagnostics.clone(), row.mark.unwrap_or(0));
                 entry.stored = row.keys.iter().copied().find(|key| link.exec.cache.has(key));
@@ -200,7 +205,18 @@ impl<'a> Results<'a> {
             let content = private.files[module.file()].outline.digest.to_string();
             let mark = Mark { content, key: row.mark, peak_bytes: outcome.cost.peak_bytes };
             let file = &link.inputs.bitcode[module.file()];
-            log.add_line(&file.name, file.slice.size(), mark, outcome, || of_imports(row.job?));
+            let is_left_out = |key: &Digest| {
+                let cache = link.exec.cache;
+                !cache.has(key) && row.keys.get(1).is_some_and(|exact| cache.has(exact))
+            };
+            let of_result =
+                row.import_key.filter(is_left_out).map(|_| match outcome.diagnostics[..] {
+                    [] => "its object has a promoted name where relto cannot replace it".into(),
+                    _ => "it gives diagnostics".into(),
+                });
+            let line =
+                log.add_line(&file.name, file.slice.size(), mark, outcome, || of_imports(row.job?));
+            line.import_key_off = row.obstacle.or(of_result);
         }
         log
     }

@@ -21,6 +21,7 @@ use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
 
 use super::private_cache::{PrivateCache, Sick};
+use super::remarks::Remarks;
 
 const TICK: Duration = Duration::from_millis(5);
 
@@ -31,6 +32,8 @@ pub struct Watched {
     pub were_silent: bool,
     /// Of what lld prints when it compiles nothing, if that is now known.
     pub messages: Option<Checksum>,
+    /// Those about inlining, if they were asked for.
+    pub remarks: Option<Remarks>,
 }
 
 /// What lld did with its cache.
@@ -55,11 +58,15 @@ pub fn run<T: Send>(
     let (folder, output) = (&private.folder, link.linker.command.output());
     let (watch, has_ended) = (Watch::with_reads(folder.path())?, AtomicBool::new(false));
     let name = if cores.is_some() { "back ends" } else { "final link" };
+    let remarks = private.asks_for_remarks.then(|| link.linker.scratch.folder("remarks"));
+    let remarks = remarks.transpose()?.map(Remarks::in_folder);
+    let mut first = link.clone();
+    first.args.extend(remarks.iter().flat_map(Remarks::args));
     let (ended, traffic, besides) = phase(name, || {
         thread::scope(|scope| {
             let follower = scope.spawn(|| Traffic::follow(&watch, folder, cores, &has_ended));
             let helper = scope.spawn(beside);
-            let ended = link.run();
+            let ended = first.run();
             has_ended.store(true, Ordering::SeqCst);
             follower.thread().unpark();
             (ended, threads::join(follower), threads::join(helper))
@@ -98,7 +105,7 @@ pub fn run<T: Send>(
         vouch(&Vec::from_iter(traffic.hits.iter().filter(|name| !folder.is_sound(name))))?;
         (again.printed == ended.printed, Some(checksum(&again.printed, private)))
     };
-    Ok((Watched { ended, traffic, were_silent, messages }, besides))
+    Ok((Watched { ended, traffic, were_silent, messages, remarks }, besides))
 }
 
 /// It covers the Full LTO modules too, since a warning can move from that part to a back end.

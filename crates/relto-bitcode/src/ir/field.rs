@@ -32,6 +32,7 @@ pub const CALL_BRANCH_TARGET_COUNT: usize = 3;
 pub const BUNDLE_TAG: usize = 0;
 pub const INSTRUCTION_LINE: usize = 0;
 pub const INSTRUCTION_SCOPE: usize = 2;
+pub const INSTRUCTION_INLINED_AT: usize = 3;
 pub const INSTRUCTION_ATOM: usize = 5;
 
 // Metadata.
@@ -45,6 +46,7 @@ pub const FLAG_VALUE: usize = 2;
 pub const HEADER: usize = 0;
 pub const LOCATION_LINE: usize = 1;
 pub const LOCATION_SCOPE: usize = 3;
+pub const LOCATION_INLINED_AT: usize = 4;
 pub const LOCATION_ATOM: usize = 6;
 pub const FILE_NAME: usize = 1;
 pub const FILE_FOLDER: usize = 2;

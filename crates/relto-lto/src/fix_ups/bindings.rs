@@ -1,4 +1,4 @@
-//! Finds promoted names and source checksums in an object, and replaces them.
+//! Finds promoted names in an object, and replaces them.
 
 use std::ops::Range;
 
@@ -18,21 +18,18 @@ pub struct Binding {
     pub numbered_names: Vec<String>,
 }
 
-/// DWARF's line table, and CodeView's section with the list of files.
-const FILE_LISTS: [&[u8]; 3] = [b".debug_line", b"__debug_line", b".debug$S"];
-
 const MARK: &[u8] = b".llvm.";
 
-fn file_lists(object: &dyn Object) -> Vec<Range<usize>> {
-    let lists = object.sections().into_iter().filter(|section| FILE_LISTS.contains(&section.name));
-    lists.map(|section| section.range).collect()
+/// Whether a name could be taken for a numbered one, of which the first has no number: `.str`.
+pub fn may_be_numbered(name: &[u8]) -> bool {
+    name.last().is_some_and(u8::is_ascii_digit) || name.ends_with(b"str")
 }
 
 /// Whether `bindings` stand only where `rebind` would replace them. They can escape: into
 /// `.debug_str` with a static coroutine, into CodeView or a directive for the linker, or out of
 /// sight into a compressed section or the hashes of pseudo-probes.
 pub fn can_rebind(bytes: &[u8], object: &dyn Object, bindings: &[Binding]) -> bool {
-    let (Ok(names), file_lists) = (object.name_ranges(), file_lists(object)) else { return false };
+    let Ok(names) = object.name_ranges() else { return false };
     let has_probes = |section: &Section| matches!(section.name, b".pseudo_probe" | b"__probes");
     !object.sections().iter().any(has_probes)
         && bindings.iter().all(|binding| {
@@ -44,13 +41,7 @@ pub fn can_rebind(bytes: &[u8], object: &dyn Object, bindings: &[Binding]) -> bo
                     bytes[range.start..at].ends_with(MARK) && !after.is_some_and(u8::is_ascii_digit)
                 })
             };
-            let is_listed = |at: usize| file_lists.iter().any(|list| list.contains(&at));
             memmem::find_iter(bytes, &digits).all(is_suffix)
-                && binding.checksum.is_none_or(|checksum| {
-                    let hex = format!("{:032x}", u128::from_be_bytes(checksum));
-                    memmem::find_iter(bytes, &checksum).all(is_listed)
-                        && memmem::find(bytes, hex.as_bytes()).is_none()
-                })
         })
 }
 
@@ -61,17 +52,7 @@ pub fn rebind(bytes: &mut Vec<u8>, old: &[Binding], new: &[Binding]) -> Result<(
     if changed.is_empty() {
         return Ok(());
     }
-    let mut renamed = renamed(&*objects::parse(bytes)?, &changed).context("renaming symbols")?;
-    let mut checksums = Vec::new();
-    for list in file_lists(&*objects::parse(&renamed)?) {
-        for (old, new) in changed.iter().filter_map(|(old, new)| old.checksum.zip(new.checksum)) {
-            let found = memmem::find_iter(&renamed[list.clone()], &old);
-            checksums.extend(found.map(|at| (list.start + at, new)));
-        }
-    }
-    for (at, checksum) in checksums {
-        renamed[at..][..checksum.len()].copy_from_slice(&checksum);
-    }
+    let renamed = renamed(&*objects::parse(bytes)?, &changed).context("renaming symbols")?;
     *bytes = renamed;
     Ok(())
 }
@@ -145,9 +126,15 @@ pub fn hides_numbered_name(name: &[u8], bindings: &[Binding], is_decorated: bool
         let binding = bindings.iter().find(|binding| binding.suffix == suffix);
         let head = &name[..at.start];
         binding.is_some_and(|binding| {
-            head.last().is_some_and(u8::is_ascii_digit)
-                && numbered_names(head, binding, is_decorated).is_empty()
+            may_be_numbered(head) && numbered_names(head, binding, is_decorated).is_empty()
         })
+    })
+}
+
+/// Whether it is the name of a copy of a promoted function, as `f.llvm.7.specialized.1` is.
+pub fn names_a_copy(name: &[u8], bindings: &[Binding]) -> bool {
+    promotions(name).any(|(at, suffix)| {
+        at.end < name.len() && bindings.iter().any(|binding| binding.suffix == suffix)
     })
 }
 

@@ -1,13 +1,15 @@
-//! Brings a cached object up to date with names that its key left out.
+//! Brings a cached object up to date with the names and lines that its key left out.
 //!
 //! When a module imports a function that uses a static, the static is renamed `name.llvm.N`, where
 //! N comes from the hash of its whole module. Any edit to that module changes N, the serial numbers
-//! of its string literals (`.str.12`) and its checksum in the debug information, yet no instruction
-//! in the importer. So keys leave these out, and a hit writes today's values into the object.
+//! of its string literals (`.str.12`), and its lines and checksum in the debug information, yet no
+//! instruction in the importer. So keys leave these out, and a hit writes today's values into the object.
 //!
 //! The names are those of `ModuleSummaryIndex::getGlobalNameForLocal` in `IR/ModuleSummaryIndex.h`.
 
 mod bindings;
+mod checksums;
+mod lines;
 #[cfg(test)]
 mod tests;
 mod uses;
@@ -16,12 +18,15 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
-use relto_base::digest::Digest;
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::bindings::may_be_numbered;
 pub use self::bindings::{Binding, rebind};
-use self::bindings::{can_rebind, hides_numbered_name};
-use self::uses::Uses;
+use self::bindings::{can_rebind, hides_numbered_name, names_a_copy};
+use self::lines::LinesRecord;
+pub use self::lines::{Lines, Root};
+pub(crate) use self::uses::Uses;
 use crate::objects::{self, Object};
 
 /// Finds the sets of `FixUps::ordered_names`, by position, whose order counts even if the object
@@ -31,34 +36,42 @@ pub type Comparable = Arc<dyn Fn(&[bool]) -> Vec<Vec<u32>> + Send + Sync>;
 /// What a job's import key leaves out, as it is in this link.
 #[derive(Clone, Default)]
 pub struct FixUps {
+    /// That of the job's own module, which an edit to a comment changes.
+    pub own_suffix: u64,
     pub bindings: Vec<Binding>,
+    /// Whether a profile may know an import's copy by its whole name.
+    pub is_profiled: bool,
     /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
     pub ordered_names: Vec<String>,
     /// How many of them, from the first, count whenever the object uses them.
     pub exposed_names: u32,
     pub comparable: Option<Comparable>,
-    /// Each name under which an object may show an imported function, with its digest with lines.
-    pub described: Vec<(String, Digest)>,
+    pub lines: Lines,
 }
 
 /// The same, as it was when an object was made.
 #[derive(Default, Serialize, Deserialize)]
 pub struct FixUpRecord {
+    own_suffix: u64,
     bindings: Vec<Binding>,
     /// Positions in `FixUps::ordered_names`, alphabetically: each set that is `Comparable`, and
     /// those that the object uses.
     orders: Vec<Vec<u32>>,
-    /// Those of `FixUps::described` that may have been inlined, by position.
-    inlined: Vec<(u32, Digest)>,
+    lines: LinesRecord,
 }
 
 impl FixUps {
     /// `None` if a new object could not be brought up to date later.
-    pub fn record_for(&self, bytes: &[u8]) -> Option<FixUpRecord> {
+    pub fn record_for(&self, bytes: &[u8], dwo: Option<&[u8]>) -> Option<FixUpRecord> {
         let object = objects::parse(bytes).ok()?;
         let (names, is_decorated) = (object.names().ok()?, object.decorates_names());
+        let is_lost = |name: &&[u8]| {
+            hides_numbered_name(name, &self.bindings, is_decorated)
+                || self.is_profiled && names_a_copy(name, &self.bindings)
+        };
         if !can_rebind(bytes, &*object, &self.bindings)
-            || names.iter().any(|name| hides_numbered_name(name, &self.bindings, is_decorated))
+            || names.iter().any(is_lost)
+            || self.bindings.iter().any(|binding| spells(dwo, binding.suffix))
         {
             return None;
         }
@@ -68,37 +81,63 @@ impl FixUps {
         let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find(&is_used));
         orders.push((0..self.exposed_names).filter(|&at| is_used[at as usize]).collect());
         orders.iter_mut().for_each(|order| order.sort_by_key(name));
-        let strings = debug_strings(bytes, &*object);
-        let is_copied = uses.of_copies(self.described.iter().map(|(name, _)| name.as_str()))?;
-        let is_named = |position: u32, name: &str| {
-            strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()))
-                || is_copied[position as usize]
+        let strings = debug_strings(bytes, &*object, dwo);
+        let described = self.lines.debug_names().flatten().flatten();
+        let mut is_copied = uses.of_copies(described.map(String::as_str))?.into_iter();
+        let mut is_named = |name: &String| {
+            is_copied.next() != Some(false)
+                || strings.as_ref().is_none_or(|strings| strings.contains(name.as_bytes()))
         };
-        let inlined = (0..).zip(&self.described).filter(|(at, (name, _))| is_named(*at, name));
-        let inlined = inlined.map(|(position, (_, digest))| (position, *digest)).collect();
-        Some(FixUpRecord { bindings: self.bindings.clone(), orders, inlined })
+        let is_shown = self.lines.debug_names().map(|names| {
+            names.is_none_or(|names| names.iter().filter(|name| is_named(name)).count() > 0)
+        });
+        let (own_suffix, bindings) = (self.own_suffix, self.bindings.clone());
+        Some(FixUpRecord { own_suffix, bindings, orders, lines: self.lines.record(is_shown) })
     }
 
     /// Applies the fix-ups to a cached object. Fails if it is not what this link would compile.
-    pub fn bind(&self, object: &mut Vec<u8>, old: &FixUpRecord) -> Result<()> {
+    pub fn bind(
+        &self,
+        object: &mut Vec<u8>,
+        dwo: &mut Option<Vec<u8>>,
+        old: &FixUpRecord,
+    ) -> Result<()> {
         let holds = |order: &Vec<u32>| {
             let names = order.iter().map(|&at| self.ordered_names.get(at as usize));
             names.collect::<Option<Vec<_>>>().is_some_and(|names| names.is_sorted())
         };
         ensure!(old.orders.iter().all(holds), "names have changed places");
-        let has_stayed = |(position, then): &(u32, Digest)| {
-            self.described.get(*position as usize).is_some_and(|(_, now)| now == then)
+        self.lines.bind(object, dwo, &old.lines)?;
+        let with_own = |suffix, imports: &[Binding]| {
+            [&[Binding { suffix, checksum: None, numbered_names: Vec::new() }], imports].concat()
         };
-        ensure!(old.inlined.iter().all(has_stayed), "an inlined function has moved");
-        rebind(object, &old.bindings, &self.bindings)
+        let then = with_own(old.own_suffix, &old.bindings);
+        if old.own_suffix != self.own_suffix {
+            let is_replaceable = can_rebind(object, &*objects::parse(object)?, &then[..1]);
+            ensure!(is_replaceable && !spells(dwo.as_deref(), old.own_suffix), "its suffix stays");
+        }
+        rebind(object, &then, &with_own(self.own_suffix, &self.bindings))
     }
 }
 
+fn spells(dwo: Option<&[u8]>, suffix: u64) -> bool {
+    dwo.is_some_and(|dwo| memmem::find(dwo, suffix.to_string().as_bytes()).is_some())
+}
+
 /// The names in its DWARF. `None` if it has none, or has CodeView, which spells them otherwise.
-fn debug_strings<'a>(bytes: &'a [u8], object: &dyn Object) -> Option<HashSet<&'a [u8]>> {
-    let sections = object.sections();
-    let find = |name: &[u8]| sections.iter().find(|section| section.name == name);
-    let strings = find(b".debug_str").or_else(|| find(b"__debug_str"))?;
-    let has_codeview = find(b".debug$S").is_some();
-    (!has_codeview).then(|| bytes[strings.range.clone()].split(|&byte| byte == 0).collect())
+fn debug_strings<'a>(
+    bytes: &'a [u8],
+    object: &dyn Object,
+    dwo: Option<&'a [u8]>,
+) -> Option<HashSet<&'a [u8]>> {
+    let find = |object: &dyn Object, name: &[u8]| {
+        object.sections().into_iter().find(|section| section.name == name).map(|found| found.range)
+    };
+    let own = find(object, b".debug_str").or_else(|| find(object, b"__debug_str"))?;
+    let split = match dwo {
+        Some(dwo) => &dwo[find(&*objects::parse(dwo).ok()?, b".debug_str.dwo")?],
+        None => &[],
+    };
+    let strings = [&bytes[own], split].into_iter().flat_map(|all| all.split(|&byte| byte == 0));
+    find(object, b".debug$S").is_none().then(|| strings.collect())
 }

@@ -67,3 +67,12 @@ pub fn source_file(module: &Module, file: u32) -> SourceFile {
     };
     SourceFile { directory: text(field::FILE_FOLDER), name: text(field::FILE_NAME) }
 }
+
+/// The MD5 of a `DIFile`, with the string node that spells it.
+pub fn checksum(module: &Module, file: u32) -> Option<(u32, [u8; 16])> {
+    let file = Some(module.nodes.get(file)).filter(|file| file.code == metadata::FILE)?;
+    let node = file.node(field::FILE_CHECKSUM)?;
+    let is_md5 = |hex: &&[u8]| hex.len() == 32 && hex.iter().all(u8::is_ascii_hexdigit);
+    let hex = str::from_utf8(module.string(node).filter(is_md5)?).ok()?;
+    Some((node, u128::from_str_radix(hex, 16).ok()?.to_be_bytes()))
+}

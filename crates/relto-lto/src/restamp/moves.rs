@@ -20,13 +20,17 @@ pub struct Moves {
     lines: Vec<Lines>,
     /// A line table may or may not have a file's directory (`MCDwarfLineTableHeader::tryGetFile`).
     by_spelling: HashMap<Vec<u8>, Vec<usize>>,
+    /// Whether a line that was not added stays as it is. Otherwise it is an error.
+    pub lets_others_stay: bool,
 }
 
 /// Those of each file that an entry of a line table may stand for.
-pub(super) struct FileMoves<'m>(Vec<&'m Lines>);
+pub(super) struct FileMoves<'m> {
+    files: Vec<&'m Lines>,
+    lets_others_stay: bool,
+}
 
 impl Moves {
-    /// A line that stays must be added too.
     pub fn add(&mut self, file: &SourceFile, old: u32, new: u32) {
         self.extend(file, [(old, new)]);
     }
@@ -49,17 +53,19 @@ impl Moves {
 
     pub(super) fn of(&self, directory: &[u8], name: &[u8]) -> FileMoves<'_> {
         let files = self.by_spelling.get(&spelling(directory, name));
-        FileMoves(files.into_iter().flatten().map(|&number| &self.lines[number]).collect())
+        let files = files.into_iter().flatten().map(|&number| &self.lines[number]).collect();
+        FileMoves { files, lets_others_stay: self.lets_others_stay }
     }
 }
 
 impl FileMoves<'_> {
     pub fn line(&self, old: u32) -> Result<u32> {
-        let mut known = self.0.iter().filter_map(|lines| lines.get(&old).copied());
+        let mut known = self.files.iter().filter_map(|lines| lines.get(&old).copied());
         match known.next() {
             _ if old == 0 => Ok(0),
             Some(Some(new)) if known.all(|other| other == Some(new)) => Ok(new),
             Some(_) => bail!("line {old} has gone two ways"),
+            None if self.lets_others_stay => Ok(old),
             None => bail!("line {old} is not among those of the bitcode"),
         }
     }

@@ -1,6 +1,6 @@
 //! Computes the fingerprint of a bitcode file.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use relto_bitcode::file::File;
 use relto_bitcode::header::ModuleHeader;
 use relto_bitcode::ir::{Global, Module};
@@ -14,11 +14,14 @@ impl ModuleFingerprint {
         let file = File::parse(bitcode)?;
         let header = ModuleHeader::all(&file)?.into_iter().find(|header| header.is_thin);
         let header = header.context("it holds no ThinLTO module")?;
-        let module = Module::parse(&file, header.block).ok();
-        let target = Target::of(&header.triple, module.as_ref());
-        let shows_local_names =
-            header.triple.starts_with(b"amdgcn") && module.as_ref().is_none_or(gpu_shows_names);
-        let (details, namings) = module.and_then(|module| digests::of(module).ok()).unzip();
+        let module = Module::parse(&file, header.block);
+        let target = Target::of(&header.triple, module.as_ref().ok());
+        let shows_local_names = header.triple.starts_with(b"amdgcn")
+            && module.as_ref().ok().is_none_or(gpu_shows_names);
+        let (details, namings) = match module.and_then(|module| digests::of(&module)) {
+            Ok((details, namings)) => (Ok(details), Some(namings)),
+            Err(error) => (Err(error), None),
+        };
         let mut names = String::new();
         let symbols = header.symbols.iter().enumerate().map(|(index, symbol)| {
             names.push_str(&String::from_utf8_lossy(symbol.name));
@@ -31,6 +34,8 @@ impl ModuleFingerprint {
             .symbols
             .iter()
             .all(|symbol| !symbol.name.is_empty() && str::from_utf8(symbol.name).is_ok());
+        let unnamed = || Err(anyhow!("a symbol has no name, or one that is not UTF-8"));
+        let details = if has_plain_names { details } else { unnamed() };
         Ok(Self {
             hash: header.hash,
             source: String::from_utf8_lossy(&header.source).into(),
@@ -41,7 +46,7 @@ impl ModuleFingerprint {
             reads_module_name: Self::reads_module_name(bitcode),
             has_profile: says(bitcode, "ProfileSummary"),
             symbols,
-            details: details.filter(|_| has_plain_names),
+            details: details.map_err(|error| error.to_string()),
             names,
         })
     }

@@ -3,126 +3,95 @@
 //! Bitcode numbers types, constants and metadata across the whole module, so an edit to one
 //! function changes the records of all the others. These digests replace each number by what it
 //! stands for. They leave out what `fix_ups` can later write into an object: the serial
-//! numbers of private names such as `.str.12`, and the checksum of the module's source file.
+//! numbers of private names such as `.str.12`, and the lines and checksums that go to `places`.
 
 use anyhow::{Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
 use relto_base::digest::{Digest, Hasher};
-use relto_bitcode::codes::{constant, linkage, metadata};
-use relto_bitcode::ir::{Global, Kind, Module, Operand, Record, Value, field};
+use relto_bitcode::codes::{constant, function, linkage, metadata};
+use relto_bitcode::ir::{Body, Global, Kind, Module, Operand, Record, Value, field};
 
 use super::effects::Effect;
 use super::fingerprint::{Definition, Details, Naming};
 use super::node_digests::{self, NodeDigests};
 use super::structs::{Structs, StructsByType};
 use super::terms::flows::{self, Flow};
-use super::{lines, name_uses};
+use super::{lines, name_uses, survey};
+use crate::places::graph::{Item, NodePlaces, Places, Step};
+use crate::places::sites;
 use crate::release::Release;
 
 /// Constant expressions and chains of aliases are walked recursively; real ones are shallow.
 const DEEPEST: usize = 200;
 
-pub fn of(mut module: Module) -> Result<(Details, Vec<Naming>)> {
+pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
     ensure!(!module.has_use_lists, "the order of uses is preserved");
-    ensure!(!lists_local_imports(&module), "a unit lists a function's imported entities");
-    let (mut details, namings) = digest_all(&module, true)?;
-    if !module.named("llvm.dbg.cu").is_empty() {
-        lines::forget(&mut module);
-        let without_lines = digest_all(&module, false)?.0.definitions;
-        for (definition, without_lines) in details.definitions.iter_mut().zip(without_lines) {
-            let both = definition.take().zip(without_lines);
-            *definition =
-                both.map(|(with, without)| Definition { line_insensitive: without.digest, ..with });
-        }
-    }
-    Ok((details, namings))
-}
-
-fn lists_local_imports(module: &Module) -> bool {
-    let get = |node| module.nodes.get(node);
-    let lists =
-        module.named("llvm.dbg.cu").iter().filter_map(|&unit| get(unit).node(field::UNIT_IMPORTS));
-    let mut scopes = lists
-        .flat_map(|list| get(list).nodes())
-        .filter_map(|entity| get(entity).node(field::IMPORT_SCOPE));
-    scopes.any(|scope| metadata::LOCAL_SCOPES.contains(&get(scope).code))
-}
-
-fn digest_all(module: &Module, keeps_lines: bool) -> Result<(Details, Vec<Naming>)> {
-    let release = module.producer_major().and_then(Release::of);
-    let has_structs = keeps_lines && release.is_some_and(|release| release.pairs_structs_by_name);
-    let mut referents = Referents {
-        structs: has_structs.then(|| StructsByType::of(module)),
-        module,
-        keeps_lines,
-        types: Vec::new(),
-        attributes: Vec::new(),
-        nodes: Vec::new(),
-        namings: Vec::new(),
-    };
-    referents.digest_types_and_attributes();
-
-    // Nodes are digested before any name is known to be numbered, so they hold whole names.
-    let (mut metadata_mentions, mut metadata_types) = (Vec::new(), HashSet::default());
-    let NodeDigests { digests, main_file, files } = node_digests::of(module, |value| {
-        let mut walk = Walk::new(&referents, "value");
-        walk.record(value)?;
-        ensure!(walk.is_listed(), "metadata names what an import would bring along");
-        metadata_mentions.extend(&walk.mentions);
-        metadata_types.extend(&walk.typed);
-        walk.mentions
-            .iter()
-            .for_each(|&global| _ = walk.hasher.bytes(&module.globals[global as usize].name));
-        Ok(walk.hasher.finish())
-    })?;
-    referents.nodes = digests;
-    referents.namings = module.globals.iter().map(naming).collect();
-    for &global in &metadata_mentions {
-        let naming = &mut referents.namings[global as usize];
-        *naming = if *naming == Naming::External { Naming::External } else { Naming::Local };
-    }
+    ensure!(!survey::lists_local_imports(module), "a unit lists a function's imported entities");
+    let mut places = Places::default();
+    let (referents, metadata) = Referents::of(module, &mut places)?;
 
     let all = 0..module.globals.len() as u32;
-    let declarations =
-        all.clone().map(|global| referents.declaration(global)).collect::<Result<Vec<_>>>()?;
-    let finish = |mut walk: Walk| {
-        for &global in walk.mentions.iter().filter(|_| Effect::Declarations.is_covered()) {
-            let (digest, typed) = &declarations[global as usize];
-            walk.hasher.digest(digest);
-            walk.typed.extend(typed);
-        }
-        let digest = walk.hasher.finish();
-        Definition {
-            digest,
-            line_insensitive: digest,
-            debug_names: walk.debug_names,
-            reads_varargs: walk
-                .mentions
-                .iter()
-                .any(|&global| module.globals[global as usize].name.starts_with(b"llvm.va_start")),
-            structs: referents.structs_of(&walk.typed),
-            mentions: walk.mentions,
-            idle_arguments: walk.idle_arguments,
-            flows: walk.flows,
-        }
+    let declare = |global| {
+        let Walk { hasher, typed, steps, .. } = referents.declaration(global)?;
+        Ok(Declaration { digest: hasher.finish(), typed, item: places.add(&steps) })
     };
-    let definitions =
-        all.map(|global| Ok(referents.definition(global)?.map(finish))).collect::<Result<_>>()?;
-    let base = finish(Walk { typed: metadata_types, ..referents.base(&metadata_mentions) });
+    let declarations = all.clone().map(declare).collect::<Result<Vec<_>>>()?;
+    let (base_types, base) = referents.base(metadata);
+    let base = base.finish(&declarations, &mut places);
+
+    let mut whole = Walk::new(&referents, "whole");
+    whole.hasher.digest(&base.digest);
+    referents.types.iter().fold(&mut whole.hasher, Hasher::digest);
+    let (mut definitions, mut constructors) = (Vec::new(), Vec::new());
+    for (index, (global, declaration)) in all.clone().zip(module.globals.iter().zip(&declarations))
+    {
+        whole.hasher.bytes(&global.name).digest(&declaration.digest);
+        whole.steps.extend(declaration.item.map(Step::Item));
+        let walk = referents.definition(index)?;
+        let is_listed = walk.as_ref().is_some_and(Walk::is_listed);
+        let definition = walk.map(|walk| walk.finish(&declarations, &mut places));
+        if let Some(Definition { digest, mentions, item, offsets, .. }) = &definition {
+            mentions.iter().fold(whole.hasher.digest(digest), |all, &at| all.number(at.into()));
+            whole.steps.extend(item.map(Step::Item));
+            whole.offsets.number(*offsets);
+            constructors.extend(mentions.iter().filter(|_| *global.name == *b"llvm.global_ctors"));
+        }
+        definitions.push(definition.filter(|_| is_listed));
+    }
+    // An importer empties these lists, and so no digest of a node has them.
+    for &unit in module.named("llvm.dbg.cu") {
+        let lists =
+            field::UNIT_LISTS.iter().filter_map(|&at| module.nodes.get(unit).operands.get(at));
+        lists.into_iter().try_for_each(|list| whole.operand(list))?;
+    }
+    module.named_nodes.iter().flat_map(|(_, nodes)| nodes).for_each(|&node| whole.node(node));
+
     let is_variable = |global: &Global| global.kind == Kind::Variable;
     let (variables, others) = module.globals.split_at(module.globals.partition_point(is_variable));
     ensure!(
-        variables.iter().all(is_variable) && !others.iter().any(is_variable),
+        !others.iter().any(is_variable) && variables.iter().all(is_variable),
         "variables are out of place"
     );
+    let header = |(global, declaration): (&Global, &Declaration)| {
+        global.is_definition().then(|| declaration.digest.prefix())
+    };
     let details = Details {
+        whole: whole.hasher.finish(),
+        whole_item: places.add(&whole.steps),
+        offsets: whole.offsets.finish().prefix(),
         base: base.digest,
+        base_types,
+        base_item: base.item,
         metadata_mentions: base.mentions,
         definitions,
-        main_file,
-        files,
+        headers: module.globals.iter().zip(&declarations).map(header).collect(),
+        shared_types: survey::shared_types(module, &referents.nodes),
+        constructors,
+        places,
+        pins_lines: survey::pins_lines(module),
+        has_assembly: !module.assembly.is_empty(),
+        is_optimised_as_one: survey::is_optimised_as_one(module),
         hides_inlining: lines::hides_inlining(module),
-        has_template_values: module.nodes.iter().any(|node| node.code == metadata::TEMPLATE_VALUE),
         variables: variables.len() as u32,
         appending: (0..)
             .zip(variables)
@@ -141,7 +110,7 @@ fn naming(global: &Global) -> Naming {
     let is_private_data = global.kind == Kind::Variable && global.linkage() == linkage::PRIVATE;
     // LDS is sorted by name, serial number and all.
     let is_plain = global.comdat.is_none() && global.address_space() == 0;
-    if is_private_data && is_plain && stem(&global.name) != &*global.name {
+    if is_private_data && is_plain && stem(&global.name).is_some() {
         Naming::Numbered
     } else if global.is_local() {
         Naming::Local
@@ -150,25 +119,82 @@ fn naming(global: &Global) -> Naming {
     }
 }
 
-/// `.str.` for `.str.12`.
-fn stem(name: &[u8]) -> &[u8] {
+/// `.str` for `.str.12` and for `.str`, and `anon` for the `anon.HASH.3` of `NameAnonGlobals`.
+fn stem(name: &[u8]) -> Option<&[u8]> {
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    let stem = &name[..name.len() - digits];
-    if stem.ends_with(b".") { stem } else { name }
+    match name[..name.len() - digits].strip_suffix(b".").filter(|_| digits > 0) {
+        Some(stem) if stem.len() == "anon.".len() + 32 && stem.starts_with(b"anon.") => {
+            Some(b"anon")
+        }
+        None if matches!(name, b".str" | b"str") => Some(name),
+        stem => stem,
+    }
+}
+
+/// What an importer gets of a symbol that it only mentions.
+struct Declaration {
+    digest: Digest,
+    /// As `Walk::typed`.
+    typed: HashSet<Operand>,
+    item: Option<Item>,
+}
+
+/// The globals and types that a module's metadata names.
+#[derive(Default)]
+struct InMetadata {
+    mentions: Vec<u32>,
+    typed: HashSet<Operand>,
 }
 
 /// Digests of the things that records refer to by number.
 struct Referents<'m> {
     module: &'m Module<'m>,
-    keeps_lines: bool,
     types: Vec<Digest>,
     attributes: Vec<Digest>,
     nodes: Vec<Digest>,
+    /// Once the nodes are digested.
+    places: Option<NodePlaces<'m>>,
     namings: Vec<Naming>,
     structs: Option<StructsByType>,
 }
 
-impl Referents<'_> {
+impl<'m> Referents<'m> {
+    fn of(module: &'m Module, places: &mut Places) -> Result<(Self, InMetadata)> {
+        let release = module.producer_major().and_then(Release::of);
+        let has_structs = release.is_some_and(|release| release.pairs_structs_by_name);
+        let mut referents = Referents {
+            structs: has_structs.then(|| StructsByType::of(module)),
+            module,
+            types: Vec::new(),
+            attributes: Vec::new(),
+            nodes: Vec::new(),
+            places: None,
+            namings: Vec::new(),
+        };
+        referents.digest_types_and_attributes();
+
+        // Nodes are digested before any name is known to be numbered, so they hold whole names.
+        let mut named = InMetadata::default();
+        let NodeDigests { digests, places } = node_digests::of(module, places, |value| {
+            let mut walk = Walk::new(&referents, "value");
+            walk.record(value)?;
+            ensure!(walk.is_listed(), "metadata names what an import would bring along");
+            named.mentions.extend(&walk.mentions);
+            named.typed.extend(&walk.typed);
+            walk.mentions
+                .iter()
+                .for_each(|&global| _ = walk.hasher.bytes(&module.globals[global as usize].name));
+            Ok(walk.hasher.finish())
+        })?;
+        (referents.nodes, referents.places) = (digests, Some(places));
+        referents.namings = module.globals.iter().map(naming).collect();
+        for &global in &named.mentions {
+            let naming = &mut referents.namings[global as usize];
+            *naming = if *naming == Naming::External { Naming::External } else { Naming::Local };
+        }
+        Ok((referents, named))
+    }
+
     /// Takes a walk's `typed`.
     fn structs_of(&self, typed: &HashSet<Operand>) -> Vec<u32> {
         let module = self.module;
@@ -210,17 +236,13 @@ impl Referents<'_> {
         hasher
     }
 
-    /// What an importer gets of a symbol that it only mentions. That includes inferred attributes,
-    /// and for variables their debug information. Also returns the walk's `typed`.
-    fn declaration(&self, index: u32) -> Result<(Digest, HashSet<Operand>)> {
+    /// That includes inferred attributes, and for variables their debug information.
+    fn declaration(&self, index: u32) -> Result<Walk<'_>> {
         let global = &self.module.globals[index as usize];
         let mut walk = Walk::new(self, "declaration");
         let is_numbered = self.namings[index as usize] == Naming::Numbered;
-        walk.hasher.number(is_numbered.into()).bytes(if is_numbered {
-            stem(&global.name)
-        } else {
-            &global.name
-        });
+        let name = stem(&global.name).filter(|_| is_numbered).unwrap_or(&global.name);
+        walk.hasher.number(is_numbered.into()).bytes(name);
         walk.hasher.number(global.record().code.into());
         walk.hasher.bytes(&global.section).bytes(&global.collector).bytes(global.partition);
         for operand in global.fields.iter().chain(&global.attachments) {
@@ -232,7 +254,7 @@ impl Referents<'_> {
         walk.mentions
             .iter()
             .for_each(|&named| _ = walk.hasher.bytes(&self.module.globals[named as usize].name));
-        Ok((walk.hasher.finish(), walk.typed))
+        Ok(walk)
     }
 
     fn definition(&self, index: u32) -> Result<Option<Walk<'_>>> {
@@ -249,30 +271,31 @@ impl Referents<'_> {
         if !Effect::Definitions.is_covered() {
             walk.hasher = Hasher::new("definition");
         }
-        Ok(walk.is_listed().then_some(walk))
+        Ok(Some(walk))
     }
 
-    fn base(&self, metadata_mentions: &[u32]) -> Walk<'_> {
+    /// With a digest of the shared types, whose places the walk has too.
+    fn base(&self, InMetadata { mentions, typed }: InMetadata) -> (Digest, Walk<'_>) {
         let module = self.module;
-        let mut walk = Walk::new(self, "base");
-        metadata_mentions.iter().for_each(|&global| _ = walk.mention(global));
+        let mut walk = Walk { typed, ..Walk::new(self, "types") };
+        if Effect::OdrTypes.is_covered() {
+            let mut types = Vec::from_iter(node_digests::eagerly_loaded_types(module));
+            types.sort_by_key(|&node| self.nodes[node as usize]);
+            types.into_iter().for_each(|node| walk.node(node));
+        }
+        let types = std::mem::replace(&mut walk.hasher, Hasher::new("base")).finish();
+        mentions.into_iter().for_each(|global| _ = walk.mention(global));
         if Effect::ModuleMetadata.is_covered() {
-            self.module_metadata(&mut walk.hasher);
+            self.module_metadata(&mut walk);
         }
         if Effect::Assembly.is_covered() {
             walk.hasher.bytes(&module.assembly);
         }
-        if Effect::OdrTypes.is_covered() {
-            let types = node_digests::eagerly_loaded_types(module);
-            let mut types: Vec<Digest> = types.map(|node| self.nodes[node as usize]).collect();
-            types.sort_unstable();
-            types.iter().fold(walk.hasher.number(types.len() as u64), Hasher::digest);
-        }
-        walk
+        (types, walk)
     }
 
-    fn module_metadata(&self, hasher: &mut Hasher) {
-        let module = self.module;
+    fn module_metadata(&self, walk: &mut Walk) {
+        let (module, hasher) = (self.module, &mut walk.hasher);
         for text in [&module.producer, &module.triple, &module.data_layout, &module.source] {
             hasher.bytes(text);
         }
@@ -280,8 +303,11 @@ impl Referents<'_> {
             hasher.number((*code).into()).numbers(operands);
         }
         for (name, nodes) in &module.named_nodes {
-            hasher.bytes(name).number(nodes.len() as u64);
-            nodes.iter().for_each(|&node| _ = hasher.digest(&self.nodes[node as usize]));
+            walk.hasher.bytes(name).number(nodes.len() as u64);
+            for &node in nodes {
+                walk.hasher.digest(&self.nodes[node as usize]);
+                walk.steps.extend(self.places.as_ref().and_then(|places| places.step_to(node)));
+            }
         }
     }
 }
@@ -309,6 +335,11 @@ struct Walk<'p> {
     /// The types and lists of attributes that it has met, if the module's structs are wanted.
     typed: HashSet<Operand>,
     debug_names: Vec<String>,
+    /// Each once. The digest says which of them each line and node stands for.
+    steps: Vec<Step>,
+    step_numbers: HashMap<Step, u64>,
+    offsets: Hasher,
+    is_used_unseen: bool,
     takes_block_address: bool,
     /// Whether it has met a constant that casts or adds addresses.
     computes: bool,
@@ -326,10 +357,41 @@ impl<'p> Walk<'p> {
             flows: Vec::new(),
             typed: HashSet::default(),
             debug_names: Vec::new(),
+            steps: Vec::new(),
+            step_numbers: HashMap::default(),
+            offsets: Hasher::new("offsets"),
+            is_used_unseen: false,
             takes_block_address: false,
             computes: false,
             seen: HashMap::default(),
             depth: 0,
+        }
+    }
+
+    fn finish(mut self, declarations: &[Declaration], places: &mut Places) -> Definition {
+        let module = self.referents.module;
+        for &global in self.mentions.iter().filter(|_| Effect::Declarations.is_covered()) {
+            let Declaration { digest, typed, item } = &declarations[global as usize];
+            self.hasher.digest(digest);
+            self.typed.extend(typed);
+            self.steps.extend(item.map(Step::Item));
+        }
+        let mentions = |start: &[u8]| {
+            self.mentions
+                .iter()
+                .any(|&global| module.globals[global as usize].name.starts_with(start))
+        };
+        Definition {
+            digest: self.hasher.finish(),
+            item: places.add(&self.steps),
+            offsets: self.offsets.finish().prefix(),
+            is_used_unseen: self.is_used_unseen || mentions(b"llvm.coro."),
+            debug_names: self.debug_names,
+            reads_varargs: mentions(b"llvm.va_start"),
+            structs: self.referents.structs_of(&self.typed),
+            mentions: self.mentions,
+            idle_arguments: self.idle_arguments,
+            flows: self.flows,
         }
     }
 
@@ -362,22 +424,7 @@ impl<'p> Walk<'p> {
             self.hasher.bytes(comdat.name).number(comdat.selection);
         }
         if global.has_body() {
-            let mut body = module.body(index)?;
-            ensure!(!body.has_use_lists, "the order of uses is preserved");
-            if self.referents.keeps_lines {
-                self.idle_arguments = name_uses::idle_arguments(module, &body);
-                // An alias is imported under its own name.
-                self.flows = flows::through(module, self.mentions[0], &body);
-                let symbol = &module.globals[self.mentions[0] as usize].name;
-                self.debug_names = lines::debug_names(module, &body, symbol);
-            } else {
-                lines::forget_in_body(&mut body);
-            }
-            self.hasher.number(body.instructions.len().into());
-            body.instructions
-                .iter()
-                .chain(body.attachments.iter())
-                .try_for_each(|record| self.record(record))?;
+            self.body(&module.body(index)?)?;
         }
         if global.kind == Kind::Alias {
             // An alias is imported as a copy of its aliasee.
@@ -385,6 +432,54 @@ impl<'p> Walk<'p> {
             self.definition(aliasee)?;
         }
         Ok(())
+    }
+
+    fn body(&mut self, body: &Body) -> Result<()> {
+        let Referents { module, places, .. } = self.referents;
+        ensure!(!body.has_use_lists, "the order of uses is preserved");
+        self.idle_arguments = name_uses::idle_arguments(module, body);
+        // An alias is imported under its own name.
+        self.flows = flows::through(module, self.mentions[0], body);
+        let symbol = &module.globals[self.mentions[0] as usize].name;
+        self.debug_names = lines::debug_names(module, body, symbol);
+        self.is_used_unseen = survey::can_be_specialised(body);
+
+        self.hasher.number(body.instructions.len().into());
+        for record in body.instructions.iter() {
+            let (Some(places), function::LOCATION) = (places, record.code) else {
+                self.record(record)?;
+                continue;
+            };
+            let (line, scope) =
+                (record.literal(field::INSTRUCTION_LINE), record.node(field::INSTRUCTION_SCOPE));
+            let location = (line, scope, record.node(field::INSTRUCTION_INLINED_AT));
+            places.scopes.offsets(module, location).fold(&mut self.offsets, Hasher::number);
+            match sites::of_instruction(module, record).zip(scope) {
+                Some((site, scope)) => {
+                    self.hasher.number(function::LOCATION.into()).number(0);
+                    self.step(places.step_of(site, scope));
+                    self.record(Record {
+                        operands: &record.operands[site.position + 1..],
+                        ..record
+                    })?;
+                }
+                None => self.record(record)?,
+            }
+        }
+        body.attachments.iter().try_for_each(|record| self.record(record))
+    }
+
+    fn step(&mut self, step: Step) {
+        self.hasher.number(*self.step_numbers.entry(step).or_insert_with(|| {
+            self.steps.push(step);
+            self.steps.len() as u64
+        }));
+    }
+
+    fn node(&mut self, node: u32) {
+        let Referents { nodes, places, .. } = self.referents;
+        self.hasher.number(Tag::Node as u64).digest(&nodes[node as usize]);
+        places.iter().flat_map(|places| places.step_to(node)).for_each(|step| self.step(step));
     }
 
     fn record(&mut self, record: Record) -> Result<()> {
@@ -440,7 +535,10 @@ impl<'p> Walk<'p> {
                     hasher.number(Tag::WrappedValue as u64);
                     return self.record(wrapper);
                 }
-                _ => hasher.number(Tag::Node as u64).digest(&referents.nodes[index as usize]),
+                _ => {
+                    self.node(index);
+                    return Ok(());
+                }
             },
         };
         Ok(())

@@ -52,8 +52,11 @@ pub enum Effect {
     /// `IRLinker::copyGlobalValueProto` declares whatever they mention, with its attributes.
     Declarations,
     /// `DwarfDebug` writes an import's lines into an importer that inlines or copies it.
+    /// These are written into the cached object, where that can be done.
     Lines,
-    /// `MCDwarfLineTableHeader::emitV5FileDirTables` writes the source file's checksum, which is
+    /// `SampleProfileLoader` finds an instruction's count by how far it is from its function's start.
+    LineOffsets,
+    /// `MCDwarfLineTableHeader::emitV5FileDirTables` writes each source file's checksum, which is
     /// then replaced in the cached object.
     Checksum,
     /// `IRLinker::linkNamedMDNodes` and `linkModuleFlagsMetadata` merge named metadata and flags,

@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::structs::Structs;
 use super::terms::flows::Flow;
 use crate::clang::Target;
+use crate::places::graph::{Item, Places};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Naming {
     External,
     /// Importers see it as `name.llvm.N`, where N comes from the module's hash.
     Local,
-    /// Local, and with a serial number that other edits shift, as in `.str.12`.
+    /// Local, and with a serial number that other edits shift, as in `.str.12` and Rust's
+    /// `anon.HASH.3`.
     Numbered,
 }
 
@@ -31,8 +33,12 @@ pub struct Definition {
     pub digest: Digest,
     /// The symbols it names, itself first. The digest refers to them by position in this list.
     pub mentions: Vec<u32>,
-    /// As `digest`, less line numbers. See `lines`.
-    pub line_insensitive: Digest,
+    /// Its places, and those of its mentions' declarations.
+    pub item: Option<Item>,
+    /// A mark of its `Scopes::offsets`.
+    pub offsets: u64,
+    /// Whether LLVM may use its body in an importer with no remark about inlining.
+    pub is_used_unseen: bool,
     /// An object that holds any of its lines holds one of these.
     pub debug_names: Vec<String>,
     /// Sorted. See `name_uses::idle_arguments`.
@@ -44,27 +50,35 @@ pub struct Definition {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct MainFile {
-    /// Left out of every digest.
-    pub checksum: [u8; 16],
-    /// Its entries in `Details::files`.
-    pub marks: [u64; 2],
-}
-
-#[derive(Serialize, Deserialize)]
 pub struct Details {
+    /// Covers the whole module, except its places.
+    pub whole: Digest,
+    pub whole_item: Option<Item>,
+    /// As `Definition::offsets`, for the whole module.
+    pub offsets: u64,
     /// Covers what comes along with any import: flags, named metadata, assembly.
     pub base: Digest,
+    /// Covers the shared types that come along too.
+    pub base_types: Digest,
+    /// The places of both.
+    pub base_item: Option<Item>,
     /// Symbols that metadata names, which any import may carry along.
     pub metadata_mentions: Vec<u32>,
     /// By symbol; `None` for declarations, and for what needs more than `effects` lists.
     pub definitions: Vec<Option<Definition>>,
-    pub main_file: Option<MainFile>,
-    /// Sorted marks of the name and of the checksum of every file in the debug information.
-    pub files: Vec<u64>,
+    /// By symbol, for those that it defines: a mark of what an importer gets of a mere mention.
+    pub headers: Vec<Option<u64>>,
+    /// Sorted. Marks of the identifier and of the content of each shared type that it defines.
+    pub shared_types: Vec<[u64; 2]>,
+    /// What `llvm.global_ctors` names.
+    pub constructors: Vec<u32>,
+    pub places: Places,
+    /// Whether lines can reach its code, or its line table by another way than through metadata.
+    pub pins_lines: bool,
+    pub has_assembly: bool,
+    /// Whether it is for a GPU or has OpenMP, whose passes look into any body that they can see.
+    pub is_optimised_as_one: bool,
     pub hides_inlining: bool,
-    /// Whether its debug information has a template argument that is a value.
-    pub has_template_values: bool,
     /// How many of the symbols, which start with them, are variables.
     pub variables: u32,
     /// Those such as `llvm.used`.
@@ -93,14 +107,14 @@ pub struct ModuleFingerprint {
     /// Whether it was compiled with a profile, by which LLVM turns indirect calls into direct ones.
     pub has_profile: bool,
     pub symbols: Vec<Symbol>,
-    /// `None` if the IR was not understood. Its importers are then keyed on all of it.
-    pub details: Option<Details>,
+    /// Or why the IR was not understood. Its importers are then keyed on all of it.
+    pub details: Result<Details, String>,
     pub(super) names: String,
 }
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 10";
+    pub const VERSION: &str = "outline 11";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =
@@ -111,5 +125,13 @@ impl ModuleFingerprint {
     /// The N of `name.llvm.N`.
     pub fn suffix(&self) -> u64 {
         u64::from(self.hash[0]) << 32 | u64::from(self.hash[1])
+    }
+
+    /// As an importer has it.
+    pub fn promoted_name(&self, symbol: u32) -> String {
+        match self.symbols[symbol as usize].naming {
+            Naming::External => self.name(symbol).into(),
+            _ => format!("{}.llvm.{}", self.name(symbol), self.suffix()),
+        }
     }
 }

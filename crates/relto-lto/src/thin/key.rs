@@ -5,31 +5,42 @@
 //!
 //! The import key here holds only the definitions that are imported, as `digests` sees them, and
 //! leaves out what `fix_ups` can write into the object. `effects` lists all that it must cover. The
-//! exact key is for jobs, or results, that need more.
+//! exact key is for jobs, or results, that need more. Where bytes may differ from lld's, `inlined`
+//! leaves out more still.
 
-use foldhash::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use foldhash::HashSet;
 use relto_base::digest::{Digest, Hasher};
-use relto_bitcode::index::{Details, Index, Summary, TypeField};
+use relto_bitcode::index::{self, Index, TypeField};
 
 use super::combined_index::CombinedIndexInfo;
 use super::effects::{self, Effect};
-use super::fingerprint::{Definition, Details as Imports, ModuleFingerprint, Naming};
+use super::fingerprint::{Details, ModuleFingerprint};
+use super::imports::{self, Source, hash_summary};
+use super::inlined::{Imports, Relatives};
 use super::module::Module;
 use super::name_order::NameOrder;
-use super::structs::{self, Source};
 use super::task::Task;
 use super::variable_order::VariableOrder;
-use crate::fix_ups::{Binding, FixUps};
-use crate::keys::Keys;
+use super::{profiles, structs};
+use crate::config::Leeway;
+use crate::fix_ups::{FixUps, Lines, Root};
+use crate::keys::{Keys, Reuse};
 use crate::release::Release;
+use crate::restamp::Fidelity;
 
 pub struct Keyer<'a> {
     /// That of the back ends.
     pub release: &'static Release,
-    pub combined_index: &'a CombinedIndexInfo,
-    pub allows_fix_ups: bool,
+    pub combined_index: &'a Arc<CombinedIndexInfo>,
+    /// `None` if the link's options rule out fix-ups.
+    pub leeway: Option<Leeway>,
     /// Whether the configuration lets any module's name change its code.
     pub reads_module_name: bool,
+    /// Given if the output need only behave as lld's.
+    pub relatives: Option<Arc<Relatives>>,
 }
 
 impl Keyer<'_> {
@@ -38,18 +49,26 @@ impl Keyer<'_> {
         if task.modules.iter().any(|module| module.fingerprint.reads_files) {
             return Keys::default();
         }
-        let mut own = Hasher::new("own module");
-        hash_index(own.digest(setting), &task.index);
-        self.hash_whole(&mut own, task, 0);
+        let mut common = Hasher::new("own module");
+        hash_index(common.digest(setting), &task.index);
+        self.hash_decisions(&mut common, task, 0);
         if self.depends_on_names(task) {
-            task.modules.iter().for_each(|module| _ = own.bytes(&module.id));
+            task.modules.iter().for_each(|module| _ = common.bytes(&module.id));
         }
-        let own = own.finish();
+        let common = common.finish();
 
         let mut exact = Hasher::new("exact");
-        exact.digest(&own);
-        (1..task.modules.len()).for_each(|position| self.hash_whole(&mut exact, task, position));
-        Keys { exact: Some(exact.finish()), ..self.import_keys(task, &own).unwrap_or_default() }
+        exact.digest(&common);
+        for names in [&task.index.cfi_definitions, &task.index.cfi_declarations] {
+            names.iter().fold(exact.number(names.len() as u64), Hasher::bytes);
+        }
+        task.modules.iter().for_each(|module| _ = exact.digest(&module.digest));
+        (1..task.modules.len()).for_each(|at| self.hash_decisions(&mut exact, task, at));
+        let loose = self.leeway.map(|leeway| self.loose_keys(task, &common, leeway));
+        let loose = loose.unwrap_or_else(|| Ok(Keys::default()));
+        let only_exact =
+            |why: anyhow::Error| Keys { obstacle: Some(why.to_string()), ..Keys::default() };
+        Keys { exact: Some(exact.finish()), ..loose.unwrap_or_else(only_exact) }
     }
 
     /// An importer takes on its sources' flags, so any of the task's modules can ask for that.
@@ -58,190 +77,127 @@ impl Keyer<'_> {
             || task.modules.iter().any(|module| module.fingerprint.reads_module_name)
     }
 
-    fn hash_whole(&self, hasher: &mut Hasher, task: &Task, position: usize) {
+    /// What the thin link decided of the module at `position`.
+    fn hash_decisions(&self, hasher: &mut Hasher, task: &Task, position: usize) {
         let (module, summaries) = (&task.modules[position], task.summaries(position));
         hasher
-            .digest(&module.digest)
             .digest(&self.combined_index.dso_locals(module).digest)
             .number(summaries.len() as u64);
         for summary in summaries {
             hash_summary(hasher.number(summary.guid), summary);
-            if let Details::Alias(aliasee) = summary.details {
+            if let index::Details::Alias(aliasee) = summary.details {
                 hasher.number(aliasee);
             }
         }
     }
 
-    fn import_keys(&self, task: &Task, own: &Digest) -> Option<Keys> {
-        let modules: Vec<&Module> = task.modules.iter().map(AsRef::as_ref).collect();
-        let suffixes: HashSet<u64> =
-            modules.iter().map(|module| module.fingerprint.suffix()).collect();
-        let has_cfi =
-            !task.index.cfi_definitions.is_empty() || !task.index.cfi_declarations.is_empty();
-        if !self.allows_fix_ups
-            || modules.len() == 1
-            || suffixes.len() < modules.len()
-            || suffixes.contains(&0)
-            || has_cfi
-        {
-            return None;
+    /// The error says why there is only the exact key.
+    fn loose_keys(&self, task: &Task, common: &Digest, leeway: Leeway) -> Result<Keys> {
+        let (own, fingerprint) = (task.own(), &task.own().fingerprint);
+        let is_bare = |details: &Details| details.places.files.is_empty();
+        if task.modules.len() == 1 && fingerprint.details.as_ref().is_ok_and(is_bare) {
+            return Ok(Keys::default());
         }
-        let details: Vec<&Imports> = modules
-            .iter()
-            .map(|module| module.fingerprint.details.as_ref())
-            .collect::<Option<_>>()?;
-        if describes_coroutine(
-            &modules[0].fingerprint,
-            0..modules[0].fingerprint.symbols.len() as u32,
-        ) {
-            return None;
+        let mut suffixes = HashSet::from_iter([0]);
+        for each in task.modules.iter().map(|module| &module.fingerprint) {
+            ensure!(suffixes.insert(each.suffix()), "{} has no hash of its own", each.source);
         }
+        let mut cfi_names = task.index.cfi_definitions.iter().chain(&task.index.cfi_declarations);
+        let is_promoted = |name: &Vec<u8>| memchr::memmem::find(name, b".llvm.").is_some();
+        ensure!(!cfi_names.any(is_promoted), "CFI checks a function by its promoted name");
+        let (details, sources) = (imports::details_of(own)?, Source::all(task)?);
+        let symbols = 0..fingerprint.symbols.len() as u32;
+        imports::check_coroutines(fingerprint, symbols.clone())?;
+
         let mut hasher = Hasher::new("loose");
-        hasher.digest(own).bytes(effects::left_out().unwrap_or_default());
-        let mut variables = VariableOrder::new(modules[0]);
-        let (mut bindings, mut order) = (Vec::new(), NameOrder::new(task, &modules));
-        let (mut with_lines, mut described) = (Hasher::new("lines"), Vec::new());
-        let mut sources = Vec::new();
-        for position in 1..modules.len() {
-            let fingerprint = &modules[position].fingerprint;
-            let (imported, mentioned) =
-                self.hash_import(&mut hasher, task, position, details[position])?;
-            if describes_coroutine(fingerprint, mentioned.iter().copied()) {
-                return None;
+        hasher.digest(common).digest(&details.whole).bytes(effects::left_out().unwrap_or_default());
+        symbols.for_each(|symbol| _ = hasher.number(task.cfi_role(fingerprint.name(symbol))));
+        let all = || sources.iter().map(|source| source.details).chain([details]);
+        let restamps = leeway.restamps && !all().any(|details| details.pins_lines);
+        let leeway =
+            Leeway { restamps: restamps && fingerprint.target.can_be_restamped(), ..leeway };
+        let kept = self.relatives.as_ref().and_then(|relatives| {
+            Imports::new(task, &sources, leeway, self.combined_index, relatives)
+        });
+        match kept {
+            Some(kept) => {
+                kept.hash(hasher.bytes("inlined"), &sources);
+                let reuse = Reuse::Inlined(Arc::new(kept));
+                Ok(Keys { import: Some(hasher.finish()), reuse, ..Keys::default() })
             }
+            None => self.import_keys(hasher, task, details, &sources, leeway),
+        }
+    }
+
+    fn import_keys(
+        &self,
+        mut hasher: Hasher,
+        task: &Task,
+        details: &Details,
+        sources: &[Source],
+        leeway: Leeway,
+    ) -> Result<Keys> {
+        let (own, modules) = (task.own(), Vec::from_iter(task.modules.iter().map(AsRef::as_ref)));
+        let (mut variables, mut order) = (VariableOrder::new(own), NameOrder::new(task, &modules));
+        let are_named =
+            !details.hides_inlining && !sources.iter().any(|each| each.details.hides_inlining);
+        let always = |item| Root { item, function: None };
+        let mut by_module =
+            vec![(own.fingerprint.clone(), Vec::from_iter(details.whole_item.map(always)))];
+        let (mut bindings, mut mentions) = (Vec::new(), Vec::new());
+        for source in sources {
+            let mentioned = source.hash(&mut hasher, task, self.combined_index)?;
+            hasher.digest(&source.details.base_types);
             if Effect::VariableOrder.is_covered() {
-                variables.hash(&mut hasher, modules[position], details[position], &mentioned);
+                variables.hash(&mut hasher, source.module, source.details, &mentioned);
             }
-            if self.release.pairs_structs_by_name {
-                let Imports { structs, metadata_structs, .. } = details[position];
-                let used = imported.iter().flat_map(|each| &each.structs).chain(metadata_structs);
-                sources.push(Source { structs: structs.as_ref()?, used: used.copied().collect() });
-            }
-            for definition in imported.iter().filter(|_| Effect::Lines.is_covered()) {
-                with_lines.digest(&definition.digest);
-                let names = definition.debug_names.iter().cloned();
-                described.extend(names.map(|name| (name, definition.digest)));
-            }
-            order.add(modules[position], mentioned.iter().copied(), imported.into_iter());
-            let checksum = details[position].main_file.as_ref().and_then(|file| {
-                let others = details.iter().enumerate().filter(|(other, _)| *other != position);
-                let is_shared = others.into_iter().any(|(_, other)| {
-                    file.marks.iter().any(|mark| other.files.binary_search(mark).is_ok())
-                });
-                hasher.bytes(if is_shared { &file.checksum[..] } else { &[] });
-                (!is_shared && Effect::Checksum.is_covered()).then_some(file.checksum)
-            });
-            // Names that stay are listed too, so that none is mistaken for one that ends alike.
-            let statics = mentioned
-                .into_iter()
-                .filter(|&symbol| fingerprint.symbols[symbol as usize].naming != Naming::External);
-            let numbered = statics
-                .map(|symbol| fingerprint.name(symbol))
-                .filter(|name| name.ends_with(|c: char| c.is_ascii_digit()));
-            bindings.push(Binding {
-                suffix: if Effect::PromotedNames.is_covered() {
-                    fingerprint.suffix()
-                } else {
-                    u64::MAX
-                },
-                checksum,
-                numbered_names: numbered.map(String::from).collect(),
-            });
+            let definitions = source.imports.iter().map(|import| import.definition);
+            order.add(source.module, mentioned.iter().copied(), definitions);
+            let roots =
+                source.details.base_item.map(always).into_iter().chain(source.roots(are_named));
+            by_module.push((source.module.fingerprint.clone(), roots.collect()));
+            bindings.push(source.binding(&mentioned));
+            mentions.push((source, mentioned));
         }
         if self.release.pairs_structs_by_name && Effect::StructNames.is_covered() {
-            structs::hash(&mut hasher, details[0].structs.as_ref()?, &sources)?;
+            hash_structs(&mut hasher, details, sources).ok_or_else(|| {
+                anyhow!("LLVM {} may pair its structs by name", self.release.major)
+            })?;
         }
-        let fix_ups = FixUps { bindings, described, ..order.finish() };
-        let line_insensitive = hasher
-            .number(fix_ups.ordered_names.len() as u64)
-            .number(fix_ups.exposed_names.into())
-            .finish();
-        // A global among a shared type's template arguments survives or not by which import maps the
-        // type first, even through a variable's description, which the line-insensitive key drops.
-        let needs_lines = |each: &&Imports| {
-            each.hides_inlining || each.has_template_values && !each.metadata_mentions.is_empty()
-        };
-        let can_ignore_lines = !fix_ups.described.is_empty() && !details.iter().any(needs_lines);
-        Some(Keys {
-            exact: None,
-            import: Some(with_lines.digest(&line_insensitive).finish()),
-            line_insensitive: can_ignore_lines.then_some(line_insensitive),
-            fix_ups,
-        })
-    }
+        profiles::hash_own(&mut hasher, leeway, own, details);
+        profiles::hash_imports(&mut hasher, leeway, own, &mentions);
 
-    /// Returns the imported definitions, and the symbols they mention in order of first mention.
-    fn hash_import<'d>(
-        &self,
-        hasher: &mut Hasher,
-        task: &Task,
-        position: usize,
-        details: &'d Imports,
-    ) -> Option<(Vec<&'d Definition>, Vec<u32>)> {
-        let module = &task.modules[position];
-        let flags = &self.combined_index.dso_locals(module).flags;
-        let imported = task
-            .summaries(position)
-            .iter()
-            .map(|summary| Some((module.symbol(summary.guid)?, summary)));
-        let mut imported: Vec<(u32, &Summary)> = imported.collect::<Option<_>>()?;
-        imported.sort_by_key(|(symbol, _)| *symbol);
-
-        let (mut mentioned, mut numbers) = (Vec::new(), HashMap::default());
-        let mut mention = |hasher: &mut Hasher, symbols: &[u32]| {
-            for &symbol in symbols {
-                let number = numbers.entry(symbol).or_insert_with(|| {
-                    mentioned.push(symbol);
-                    mentioned.len() as u64
-                });
-                hasher.number(*number);
-                if Effect::DsoLocal.is_covered() {
-                    hasher.number(flags[symbol as usize].into());
-                }
-            }
+        let fix_ups = FixUps {
+            own_suffix: own.fingerprint.suffix(),
+            bindings,
+            is_profiled: leeway.has_profile,
+            lines: Lines { by_module, fidelity: leeway.restamps.then_some(Fidelity::Bytes) },
+            ..order.finish()
         };
-        mention(
-            hasher.digest(&details.base).number(imported.len() as u64),
-            &details.metadata_mentions,
-        );
-        let mut definitions = Vec::new();
-        for (symbol, summary) in imported {
-            let definition = details.definitions[symbol as usize].as_ref()?;
-            hasher.digest(&definition.line_insensitive);
-            if Effect::SummaryFlags.is_covered() {
-                hash_summary(hasher, summary);
-            }
-            mention(hasher, &definition.mentions);
-            definitions.push(definition);
-        }
-        Some((definitions, mentioned))
+        hasher.number(fix_ups.ordered_names.len() as u64).number(fix_ups.exposed_names.into());
+        let loose = hasher.finish();
+        // Where lines cannot be moved, each version has an entry of its own.
+        let (import, line_insensitive) = match leeway.restamps || fix_ups.lines.is_empty() {
+            true => (loose, None),
+            false => (hasher.digest(&fix_ups.lines.digest()).finish(), Some(loose)),
+        };
+        let reuse = Reuse::FixUps(fix_ups);
+        Ok(Keys { import: Some(import), line_insensitive, reuse, ..Keys::default() })
     }
 }
 
-/// Whether code that mentions `symbols` has a coroutine frame for debug information to describe.
-fn describes_coroutine(
-    fingerprint: &ModuleFingerprint,
-    mut symbols: impl Iterator<Item = u32>,
-) -> bool {
-    fingerprint.details.as_ref().is_some_and(|details| !details.files.is_empty())
-        && symbols.any(|symbol| fingerprint.name(symbol).starts_with("llvm.coro.begin"))
-}
-
-fn hash_summary(hasher: &mut Hasher, summary: &Summary) {
-    hasher.number(summary.flags).numbers(&match summary.details {
-        Details::Function(attributes) => [0, attributes],
-        Details::Variable(access) => [1, access],
-        Details::Alias(_) => [2, 0],
+fn hash_structs(hasher: &mut Hasher, own: &Details, sources: &[Source]) -> Option<()> {
+    let each = sources.iter().map(|Source { details, imports, .. }| {
+        let used = imports.iter().flat_map(|import| &import.definition.structs);
+        let used = used.chain(&details.metadata_structs).copied().collect();
+        Some(structs::Source { structs: details.structs.as_ref()?, used })
     });
+    structs::hash(hasher, own.structs.as_ref()?, &each.collect::<Option<Vec<_>>>()?)
 }
 
-/// All of a shard but its summaries.
+/// All of a shard but its summaries and the names of functions under CFI.
 fn hash_index(hasher: &mut Hasher, index: &Index) {
-    hasher.number(index.flags).number(index.block_count);
-    for names in [&index.cfi_definitions, &index.cfi_declarations] {
-        names.iter().fold(hasher.number(names.len() as u64), Hasher::bytes);
-    }
-    hasher.number(index.type_ids.len() as u64);
+    hasher.number(index.flags).number(index.block_count).number(index.type_ids.len() as u64);
     for fields in &index.type_ids {
         fields.iter().fold(hasher.number(fields.len() as u64), |hasher, field| match field {
             TypeField::Number(number) => hasher.number(*number),
@@ -256,9 +212,9 @@ pub fn changed_imports<'m>(
     position: usize,
     old: &ModuleFingerprint,
 ) -> Vec<&'m str> {
-    let new = &task.modules[position];
+    let new: &Module = &task.modules[position];
     let digest = |fingerprint: &ModuleFingerprint, symbol: u32| {
-        Some(fingerprint.details.as_ref()?.definitions[symbol as usize].as_ref()?.digest)
+        Some(fingerprint.details.as_ref().ok()?.definitions[symbol as usize].as_ref()?.digest)
     };
     let known: HashSet<Digest> =
         (0..old.symbols.len() as u32).filter_map(|symbol| digest(old, symbol)).collect();

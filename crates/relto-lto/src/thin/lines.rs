@@ -1,68 +1,10 @@
-//! Line numbers, which an edit shifts for every function below it.
+//! How an object shows that it has an import's lines.
 //!
-//! They cannot be written into an object later. But they reach an importer's object only if the
-//! function is inlined there, and most imports are not. So a second digest leaves them out, and
-//! `fix_ups` demands the first only for the functions that the object names.
+//! They reach it only if the function is inlined or copied there, and most imports are not. The lines
+//! of the others may change in any way, even where no object can be restamped.
 
-use foldhash::HashSet;
-use relto_base::graph;
-use relto_bitcode::codes::{emission, function, metadata};
-use relto_bitcode::ir::{Body, Kind, Module, Operand, Value, field};
-
-/// Zeroes the lines of functions and of what they declare, and drops variables' descriptions.
-/// Those reach an object only through the compile unit's lists, which an importer empties.
-pub fn forget(module: &mut Module) {
-    let kept = scopes_of_types(module);
-    for node in (0..module.nodes.len()).filter(|node| !kept.contains(node)) {
-        let lines: &[usize] = match module.nodes.get(node).code {
-            metadata::SUBPROGRAM if module.is_distinct(node) => {
-                &[field::SUBPROGRAM_LINE, field::SUBPROGRAM_SCOPE_LINE]
-            }
-            metadata::LOCATION => &[field::LOCATION_LINE],
-            metadata::LEXICAL_BLOCK => &[field::BLOCK_LINE],
-            metadata::LOCAL_VARIABLE => &[field::LOCAL_LINE],
-            _ => &[],
-        };
-        let operands = module.nodes.operands_mut(node);
-        lines.iter().for_each(|&line| {
-            operands.get_mut(line).into_iter().for_each(|line| *line = Operand::NONE)
-        });
-    }
-    let debug = module.kind("dbg").map(Operand::Literal);
-    for variable in module.globals.iter_mut().filter(|global| global.kind == Kind::Variable) {
-        variable.attachments = variable
-            .attachments
-            .chunks(2)
-            .filter(|pair| Some(pair[0]) != debug)
-            .flatten()
-            .copied()
-            .collect();
-    }
-}
-
-/// A type is shared with other imports, and shows the function that declares it wherever it goes.
-fn scopes_of_types(module: &Module) -> HashSet<u32> {
-    let is_local = |scope: &u32| metadata::LOCAL_SCOPES.contains(&module.nodes.get(*scope).code);
-    let types = module
-        .nodes
-        .iter()
-        .filter(|node| [metadata::COMPOSITE_TYPE, metadata::DERIVED_TYPE].contains(&node.code));
-    let scopes = types.filter_map(|node| node.node(field::TYPE_SCOPE)).filter(is_local);
-    let outer = |scope| module.nodes.get(scope).node(field::SCOPE).filter(is_local);
-    graph::reachable(scopes, outer).into_iter().collect()
-}
-
-pub fn forget_in_body(body: &mut Body) {
-    for index in 0..body.instructions.len() {
-        if body.instructions.get(index).code == function::LOCATION {
-            body.instructions
-                .operands_mut(index)
-                .get_mut(field::INSTRUCTION_LINE)
-                .into_iter()
-                .for_each(|line| *line = Operand::NONE);
-        }
-    }
-}
+use relto_bitcode::codes::{emission, metadata};
+use relto_bitcode::ir::{Body, Module, Operand, Value, field};
 
 /// The names under which an object may show the function's lines, if it has any. One is empty, and
 /// so in every object, if they can be inlined without a name.

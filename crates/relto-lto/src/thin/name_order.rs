@@ -47,6 +47,7 @@ pub struct NameOrder {
     has_unknown_uses: bool,
     /// Whether every name counts, whatever `terms` finds.
     all_count: bool,
+    has_hidden_calls: bool,
     names: Vec<(String, Guid)>,
     /// Those that would be idle, but for a `variadic` callee.
     passed_names: Vec<(String, Guid)>,
@@ -68,15 +69,12 @@ impl NameOrder {
             });
         let own = modules[0];
         let has_unknown_uses = task.summaries(0).iter().any(|summary| {
-            own.symbol(summary.guid).zip(own.fingerprint.details.as_ref()).is_none_or(
+            own.symbol(summary.guid).zip(own.fingerprint.details.as_ref().ok()).is_none_or(
                 |(symbol, all)| {
                     all.definitions[symbol as usize].is_none() && !all.appending.contains(&symbol)
                 },
             )
         });
-        // Devirtualisation and profiles lead to functions that the caller does not mention.
-        let has_hidden_calls = !task.index.type_ids.is_empty()
-            || modules.iter().any(|module| module.fingerprint.has_profile);
         let writable = task.summaries(0).iter().filter(
             |each| matches!(each.details, Details::Variable(flags) if flags & summary::CONSTANT == 0),
         );
@@ -85,7 +83,8 @@ impl NameOrder {
             transparent: transparent.iter().map(|summary| summary.guid).collect(),
             variadic: variadic.iter().map(|summary| summary.guid).collect(),
             has_unknown_uses,
-            all_count: has_unknown_uses || has_hidden_calls,
+            all_count: has_unknown_uses,
+            has_hidden_calls: task.has_hidden_calls(),
             names: Vec::new(),
             passed_names: Vec::new(),
             by_module: Vec::new(),
@@ -130,7 +129,7 @@ impl NameOrder {
             }
         }
         let always_counts =
-            fingerprint.details.as_ref().is_some_and(|details| details.target_sorts_names)
+            fingerprint.details.as_ref().is_ok_and(|details| details.target_sorts_names)
                 && Effect::LayoutByName.is_covered();
         self.all_count |= always_counts;
         self.by_module.push((Arc::clone(fingerprint), defined));
@@ -142,14 +141,9 @@ impl NameOrder {
                 Some(Exposure::Passed) => &mut self.passed_names,
                 Some(Exposure::Exposed) | None => &mut self.names,
             };
-            let name = fingerprint.name(symbol);
-            let name = match fingerprint.symbols[symbol as usize].naming {
-                // A name without a dot differs from a promoted one before the part that changes.
-                Naming::External if !name.contains('.') => continue,
-                Naming::External => name.into(),
-                _ => format!("{name}.llvm.{}", fingerprint.suffix()),
-            };
-            names.push((name, fingerprint.symbols[symbol as usize].guid));
+            // A name without a dot differs from a promoted one before the part that changes.
+            let name = Some(fingerprint.promoted_name(symbol)).filter(|name| name.contains('.'));
+            names.extend(name.map(|name| (name, fingerprint.symbols[symbol as usize].guid)));
         }
     }
 
@@ -166,16 +160,22 @@ impl NameOrder {
 
     /// Fills in only the fields about the order of names.
     pub fn finish(self) -> FixUps {
-        let Self { all_count, names, passed_names, by_module, writable, .. } = self;
+        let Self { all_count, has_hidden_calls, names, passed_names, by_module, writable, .. } =
+            self;
         let exposed_names = names.len() as u32;
         let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
             names.into_iter().chain(passed_names).unzip();
         let comparable = move |is_used: &[bool]| match all_count {
             true => vec![(0..symbols.len() as u32).collect()],
+            // Any indirect call may then bring any function's names into its caller.
+            false if has_hidden_calls => {
+                let everything = [(0..symbols.len() as u32).collect()];
+                Terms::new(&by_module, true).comparable(&symbols, is_used, &everything)
+            }
             false => {
                 let definitions = by_module.iter().map(|(fingerprint, all)| (&**fingerprint, all));
                 let circles = circles::of(&symbols, definitions, &writable);
-                Terms::new(&by_module).comparable(&symbols, is_used, &circles)
+                Terms::new(&by_module, false).comparable(&symbols, is_used, &circles)
             }
         };
         let comparable: Comparable = Arc::new(comparable);
@@ -184,7 +184,9 @@ impl NameOrder {
 }
 
 fn reads_varargs(module: &Module, guid: Guid) -> bool {
-    let definition =
-        || module.fingerprint.details.as_ref()?.definitions[module.symbol(guid)? as usize].as_ref();
+    let definition = || {
+        module.fingerprint.details.as_ref().ok()?.definitions[module.symbol(guid)? as usize]
+            .as_ref()
+    };
     definition().is_some_and(|definition| definition.reads_varargs)
 }

@@ -6,6 +6,8 @@
 //!
 //! Two `distinct` nodes are different nodes even when their content is equal, and it matters which
 //! one an instruction names. Their digests are made to differ by an ordinal.
+//!
+//! Lines and checksums are left out, and go to `places`.
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -14,25 +16,26 @@ use relto_base::graph;
 use relto_bitcode::codes::metadata;
 use relto_bitcode::ir::{Module, Operand, Record, field};
 
-use super::fingerprint::MainFile;
+use crate::places::graph::{NodePlaces, Places};
+use crate::places::sites;
 
-pub struct NodeDigests {
+pub struct NodeDigests<'m> {
     pub digests: Vec<Digest>,
-    pub main_file: Option<MainFile>,
-    pub files: Vec<u64>,
+    pub places: NodePlaces<'m>,
 }
 
 /// `of_value` digests a value that another node wraps. Values that only instructions wrap get no
 /// digest here: they are hashed with their function.
-pub fn of(
-    module: &Module,
+pub fn of<'m>(
+    module: &'m Module,
+    places: &mut Places,
     mut of_value: impl FnMut(Record) -> Result<Digest>,
-) -> Result<NodeDigests> {
+) -> Result<NodeDigests<'m>> {
     let count = module.nodes.len();
-    let main_file = main_file(module);
+    let edges = |node| imported_operands(module, node).filter_map(|operand| operand.node());
+    let mut node_places = NodePlaces::new(module, places, edges);
     let mut state = State {
         module,
-        main_checksum: main_file.as_ref().map(|(node, _)| *node),
         digests: vec![Digest::default(); count as usize],
         owners: vec![None; count as usize],
         ordinals: HashMap::default(),
@@ -51,16 +54,24 @@ pub fn of(
             state.digests[node as usize] = of_value(record)?;
         }
     }
-    graph::components(
-        count,
-        |node| imported_operands(module, node).filter_map(|operand| operand.node()),
-        |members| state.component(members),
-    );
-    let files = module.nodes.iter().filter(|record| record.code == metadata::FILE);
-    let mut files: Vec<u64> = files.flat_map(|file| marks(module, file)).collect();
-    files.sort_unstable();
-    files.dedup();
-    Ok(NodeDigests { digests: state.digests, main_file: main_file.map(|(_, file)| file), files })
+    graph::components(count, edges, |members| match *members {
+        [node] => {
+            state.single(node);
+            if module.nodes.get(node).code != metadata::FILE {
+                node_places.add(members, places, edges);
+            }
+        }
+        _ => node_places.add(&state.cycle(members), places, edges),
+    });
+    Ok(NodeDigests { digests: state.digests, places: node_places })
+}
+
+/// The positions of a node's lines, or of its checksum.
+pub fn left_out(module: &Module, node: u32) -> impl Fn(usize) -> bool + use<> {
+    let checksum = sites::checksum(module, node).map(|_| field::FILE_CHECKSUM);
+    let positions = sites::of_node(module, node).map(|site| site.position).chain(checksum);
+    let mask = positions.fold(0u64, |mask, position| mask | 1 << position);
+    move |position| position < 64 && mask >> position & 1 == 1
 }
 
 /// A node's operands as an importer sees them: it empties the compile unit's lists.
@@ -83,11 +94,7 @@ pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32>
         .iter()
         .flat_map(|global| global.attachments.iter().filter_map(Operand::node));
     let unindexed = 0..if module.has_node_index { 0 } else { module.shared_nodes };
-    let has_identifier = |node: u32| {
-        let record = module.nodes.get(node);
-        record.code == metadata::COMPOSITE_TYPE
-            && record.node(field::COMPOSITE_IDENTIFIER).is_some()
-    };
+    let has_identifier = |node: u32| identifier(module, node).is_some();
     let is_shared = move |&node: &u32| {
         let record = module.nodes.get(node);
         match record.code {
@@ -103,27 +110,14 @@ pub fn eagerly_loaded_types<'m>(module: &'m Module) -> impl Iterator<Item = u32>
     loaded.into_iter().filter(is_shared)
 }
 
-/// The source file's MD5, with the string node that spells it.
-fn main_file(module: &Module) -> Option<(u32, MainFile)> {
-    let &[unit] = module.named("llvm.dbg.cu") else { return None };
-    let file = module.nodes.get(module.nodes.get(unit).node(field::UNIT_FILE)?);
-    let node = file.node(field::FILE_CHECKSUM)?;
-    let hex = str::from_utf8(module.string(node)?).ok().filter(|hex| hex.len() == 32)?;
-    let checksum = u128::from_str_radix(hex, 16).ok()?.to_be_bytes();
-    Some((node, MainFile { checksum, marks: marks(module, file) }))
-}
-
-/// Folders are left out, so that two spellings of a file's path count as the same file.
-fn marks(module: &Module, file: Record) -> [u64; 2] {
-    [field::FILE_NAME, field::FILE_CHECKSUM].map(|position| {
-        let text = file.node(position).and_then(|node| module.string(node)).unwrap_or_default();
-        Digest::of(text.rsplit(|&byte| byte == b'/').next().unwrap_or(text)).prefix()
-    })
+/// The name under which C++ and Rust share a type between modules.
+pub fn identifier<'m>(module: &Module<'m>, node: u32) -> Option<&'m [u8]> {
+    let record = Some(module.nodes.get(node)).filter(|each| each.code == metadata::COMPOSITE_TYPE);
+    module.string(record?.node(field::COMPOSITE_IDENTIFIER)?)
 }
 
 struct State<'m> {
     module: &'m Module<'m>,
-    main_checksum: Option<u32>,
     digests: Vec<Digest>,
     /// The function to which a node belongs, if only one uses it.
     owners: Vec<Option<u32>>,
@@ -140,13 +134,10 @@ impl State<'_> {
     ) {
         let record = self.module.nodes.get(node);
         hasher.number(record.code.into()).number(record.operands.len() as u64);
-        for operand in imported_operands(self.module, node) {
+        let is_left_out = left_out(self.module, node);
+        for (position, operand) in imported_operands(self.module, node).enumerate() {
             match operand {
-                Operand::Node(child, _)
-                    if record.code == metadata::FILE && Some(child) == self.main_checksum =>
-                {
-                    hasher.number(0)
-                }
+                _ if is_left_out(position) => hasher.number(0),
                 Operand::Node(child, _) => match position_of(child) {
                     Some(position) => hasher.number(1).number(position),
                     None => hasher.number(2).digest(&self.digests[child as usize]),
@@ -157,15 +148,17 @@ impl State<'_> {
         }
     }
 
-    fn component(&mut self, members: &[u32]) {
-        let mut hasher = Hasher::new("nodes");
-        if let &[node] = members {
-            if ![metadata::STRINGS, metadata::VALUE].contains(&self.module.nodes.get(node).code) {
-                self.hash(&mut hasher, node, |child| (child == node).then_some(0));
-                self.digests[node as usize] = self.with_identity(hasher, members);
-            }
-            return;
+    fn single(&mut self, node: u32) {
+        if ![metadata::STRINGS, metadata::VALUE].contains(&self.module.nodes.get(node).code) {
+            let mut hasher = Hasher::new("nodes");
+            self.hash(&mut hasher, node, |child| (child == node).then_some(0));
+            self.digests[node as usize] = self.with_identity(hasher, &[node]);
         }
+    }
+
+    /// Returns the members in the order that the digest has them.
+    fn cycle(&mut self, members: &[u32]) -> Vec<u32> {
+        let mut hasher = Hasher::new("nodes");
         let mut positions: HashMap<u32, Option<u64>> =
             members.iter().map(|&node| (node, None)).collect();
         let shallow = |&node: &u32| {
@@ -185,15 +178,21 @@ impl State<'_> {
             });
         }
         let whole = self.with_identity(hasher, &order);
-        for (position, node) in (0..).zip(order) {
+        for (position, &node) in (0..).zip(&order) {
             self.digests[node as usize] =
                 Hasher::new("member").digest(&whole).number(position).finish();
         }
+        order
     }
 
     fn with_identity(&mut self, mut hasher: Hasher, members: &[u32]) -> Digest {
         let module = self.module;
-        if !members.iter().any(|&node| module.is_distinct(node)) {
+        // Literals of one length differ only by their lines, and each is named by one variable.
+        let is_literal = |node: u32| {
+            let record = module.nodes.get(node);
+            record.code == metadata::GLOBAL_VARIABLE && record.node(field::NAME).is_none()
+        };
+        if !members.iter().any(|&node| module.is_distinct(node) && !is_literal(node)) {
             return hasher.finish();
         }
         // Loop, scope and assignment markers are equal all over a module. Counting them within

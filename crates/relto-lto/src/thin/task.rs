@@ -8,6 +8,7 @@ use relto_bitcode::index::{Index, Summary};
 
 use super::module::{FileId, Module};
 
+#[derive(Clone)]
 pub struct Task {
     /// The module, then those it imports from, in the order that lld imports them.
     pub modules: Vec<Arc<Module>>,
@@ -56,6 +57,19 @@ impl Task {
     /// The module that it compiles.
     pub fn own(&self) -> &Module {
         &self.modules[0]
+    }
+
+    /// Whether CFI has a function of this name among its definitions, and among its declarations.
+    pub fn cfi_role(&self, name: &str) -> u64 {
+        let Index { cfi_definitions, cfi_declarations, .. } = &self.index;
+        u64::from(cfi_definitions.contains(name.as_bytes()))
+            | u64::from(cfi_declarations.contains(name.as_bytes())) << 1
+    }
+
+    /// Whether devirtualisation or a profile can lead to a function that its caller does not mention.
+    pub fn has_hidden_calls(&self) -> bool {
+        !self.index.type_ids.is_empty()
+            || self.modules.iter().any(|module| module.fingerprint.has_profile)
     }
 
     /// Those of the module at a position in `modules`.

@@ -23,7 +23,7 @@ pub fn of<'a>(
     let mut mentions: HashMap<Guid, Vec<Guid>> = HashMap::default();
     let (mut roots, mut mentioned) = (Vec::new(), HashSet::default());
     for (fingerprint, defined) in by_module {
-        let Some(details) = &fingerprint.details else { continue };
+        let Ok(details) = &fingerprint.details else { continue };
         let guid = |&symbol: &u32| fingerprint.symbols[symbol as usize].guid;
         for definition in defined.iter().flat_map(|&at| &details.definitions[at as usize]) {
             let from = guid(&definition.mentions[0]);

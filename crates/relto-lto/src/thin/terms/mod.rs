@@ -73,7 +73,10 @@ pub struct Terms {
 
 impl Terms {
     /// Takes each module, its own first, with the symbols that the job defines from it.
-    pub fn new(by_module: &[(impl AsRef<ModuleFingerprint>, Vec<u32>)]) -> Self {
+    pub fn new(
+        by_module: &[(impl AsRef<ModuleFingerprint>, Vec<u32>)],
+        has_hidden_calls: bool,
+    ) -> Self {
         let by_module =
             || by_module.iter().map(|(fingerprint, symbols)| (fingerprint.as_ref(), symbols));
         let defined_by_first = |count| -> HashSet<Guid> {
@@ -89,7 +92,7 @@ impl Terms {
         let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
         let (mut taken, mut parameters) = (HashSet::default(), HashSet::default());
         for (fingerprint, symbols) in by_module() {
-            let Some(details) = &fingerprint.details else { continue };
+            let Ok(details) = &fingerprint.details else { continue };
             let guid = |symbol: u32| fingerprint.symbols[symbol as usize].guid;
             let place = |place| match place {
                 Place::Address(symbol) => Place::Address(guid(symbol)),
@@ -158,6 +161,7 @@ impl Terms {
             }
         }
         // An indirect call may become one to any function whose address is taken.
+        taken.extend(defined.iter().filter(|_| has_hidden_calls));
         let passed = parameters.into_iter().filter(|(function, _)| taken.contains(function));
         let passed = passed.map(|(function, at)| {
             (Place::Parameter(None, at), Place::Parameter(Some(function), at))

@@ -1,0 +1,325 @@
+//! The key of `RELTO_EXACT=0`: an object is kept unless something that went into it has changed.
+//!
+//! Most imports are never inlined, and LLVM drops them before it generates code. An edit to one may
+//! change what a new compile would choose, but the old object still does the right thing. So the key
+//! covers only the job's own module and the thin link's decisions about it. A `Footprint`, stored with
+//! the object, tells which imports must be as they were:
+//!
+//! - the functions that were inlined, by `remarks`, or may have been used `unseen`
+//! - the variables that those, or the module, name, and that were imported with their values
+//! - the headers of the other functions that they name, which bring inferred attributes
+
+pub mod remarks;
+mod unseen;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use foldhash::{HashMap, HashSet};
+use relto_base::digest::{Digest, Hasher};
+use relto_base::graph;
+use relto_bitcode::Guid;
+use serde::{Deserialize, Serialize};
+
+use self::remarks::{Inlinings, Mark, mark};
+use super::combined_index::CombinedIndexInfo;
+use super::fingerprint::Naming;
+use super::imports::{self, Import, Source};
+use super::module::Module;
+use super::task::Task;
+use crate::config::Leeway;
+use crate::fix_ups::{FixUps, Lines, Root, Uses};
+use crate::objects;
+use crate::restamp::Fidelity;
+
+/// Stands for a module from one link to the next.
+type Name = u64;
+
+fn name_of(module: &Module) -> Name {
+    Digest::of(module.fingerprint.source.as_bytes()).prefix()
+}
+
+/// Modules of the link that are at hand. A job may have imported from one before, and no longer.
+pub struct Relatives(HashMap<Name, Arc<Module>>);
+
+impl Relatives {
+    pub fn of<'t>(tasks: impl Iterator<Item = &'t Task>) -> Self {
+        let modules: HashMap<_, _> =
+            tasks.flat_map(|task| &task.modules).map(|module| (module.file, module)).collect();
+        Self(modules.into_values().map(|module| (name_of(module), module.clone())).collect())
+    }
+}
+
+/// A job's imports, as they are in this link.
+pub struct Imports {
+    task: Task,
+    leeway: Leeway,
+    index: Arc<CombinedIndexInfo>,
+    relatives: Arc<Relatives>,
+}
+
+/// What an object has of its job's imports.
+#[derive(Serialize, Deserialize)]
+pub struct Footprint {
+    /// Sorted.
+    inlined: Vec<Mark>,
+    /// Of the imports that were used.
+    digest: Digest,
+    headers: Vec<Header>,
+    /// Each module, with its `Details::shared_types` that the job's own may lack.
+    types: Vec<(Name, Vec<[u64; 2]>)>,
+}
+
+/// A symbol that only unused imports brought, and of which the job's code may have taken notice.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    module: Name,
+    guid: Guid,
+    /// `Details::headers`.
+    mark: Option<u64>,
+    /// Whether it is in the job only through imports, and so may be gone unless one still names it.
+    is_foreign: bool,
+}
+
+/// The sources with only the imports that were used.
+struct Used<'t> {
+    sources: Vec<Source<'t>>,
+    /// All that those imports mention.
+    mentioned: HashSet<Guid>,
+}
+
+impl Imports {
+    /// `None` if an object's imports could not be found again in a later link.
+    pub fn new(
+        task: &Task,
+        sources: &[Source],
+        leeway: Leeway,
+        index: &Arc<CombinedIndexInfo>,
+        relatives: &Arc<Relatives>,
+    ) -> Option<Self> {
+        let names: HashSet<Name> = sources.iter().map(|source| name_of(source.module)).collect();
+        let (index, relatives) = (index.clone(), relatives.clone());
+        (names.len() == sources.len()).then(|| Self {
+            task: task.clone(),
+            leeway,
+            index,
+            relatives,
+        })
+    }
+
+    /// What any import does to the job's own code and data, used or not.
+    pub fn hash(&self, hasher: &mut Hasher, sources: &[Source]) {
+        let own = self.task.own();
+        let defined: HashSet<Guid> = self.task.summaries(0).iter().map(|each| each.guid).collect();
+        for Source { module, details, .. } in sources {
+            // `Effect::Assembly`.
+            if details.has_assembly {
+                hasher.number(0).digest(&details.base);
+            }
+            // `Effect::VariableOrder`, which a program sees in a named section.
+            let variables = module.fingerprint.symbols[..details.variables as usize].iter();
+            let moved = variables.zip(0..).filter(|(symbol, number)| {
+                symbol.naming == Naming::External
+                    && defined.contains(&symbol.guid)
+                    && own.has(symbol.guid)
+                    && !details.appending.contains(number)
+            });
+            moved.for_each(|(symbol, _)| _ = hasher.number(symbol.guid));
+        }
+    }
+
+    /// `inlinings` has at least those of the compile that made `object`, if they are known.
+    pub fn footprint(
+        &self,
+        object: &[u8],
+        inlinings: Option<&Inlinings>,
+    ) -> Option<(Footprint, FixUps)> {
+        let sources = Source::all(&self.task).ok()?;
+        let inlined = inlinings.and_then(|inlinings| self.inlined(&sources, inlinings));
+        let every =
+            || sources.iter().flat_map(|source| marks(source).map(|(mark, _)| mark)).collect();
+        let mut inlined: Vec<Mark> = inlined.unwrap_or_else(every);
+        inlined.sort_unstable();
+        inlined.dedup();
+
+        let used = self.used(&sources, &inlined);
+        let headers = self.headers(&sources, &used, object)?;
+        let own_types = &imports::details_of(self.task.own()).ok()?.shared_types;
+        let types = sources.iter().map(|source| {
+            let types = source.details.shared_types.iter().copied();
+            let lacked = types.filter(|[name, _]| type_content(own_types, *name).is_none());
+            (name_of(source.module), lacked.collect())
+        });
+        let (digest, fix_ups) = self.digest(&used, &headers).ok()?;
+        Some((Footprint { inlined, digest, headers, types: types.collect() }, fix_ups))
+    }
+
+    /// Fails if the object that has this footprint is out of date.
+    pub fn fix_ups(&self, old: &Footprint) -> Result<FixUps> {
+        let sources = Source::all(&self.task)?;
+        let (digest, fix_ups) = self.digest(&self.used(&sources, &old.inlined), &old.headers)?;
+        ensure!(digest == old.digest, "something that it inlined has changed");
+
+        let by_name: HashMap<Name, &Source> =
+            sources.iter().map(|source| (name_of(source.module), source)).collect();
+        let holds = |header: &Header| self.holds(header, by_name.get(&header.module).copied());
+        ensure!(old.headers.iter().all(holds), "a function that it calls has another header");
+        for (module, types) in &old.types {
+            let Some(Ok(now)) = self.relatives.0.get(module).map(|each| &each.fingerprint.details)
+            else {
+                continue;
+            };
+            let is_same = |[name, then]: &[u64; 2]| {
+                type_content(&now.shared_types, *name).is_none_or(|now| now == *then)
+            };
+            ensure!(types.iter().all(is_same), "a type that it may describe has changed");
+        }
+        Ok(fix_ups)
+    }
+
+    fn holds(&self, header: &Header, source: Option<&Source>) -> bool {
+        let relative = || self.relatives.0.get(&header.module).map(AsRef::as_ref);
+        let found = source.map(|source| source.module).or_else(relative).and_then(|module| {
+            let symbol = module.symbol(header.guid)?;
+            Some((symbol, module.fingerprint.details.as_ref().ok()?.headers[symbol as usize]))
+        });
+        found.is_some_and(|(symbol, mark)| {
+            let mut imports = source.into_iter().flat_map(|source| &source.imports);
+            let is_brought = match header.is_foreign {
+                true => imports.any(|import| import.definition.mentions.contains(&symbol)),
+                // `--wrap` and a second definition show in its linkage.
+                false => {
+                    self.index.is_plainly_external(header.guid)
+                        || imports.any(|import| import.symbol() == symbol)
+                }
+            };
+            mark == header.mark && is_brought
+        })
+    }
+
+    /// `None` if any import may have been.
+    fn inlined(&self, sources: &[Source], inlinings: &Inlinings) -> Option<Vec<Mark>> {
+        let (own, details) = (self.task.own(), imports::details_of(self.task.own()).ok()?);
+        let mut all = sources.iter().map(|source| source.details).chain([details]);
+        (self.leeway.tells_of_inlining && !all.any(|each| each.is_optimised_as_one))
+            .then_some(())?;
+        let defined = (0..).zip(&details.headers).filter(|(_, header)| header.is_some());
+        let defined = defined.map(|(symbol, _)| mark(own.fingerprint.name(symbol).as_bytes()));
+        let imported: HashSet<Mark> =
+            sources.iter().flat_map(marks).map(|(mark, _)| mark).collect();
+        let roots = defined.chain(unseen::among(own, details, sources)?);
+        let mut reached = graph::reachable(roots, |caller| {
+            inlinings.callees(caller).iter().copied().filter(|callee| imported.contains(callee))
+        });
+        reached.retain(|function| imported.contains(function));
+        Some(reached)
+    }
+
+    fn used<'t>(&self, sources: &[Source<'t>], inlined: &[Mark]) -> Used<'t> {
+        let (mut variables, mut roots) = (HashMap::default(), Vec::new());
+        for (position, source) in sources.iter().enumerate() {
+            let own = self.task.own();
+            for (at, import) in
+                source.imports.iter().enumerate().filter(|(_, each)| each.is_variable())
+            {
+                variables.insert(import.summary.guid, (position, at));
+                roots.extend(own.has(import.summary.guid).then_some((position, at)));
+            }
+            let functions = marks(source).filter(|(mark, _)| inlined.binary_search(mark).is_ok());
+            roots.extend(functions.map(|(_, at)| (position, at)));
+        }
+        let mut mentioned = HashSet::default();
+        let used = HashSet::from_iter(graph::reachable(roots, |(position, at): (usize, usize)| {
+            let guids =
+                Vec::from_iter(mentions(&sources[position], &sources[position].imports[at]));
+            mentioned.extend(guids.iter().copied());
+            guids.into_iter().filter_map(|guid| variables.get(&guid).copied())
+        }));
+        let sources = sources.iter().enumerate().map(|(position, source)| {
+            let imports = source.imports.iter().enumerate();
+            let imports = imports.filter(|(at, _)| used.contains(&(position, *at)));
+            Source { imports: imports.map(|(_, import)| *import).collect(), ..*source }
+        });
+        Used { sources: sources.collect(), mentioned }
+    }
+
+    /// `None` if the object names a variable that only an unused import has.
+    fn headers(&self, sources: &[Source], used: &Used, object: &[u8]) -> Option<Vec<Header>> {
+        let (own, object) = (self.task.own(), objects::parse(object).ok()?);
+        let uses = Uses::new(object.names().ok()?, object.decorates_names());
+        // Devirtualisation and profiles lead to functions that the caller does not mention.
+        let has_hidden_calls = self.task.has_hidden_calls();
+        let mut headers = Vec::new();
+        for (source, used_part) in sources.iter().zip(&used.sources) {
+            let (fingerprint, details) = (&source.module.fingerprint, source.details);
+            let symbols = |source: &Source| -> HashSet<u32> {
+                source.imports.iter().flat_map(|each| &each.definition.mentions).copied().collect()
+            };
+            let mut others = Vec::from_iter(&symbols(source) - &symbols(used_part));
+            others.sort_unstable();
+            let names = Vec::from_iter(others.iter().map(|&at| fingerprint.promoted_name(at)));
+            let are_in_object = uses.of_symbols(names.iter().map(String::as_str))?;
+            for (symbol, is_in_object) in others.into_iter().zip(are_in_object) {
+                let (guid, mark) =
+                    (fingerprint.symbols[symbol as usize].guid, details.headers[symbol as usize]);
+                let is_imported =
+                    source.imports.binary_search_by_key(&symbol, Import::symbol).is_ok();
+                let is_foreign = !own.has(guid) && !used.mentioned.contains(&guid);
+                let is_static = fingerprint.symbols[symbol as usize].naming != Naming::External;
+                let counts = match is_foreign {
+                    // The module's own declaration stands unless a definition replaces it.
+                    false => mark.is_some() && (is_imported || !own.has(guid)),
+                    true if symbol < details.variables && is_static && is_in_object => return None,
+                    true if has_hidden_calls => is_in_object || is_imported,
+                    // Any other is a library function, whose call LLVM made.
+                    true => is_in_object && mark.is_some(),
+                };
+                let module = name_of(source.module);
+                headers.extend(counts.then_some(Header { module, guid, mark, is_foreign }));
+            }
+        }
+        Some(headers)
+    }
+
+    fn digest(&self, used: &Used, headers: &[Header]) -> Result<(Digest, FixUps)> {
+        let (own, mut hasher) = (self.task.own(), Hasher::new("used"));
+        let whole = imports::details_of(own)?.whole_item.map(|item| Root { item, function: None });
+        let mut by_module = vec![(own.fingerprint.clone(), Vec::from_iter(whole))];
+        let mut bindings = Vec::new();
+        let named: HashSet<Name> =
+            headers.iter().filter(|header| header.is_foreign).map(|header| header.module).collect();
+        for source in &used.sources {
+            let name = name_of(source.module);
+            if source.imports.is_empty() && !named.contains(&name) {
+                continue;
+            }
+            let mut mentioned = source.hash(hasher.number(name), &self.task, &self.index)?;
+            let foreign =
+                headers.iter().filter(|header| header.is_foreign && header.module == name);
+            for header in foreign {
+                mentioned.push(source.module.symbol(header.guid).context("a function is gone")?);
+            }
+            bindings.push(source.binding(&mentioned));
+            by_module.push((source.module.fingerprint.clone(), source.roots(false).collect()));
+        }
+        let lines =
+            Lines { by_module, fidelity: self.leeway.restamps.then_some(Fidelity::Behaviour) };
+        let own_suffix = own.fingerprint.suffix();
+        Ok((hasher.finish(), FixUps { own_suffix, bindings, lines, ..FixUps::default() }))
+    }
+}
+
+/// Of each imported function, with its position among the imports.
+fn marks<'s>(source: &'s Source) -> impl Iterator<Item = (Mark, usize)> + use<'s> {
+    let functions = source.imports.iter().enumerate().filter(|(_, import)| !import.is_variable());
+    functions.map(|(at, each)| (mark(source.module.fingerprint.name(each.symbol()).as_bytes()), at))
+}
+
+fn mentions<'s>(source: &'s Source, import: &'s Import) -> impl Iterator<Item = Guid> + use<'s> {
+    let symbols = &source.module.fingerprint.symbols;
+    import.definition.mentions.iter().map(|&symbol| symbols[symbol as usize].guid)
+}
+
+fn type_content(types: &[[u64; 2]], name: u64) -> Option<u64> {
+    types.binary_search_by_key(&name, |[name, _]| *name).ok().map(|at| types[at][1])
+}
