@@ -2,16 +2,18 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from bench import releases, results, table
+from bench import releases, results, sides, table
 from bench.cli import absolute, new_parser, run_main
 from bench.context import Context
 from bench.files import ROOT, fresh_folder
 from bench.linkers import build_relto
+from bench.process import BenchError, say
 from bench.publish import publish
 from bench.suites import SUITES
 
+SIDES = [side.name for side in sides.ALL]
 COUNTS = {
-    "edits": "end each edit series after N edits",
+    "edits": "a trial: end each edit series after N edits",
     "repeats": "the most runs of each short link (default: %(default)s)",
     "cold_repeats": "the fewest runs of each cold ThinLTO link (default: %(default)s)",
     "samples": "steps of the Full LTO series at which lld is timed (default: %(default)s)",
@@ -30,8 +32,10 @@ def main(options: Namespace) -> None:
 
 
 def _measure(options: Namespace) -> None:
-    counts = {name: getattr(options, name) for name in COUNTS}
-    context = Context(options.work, options.relto or build_relto(), **counts)
+    chosen = {name: getattr(options, name) for name in (*COUNTS, "sides", "reuse_cold")}
+    context = Context(options.work, options.relto or build_relto(), **chosen)
+    if context.is_trial and options.publish:
+        raise BenchError("a trial (--edits, --sides or --reuse-cold) cannot be published")
     for name in options.suites or SUITES:
         suite = SUITES[name]
         with releases.on_path(suite.release):
@@ -41,7 +45,10 @@ def _measure(options: Namespace) -> None:
         timings = [(name, row) for row in result.timings]
         figures = [(name, row) for row in result.figures]
         print(f"\n{table.both(timings, figures)}\n", flush=True)
-        results.store(options.results, name, result)
+        if context.is_trial:
+            say("This was a trial, so its figures are not stored")
+        else:
+            results.store(options.results, name, result)
 
 
 def _parser() -> ArgumentParser:
@@ -60,7 +67,27 @@ def _parser() -> ArgumentParser:
     for name, text in COUNTS.items():
         option = f"--{name.replace('_', '-')}"
         add(option, type=_count, default=getattr(Context, name), metavar="N", help=text)
+    add(
+        "--sides",
+        type=_sides,
+        default=Context.sides,
+        metavar="A,B",
+        help=f"a trial: in the ThinLTO series, link with only these of {', '.join(SIDES)}",
+    )
+    add(
+        "--reuse-cold",
+        action="store_true",
+        help="a trial: start each ThinLTO series from the caches of an earlier cold link",
+    )
     return parser
+
+
+def _sides(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in SIDES:
+            raise ArgumentTypeError(f"'{name}' is not one of {', '.join(SIDES)}")
+    return names
 
 
 def _suite(text: str) -> str:

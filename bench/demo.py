@@ -9,6 +9,7 @@ from bench.files import fresh_folder
 from bench.linkers import build_relto
 from bench.process import say
 from bench.projects import libgit2
+from bench.sides import EXACT, LLD
 
 
 def main(options: Namespace) -> None:
@@ -17,10 +18,11 @@ def main(options: Namespace) -> None:
     fresh_folder(context.scratch)
     say("Linking once with lld and once with relto, to fill their caches")
     duel = Duel(context, project)
+    duel.cold()
     say(f"Replacing one source file with that of {libgit2.CRATE} {libgit2.NEW}, and relinking")
     (edit,) = duel.series()
 
-    (lld,), (relto,) = edit.lld, edit.relto
+    (lld,), (relto,) = edit.links[LLD], edit.links[EXACT]
     print("\nRelinking libgit2 with ThinLTO after one edit:")
     for name, link in (("lld with its cache", lld), ("relto", relto)):
         modules = f"{link.compiled} of {len(project.inputs)} modules recompiled"

@@ -1,16 +1,18 @@
-"""The two contenders. Each has a folder of its own for its cache and its output."""
+"""The two linkers. Each has a folder of its own for its cache and its output."""
 
 import filecmp
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
-from bench.files import ROOT, fresh_folder
+from bench.files import ROOT, fresh_folder, mirror
 from bench.process import BenchError, Usage, run, say
 from bench.project import Linkable
+from bench.split_dwarf import KEPT
 from bench.symbols import exports
 
 
@@ -61,12 +63,26 @@ class Linker(ABC):
         self.flags = flags
         self.cache = folder / "cache"
         self.output = folder / "out"
+        self.dwo = folder / KEPT
+        self.started = 0.0  # When its last link began.
 
     @abstractmethod
     def link(self, project: Linkable) -> Link: ...
 
+    def save(self, into: Path) -> None:
+        """Copies what the next link will find: the cache, and any split DWARF."""
+        into.mkdir(exist_ok=True)
+        for kept in filter(Path.exists, (self.cache, self.dwo)):
+            mirror(kept, into / kept.name)
+
+    def restore(self, saved: Path) -> None:
+        for kept in (self.cache, self.dwo):
+            if (saved / kept.name).exists():
+                mirror(saved / kept.name, kept)
+
     def _run(self, project: Linkable, command: list[str], settings: Mapping[str, str]) -> Usage:
         self.output.unlink(missing_ok=True)
+        self.started = time.time()
         return project.link([*command, *self.flags], self.output, settings)
 
 
@@ -126,9 +142,20 @@ def build_relto() -> Path:
 
 
 def require_same_bytes(one: Linker, other: Linker) -> None:
+    _require_same_file(one.output, other.output)
+
+
+def require_same_dwo(lld: Linker, other: Linker) -> None:
+    """Only the files of lld's last link count: on a hit it leaves whatever is there."""
+    for file in lld.dwo.glob("*.dwo"):
+        if file.stat().st_mtime >= lld.started:
+            _require_same_file(file, other.dwo / file.name)
+
+
+def _require_same_file(one: Path, other: Path) -> None:
     filecmp.clear_cache()
-    if not filecmp.cmp(one.output, other.output, shallow=False):
-        raise BenchError(f"{one.output} and {other.output} differ")
+    if not filecmp.cmp(one, other, shallow=False):
+        raise BenchError(f"{one} and {other} differ")
 
 
 def require_same_exports(one: Linker, other: Linker) -> None:

@@ -62,6 +62,7 @@ class Project:
     inputs: Sequence[str]
     libraries: Sequence[str]
     edits: int
+    series: str = "."  # The folder whose `steps/` holds the edits.
 
     @property
     def name(self) -> str:
@@ -83,12 +84,10 @@ class Project:
             shutil.copyfile(compiled, live / compiled.name)
 
     def apply(self, step: int) -> str:
-        (compiled,) = step_folder(self.folder, step).iterdir()
-        return self.install(compiled)
+        return self.install(self._edited(step))
 
     def undo(self, step: int) -> str:
-        (compiled,) = step_folder(self.folder, step).iterdir()
-        return self.install(self.original(compiled))
+        return self.install(self.original(self._edited(step)))
 
     def original(self, compiled: Path) -> Path:
         """That object before any edit."""
@@ -108,3 +107,7 @@ class Project:
 
     def link(self, linker: Command, output: Path, settings: Mapping[str, str]) -> Usage:
         return measure([*linker, *self.arguments, "-o", output], self.folder, settings)
+
+    def _edited(self, step: int) -> Path:
+        (compiled,) = step_folder(self.folder / self.series, step).iterdir()
+        return compiled

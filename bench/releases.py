@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.files import ROOT
-from bench.process import run, say
+from bench.packages import need_packages
+from bench.process import say
 
 
 @contextmanager
@@ -31,5 +31,5 @@ def _install(release: int) -> str:
     ]
     if needs:
         say(f"Installing LLVM {release} with apt-get")
-        run(["bash", "-c", '. scripts/setup.sh && need_packages "$@"', "-", *needs], ROOT)
+        need_packages(*needs)
     return folder

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench.crates import fetch
+from bench.driver import Driver
 from bench.files import read_source, write_source
 from bench.recipe import Edit, Recipe
 
@@ -27,6 +28,12 @@ INCLUDES = """
     highs/lp_data highs/mip highs/model highs/parallel highs/pdlp highs/pdlp/cupdlp
     highs/pdlp/hipdlp highs/presolve highs/qpsolver highs/simplex highs/util
 """
+# The library leaves its table of optional extras to the program.
+DRIVER_FLAGS = """
+    -I. -Ihighs -Iextern -DHIGHS_EXTRAS_VERSION="1.16.0"
+    extern/HighsExtrasApi.cpp extern/HighsExtrasExternalDeps.cpp -lstdc++
+"""
+DRIVER = Driver("highs", DRIVER_FLAGS.split())
 
 # The head of a member function's definition, through its opening brace.
 FUNCTION = re.compile(r"^\w[\w:<>&* ]* \w+::\w+\([^;{}]*\)(?: const)? \{$", re.MULTILINE)

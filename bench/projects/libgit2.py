@@ -2,11 +2,16 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bench.crates import fetch
-from bench.files import write_source
-from bench.recipe import Edit, Recipe, upgrades
+from bench.driver import Driver
+from bench.files import fresh_folder, write_source
+from bench.process import run
+from bench.project import Project
+from bench.recipe import Edit, Recipe, object_name, upgrades
+from bench.split_dwarf import SplitDwarfProject
 
 CRATE, OLD, NEW = "libgit2-sys", "0.18.1", "0.18.9"
 
@@ -30,6 +35,10 @@ FEATURES = """
     THREADS TRACE HTTPPARSER_BUILTIN USE_NSEC IO_POLL IO_SELECT USE_STAT_MTIM ARCH_64
     SHA1_COLLISIONDETECT SHA256_BUILTIN
 """
+PROFILE = "libgit2.profdata"
+DRIVER = Driver("libgit2", ["-Ilibgit2/include", "-lz"])
+# The files of the synthetic series, from many importers to few.
+OFTEN_EDITED = [f"libgit2/src/libgit2/{name}.c" for name in ("repository", "index", "merge")]
 
 
 class Libgit2(Recipe):
@@ -44,8 +53,37 @@ class Libgit2(Recipe):
         return upgrades(src, sources, fetch(CRATE, NEW))
 
 
-def _recipe(name: str, *mode: str) -> Recipe:
-    return Libgit2(
+class SplitDwarfLibgit2(Libgit2):
+    def compile(self, src: Path, source: str, into: Path) -> Path:
+        # The output's path ends up in the object, and in a real build no edit changes it.
+        name = object_name(source)
+        run(["clang", *self.flags, "-c", source, "-o", name], src)
+        return (src / name).rename(into / name)
+
+    def prepare(self, work: Path) -> Project:
+        plain = super().prepare(work)
+        return SplitDwarfProject(
+            plain.folder, plain.driver, plain.inputs, plain.libraries, plain.edits
+        )
+
+
+class ProfiledLibgit2(Libgit2):
+    def write_sources(self, src: Path) -> list[str]:
+        """Also trains the profile, once: it goes stale over the edits, as a real one does."""
+        sources = super().write_sources(src)
+        folder = fresh_folder(src.parent / "training")
+        instrument = f"-fprofile-generate={folder}"
+        _recipe("training", instrument).compile_all(src, sources, folder)
+        objects = [folder / object_name(source) for source in sources]
+        DRIVER.build(src, [instrument, *objects], folder / "driver")
+        run([folder / "driver"], folder)
+        run(["llvm-profdata", "merge", *folder.glob("*.profraw"), "-o", src / PROFILE])
+        shutil.rmtree(folder)
+        return sources
+
+
+def _recipe(name: str, *mode: str, kind: type[Libgit2] = Libgit2) -> Recipe:
+    return kind(
         name,
         flags=["-O2", *mode, *FLAGS.split()],
         driver=["clang", "-O2", *mode, "-shared"],
@@ -56,5 +94,13 @@ def _recipe(name: str, *mode: str) -> Recipe:
 THIN = _recipe("libgit2-thin", "-flto=thin")
 THIN_19 = _recipe("libgit2-thin-19", "-flto=thin")
 THIN_DEBUG = _recipe("libgit2-thin-debug", "-flto=thin", "-g")
+THIN_SPLIT_DWARF = _recipe(
+    "libgit2-thin-split-dwarf", "-flto=thin", "-g", "-gsplit-dwarf", kind=SplitDwarfLibgit2
+)
+# The link runs one folder above the compiler.
+THIN_PROFILE = replace(
+    _recipe("libgit2-thin-profile", "-flto=thin", f"-fprofile-use={PROFILE}", kind=ProfiledLibgit2),
+    driver=["clang", "-O2", "-flto=thin", f"-fprofile-use=src/{PROFILE}", "-shared"],
+)
 FULL = _recipe("libgit2-full", "-flto=full")
 FULL_DEBUG = _recipe("libgit2-full-debug", "-flto=full", "-g")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench.crates import fetch
+from bench.driver import Driver
 from bench.process import run
 from bench.recipe import Edit, Recipe, upgrades
 
@@ -18,6 +19,7 @@ FLAGS = """
     -DNDEBUG -DL_ENDIAN -DOPENSSL_PIC -DOPENSSL_BUILDING_OPENSSL -DOPENSSL_USE_NODELETE
     -DOPENSSLDIR="/ssl" -DENGINESDIR="/ssl/engines" -DMODULESDIR="/ssl/modules"
 """
+DRIVER = Driver("openssl", ["-Iinclude"])
 
 # In the commands that make would run.
 GENERATED = re.compile(r"> (\S+\.[ch])$", re.MULTILINE)

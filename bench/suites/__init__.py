@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import small_edits
+from bench import edit_loop, small_edits
 from bench.project import Linkable
 from bench.projects import generated, hexyl, highs, kernels, libgit2, openssl, sqlite
 from bench.recipe import Recipe
@@ -20,7 +20,7 @@ from bench.suites import (
     thin,
 )
 
-Prepared = Linkable | small_edits.SmallEdits
+Prepared = Linkable | small_edits.SmallEdits | edit_loop.EditLoop
 Prepare = Callable[[Path], Prepared]
 
 
@@ -43,12 +43,20 @@ def _with_small_edits(recipe: Recipe) -> Prepare:
 
 
 SUITES = {
-    "thin": Suite(thin.libgit2, _with_small_edits(libgit2.THIN)),
-    "thin-19": Suite(thin.libgit2_19, libgit2.THIN_19.prepare, release=19),
-    "openssl": Suite(thin.openssl, _with_small_edits(openssl.THIN)),
-    "thin-debug": Suite(thin.libgit2_debug, libgit2.THIN_DEBUG.prepare),
-    "highs": Suite(thin.highs, highs.THIN.prepare),
-    "highs-debug": Suite(thin.highs, highs.THIN_DEBUG.prepare),
+    "thin": Suite(thin.LIBGIT2.every_link, _with_small_edits(libgit2.THIN)),
+    "thin-19": Suite(thin.LIBGIT2_19.cold_and_series, libgit2.THIN_19.prepare, release=19),
+    "openssl": Suite(thin.OPENSSL.every_link, _with_small_edits(openssl.THIN)),
+    "thin-debug": Suite(thin.LIBGIT2_DEBUG.cold_and_series, libgit2.THIN_DEBUG.prepare),
+    "edit-loop": Suite(
+        thin.LIBGIT2_LOOP.edit_loop,
+        partial(edit_loop.prepare, libgit2.THIN_DEBUG, libgit2.OFTEN_EDITED),
+    ),
+    "split-dwarf": Suite(
+        thin.LIBGIT2_SPLIT_DWARF.cold_and_series, libgit2.THIN_SPLIT_DWARF.prepare
+    ),
+    "profile": Suite(thin.LIBGIT2_PROFILE.cold_and_series, libgit2.THIN_PROFILE.prepare),
+    "highs": Suite(thin.HIGHS.cold_and_series, highs.THIN.prepare),
+    "highs-debug": Suite(thin.HIGHS_DEBUG.cold_and_series, highs.THIN_DEBUG.prepare),
     "scale": Suite(thin.scale, *map(_with_small_edits, generated.THIN_SIZES)),
     "full": Suite(partitions.libgit2, libgit2.FULL.prepare),
     "full-debug": Suite(partitions.libgit2_debug, libgit2.FULL_DEBUG.prepare),

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bench.context import Context
-from bench.duel import Rounds
 from bench.files import ROOT
 from bench.linkers import Lld, Relto, require_same_bytes, require_same_exports
 from bench.native import renew_native_object, with_native_object
 from bench.process import BenchError, run, say
 from bench.project import Project
-from bench.rows import Figure, Row, Timing, typical
+from bench.rounds import Rounds
+from bench.rows import Figure, Row, Timing
+from bench.sides import EXACT, LLD
 
 ARCHIVES = 4
 
@@ -37,8 +38,9 @@ def libgit2_debug(context: Context, objects: Project) -> Iterator[Row]:
     renewed = _all_hits(context, project, dtlto, relto, reference, is_renewed=True)
     for name, rounds in (("unchanged", unchanged), ("hits", renewed)):
         what = f"{label}, {rounds.what}, against DTLTO"
-        yield Timing(name, what, typical(rounds.lld), typical(rounds.relto))
-    extracted = max(link.report["extracted"] for link in (*unchanged.relto, *renewed.relto))
+        yield Timing(name, what, rounds.cost(LLD), rounds.cost(EXACT))
+    links = (*unchanged.reported(EXACT), *renewed.reported(EXACT))
+    extracted = max(link.report["extracted"] for link in links)
     yield Figure(f"{label}, all hits, extracted", extracted, " members")
 
 
@@ -51,13 +53,13 @@ def _all_hits(
             renew_native_object(project)
             reference.link(project)
         if run_number % 2 == 0:
-            rounds.lld.append(dtlto.link(project))
-        rounds.relto.append(relto.link(project))
+            rounds.add(LLD, dtlto.link(project))
+        rounds.add(EXACT, relto.link(project))
         if run_number % 2 == 1:
-            rounds.lld.append(dtlto.link(project))
+            rounds.add(LLD, dtlto.link(project))
         require_same_bytes(reference, relto)
     say(f"{project.name} in archives, {rounds}")
-    if any(link.compiled for link in (*rounds.lld, *rounds.relto)):
+    if any(link.compiled for links in rounds.links.values() for link in links):
         raise BenchError("a link with no module changed missed its cache")
     return rounds
 
