@@ -14,8 +14,8 @@ from bench.linkers import build_relto
 from bench.process import BenchError
 
 from .campaign import Campaign
-from .config import draw
-from .features import ALL, RELEASES
+from .config import HOST, draw
+from .features import ALL, FLAVOURS, RELEASES, TARGETS
 from .toolchain import PACKAGE, Toolchain, releases
 from .workspace import Workspace
 
@@ -29,9 +29,10 @@ def parse() -> argparse.Namespace:
     add, limit = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     limit("--minutes", type=float, default=60, help="how long to run (60)")
     limit("--links", type=int, help="how many links to compare")
+    add("--inexact", action="store_true", help="link with RELTO_EXACT=0, and run the programs")
     add("--seed", type=int, default=random.randrange(10**6), help="fixes everything (random)")
     add("--series", type=int, help="run only this series of the seed")
-    add("--steps", type=int, default=24, help="the most versions of one program (24)")
+    add("--steps", type=int, default=40, help="the most versions of one program (40)")
     add("--relto", type=Path, help="the binary (a release build of this checkout)")
     add(
         "--llvm",
@@ -59,6 +60,13 @@ def parse() -> argparse.Namespace:
         parser.error("--env takes NAME=VALUE")
     if options.relto and not (options.relto.is_file() and os.access(options.relto, os.X_OK)):
         parser.error(f"{options.relto} is not a program")
+    if options.inexact or "inexact" in options.only:
+        options.only += ["inexact", "elf", HOST]
+        options.without += [
+            each.name for each in (*FLAVOURS, *TARGETS) if each.name not in ("elf", HOST)
+        ]
+    else:
+        options.without.append("inexact")
     options.releases = releases(options.llvm)
     options.without += [each.name for each in RELEASES if each.name not in options.releases]
     try:
@@ -98,7 +106,7 @@ def main() -> int:
             campaign.stop.set()
         for job in jobs:
             job.result()
-    print(campaign.summary())
+    print(campaign.summary.text(options.seed, campaign.failures))
     if campaign.failures:
         return 1
     is_void = campaign.gave_up or not campaign.compared()

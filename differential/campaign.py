@@ -1,24 +1,20 @@
 """Hands out numbered series to the jobs, and adds up what they find."""
 
 import argparse
-import resource
 import sys
-import textwrap
 import threading
 import time
-from collections import Counter
 from itertools import count
 from random import Random
 
 from .config import draw
 from .edits import Editor
-from .features import ALL, AXES
-from .flavours import FLAVOURS
 from .generate import Generator
 from .save import save
 from .series import Case, Failure, Tally, play
 from .shrink import Shrinker
 from .steps import Stepper
+from .summary import Summary
 from .workspace import Workspace
 
 PROGRESS_SECONDS = 60
@@ -33,18 +29,23 @@ class Campaign:
         self.lock, self.stop = threading.Lock(), threading.Event()
         self.interrupted = threading.Event()
         self.tallies: list[Tally] = []
-        self.total, self.by_feature = Tally(), Counter[str]()
+        self.summary = Summary()
+        self.total = self.summary.total
         self.failures = self.fruitless = 0
         self.start = self.last_progress = time.monotonic()
 
-    def case(self, number: int) -> Case:
+    def case(self, number: int, workspace: Workspace) -> Case:
         random = Random(f"{self.options.seed}/{number}")
         config = draw(random, self.options.only, self.options.without)
         # Without the import key, new programs teach more than further edits.
-        is_brief = config.tags & {"partitions", "full", "cfi", "split-dwarf", "cs-profile"}
+        is_brief = config.tags & {"partitions", "full", "cs-profile"}
         brief = 8 if "replay" in config else 4
         length = min(self.options.steps, brief) if is_brief else self.options.steps
-        return Case(config, Stepper(Editor(Generator(random, config))).series(length))
+        editor = Editor(Generator(random, config))
+        # Apart, so that what the compiler prints cannot alter the edits.
+        counts = Random(f"{self.options.seed}/{number}/profile")
+        stepper = Stepper(editor, lambda program: workspace.builder.train(program, config, counts))
+        return Case(config, stepper.series(length))
 
     @property
     def gave_up(self) -> bool:
@@ -69,7 +70,7 @@ class Campaign:
                 self.tallies.append(tally)
             if number is None:
                 return
-            case = self.case(number)
+            case = self.case(number, workspace)
             workspace.forget()
             failure = play(case, workspace, tally, self.may_link)
             self.add(number, case, tally)
@@ -79,10 +80,7 @@ class Campaign:
     def add(self, number: int, case: Case, tally: Tally) -> None:
         with self.lock:
             self.tallies = [other for other in self.tallies if other is not tally]
-            self.total.counts += tally.counts
-            self.total.routes += tally.routes
-            self.total.left_out += tally.left_out
-            self.by_feature.update(dict.fromkeys(case.config.tags, tally.counts["compared"]))
+            self.summary.add(case.config, tally)
             self.fruitless = 0 if tally.counts["compared"] else self.fruitless + 1
             if self.gave_up:
                 self.stop.set()
@@ -124,40 +122,3 @@ class Campaign:
                 f"{failure.difference}"
             )
         print(f"  saved as {folder}", flush=True)
-
-    def route_table(self) -> list[str]:
-        counts = self.total.routes
-        routes = sorted({route for _, route in counts})
-        # Flavours and releases come first, and then the kinds of step.
-        groups = sorted({g for g, _ in counts}, key=lambda g: (g not in FLAVOURS, g not in ALL, g))
-        rows = [("links by route:", *routes)]
-        rows += [(f"  {group}", *(str(counts[group, r]) for r in routes)) for group in groups]
-        return [f"{name:<24}" + "".join(f"{cell:>8}" for cell in cells) for name, *cells in rows]
-
-    def summary(self) -> str:
-        counts = self.total.counts
-        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        cpu = sum(usage.ru_utime + usage.ru_stime for usage in usages)
-        lines = [
-            f"seed {self.options.seed}: {counts['compared']} links compared "
-            f"({counts['run']} by running the program), {self.failures} failures",
-            f"{counts['jobs']} jobs, {counts['hits']} hits, "
-            f"{counts['import key']} hits after a change to a module that they import from",
-            f"not compared: {counts['passed to lld']} passed to lld, "
-            f"{counts['rejected by lld']} rejected by lld, {counts['not compiled']} not compiled",
-            *(f"  {n} {why[:200]}" for why, n in self.total.left_out.most_common(12)),
-            f"{time.monotonic() - self.start:.0f} s, "
-            f"{cpu / max(counts['compared'], 1):.2f} s of CPU a link",
-            *self.route_table(),
-            "links by feature:",
-        ]
-        for _, axis in AXES:
-            drawn = [f"{f.name}={self.by_feature[f.name]}" for f in axis if self.by_feature[f.name]]
-            lines += textwrap.wrap(
-                " ".join(drawn),
-                100,
-                initial_indent="  ",
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-            )
-        return "\n".join(lines)

@@ -13,6 +13,7 @@ RUSTC = (
 RUNTIME = ("clang", "-c", "-O0", "-fPIC", "-fno-builtin", "runtime.c")
 LOADER = ("clang", "-fuse-ld=lld", "loader.c", "-o", "loader")
 OUTPUT, ARCHIVE, RESPONSE_FILE = "out", "lib.a", "link.rsp"
+COMPILE_PROFILE, LINK_PROFILE = "compile.prof", "link.prof"
 LIBRARY_FOLDERS = ("first", "second")
 
 
@@ -23,6 +24,16 @@ def compile_unit(unit: Unit, config: Config) -> list[str]:
     # clang refuses -fPIC for Windows.
     clang = (word for word in CLANG if word != "-fPIC" or "coff" not in config)
     return [*clang, *config.compile_flags, *unit.module.flags, *files]
+
+
+def list_counters(unit: Unit, config: Config) -> list[str]:
+    """Prints the unit's IR as it is just after instrumentation."""
+    words = (word for word in compile_unit(unit, config) if not word.startswith("-fprofile-use"))
+    return [*words, "-g0", "-fprofile-generate", "-mllvm", "-print-before=instrprof"]
+
+
+def index_profile(name: str) -> list[str]:
+    return ["llvm-profdata", "merge", name, "-o", f"{name}data"]
 
 
 def is_swapped(step: Step) -> bool:

@@ -3,13 +3,30 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import zip_longest
 
 from . import elf
 from .commands import OUTPUT
+from .config import Config
 from .process import Result
+from .steps import Step
 
 ONE_ADDRESS = re.compile(rb"one address \d+\.")
+
+
+class Promise(Enum):
+    """What a link must share with lld's."""
+
+    BYTES = auto()
+    PARTITIONED = auto()
+    INEXACT = auto()
+
+    @staticmethod
+    def of(step: Step, config: Config) -> "Promise":
+        if "inexact" in config and not step.is_exact:
+            return Promise.INEXACT
+        return Promise.PARTITIONED if "partitions" in config else Promise.BYTES
 
 
 @dataclass(frozen=True)
@@ -29,7 +46,7 @@ class Difference:
         return f"{self.kind}: {self.detail}"
 
 
-def difference(expected: Outcome, got: Outcome, is_split: bool) -> Difference | None:
+def difference(expected: Outcome, got: Outcome, promise: Promise) -> Difference | None:
     if expected.link.code != got.link.code:
         message = (got.link.printed or expected.link.printed).partition("\n")[0]
         return Difference("exit code", f"{got.link.code}, not {expected.link.code}: {message}")
@@ -37,7 +54,8 @@ def difference(expected: Outcome, got: Outcome, is_split: bool) -> Difference | 
         return None
     if OUTPUT not in got.files:
         return Difference("files", "there is no output")
-    found = in_behaviour(expected, got) if is_split else in_bytes(expected, got)
+    is_split = promise is not Promise.BYTES
+    found = in_behaviour(expected, got, promise) if is_split else in_bytes(expected, got)
     return found or in_lines("messages", messages(expected, is_split), messages(got, is_split))
 
 
@@ -57,13 +75,18 @@ def where(one: bytes, other: bytes) -> str:
     return f"from byte {first} on"
 
 
-def in_behaviour(expected: Outcome, got: Outcome) -> Difference | None:
+def in_behaviour(expected: Outcome, got: Outcome, promise: Promise) -> Difference | None:
     if expected.run and got.run:
         want, have = ([*r.printed.splitlines(), f"exit {r.code}"] for r in (expected.run, got.run))
         if found := in_lines("behaviour", want, have):
             return found
     theirs, ours = expected.files[OUTPUT], got.files[OUTPUT]
     wanted, symbols = elf.dynamic_symbols(theirs), elf.dynamic_symbols(ours)
+    if promise is Promise.INEXACT:
+        # Which others are needed depends on what was inlined.
+        wanted, symbols = (
+            {s for s in each if elf.STRONG_FUNCTION in s} for each in (wanted, symbols)
+        )
     if wanted != symbols:
         changes = [*(f"-{s}" for s in wanted - symbols), *(f"+{s}" for s in symbols - wanted)]
         return Difference("dynamic symbols", " ".join(sorted(changes)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from .features import AXES, NEEDED, RELEASES, Feature
+from .features import AXES, DEBUG, NEEDED, RELEASES, Feature
 from .flavours import FLAVOURS, Flavour
 from .model import holds
 
@@ -22,15 +22,22 @@ class Config:
     def tags(self) -> frozenset[str]:
         """The features' names, and what follows from them.
 
-        `host` is for this machine's target, `runs` for a program that is run, and `since-N` for
-        each release up to the one drawn.
+        `host` is for this machine's target, `loose` where the bytes need not be lld's, `runs` for a
+        program that is run, `debug` and `profile` for either of any kind, and `since-N` for each
+        release up to the one drawn.
         """
         tags = {feature.name for feature in self.features}
         for index, release in enumerate(RELEASES):
             if release.name in tags:
                 tags |= {each.name.replace("lld", "since") for each in RELEASES[: index + 1]}
+        if tags & {"partitions", "inexact"}:
+            tags.add("loose")
+        if tags & {"sample-profile", "profile-use"}:
+            tags.add("profile")
         if HOST in tags:
-            tags |= {"host", "runs"} if "partitions" in tags else {"host"}
+            tags |= {"host", "runs"} if "loose" in tags else {"host"}
+        if any(feature.name in tags for feature in DEBUG):
+            tags.add("debug")
         return frozenset(tags)
 
     def __contains__(self, tag: str) -> bool:

@@ -1,4 +1,7 @@
-"""Draws a series of edits. Most fall on what nobody imports, which the import key ignores."""
+"""Draws edits to code. Most fall on what the mode's key may ignore, since only a hit can be wrong.
+
+That is what nobody imports, and in the inexact mode what nobody inlines.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,13 +25,17 @@ class Editor:
         return self.history[-1]
 
     def edit(self) -> None:
+        self.apply(self.habits)
+
+    def apply(self, habits: dict[Callable[[], Program], float]) -> None:
         edited = self.program
         while edited == self.program:
-            edited = self.random.choices(list(self.habits), list(self.habits.values()))[0]()
+            edited = self.random.choices(list(habits), list(habits.values()))[0]()
         self.history.append(edited)
 
     def draw_habits(self) -> dict[Callable[[], Program], float]:
         """The weights of the edits, which differ from series to series."""
+        is_inexact = "inexact" in self.generator.config
         edits: dict[Callable[[], Program], float] = {
             self.add_term: 16,
             self.name_a_variable: 8,
@@ -44,11 +51,12 @@ class Editor:
             self.change_attribute: 6,
             self.change_linkage: 6,
             self.change_what_is_mentioned: 10,
-            self.shift_lines: 8,
-            self.change_comment: 2,
+            self.renumber_literals: 8,
+            self.change_cost: 12 if is_inexact else 2,
+            self.change_trait: 30 if is_inexact else 3,
+            self.change_import: 30 if is_inexact else 0,
             self.change_flags: 5,
             self.change_header: 1.5,
-            self.change_profile: 10 if "sample-profile" in self.generator.config else 0,
             self.change_theme: 20 if self.generator.theme else 0,
             self.swap_modules: 1,
             self.undo: 3,
@@ -70,6 +78,8 @@ class Editor:
     ) -> tuple[Module, Definition]:
         everything = [pair for pair in self.program.definitions() if pair[0].language != HEADER]
         pairs = [pair for pair in everything if suits(pair[1])] or everything
+        if self.generator.focus and self.random.random() < 0.9:
+            pairs = [pair for pair in pairs if pair[0].name == self.generator.focus] or pairs
         wanted = self.wanted()
         sources = {module.name for module, definition in everything if definition.id in wanted}
         weights = [
@@ -175,6 +185,9 @@ class Editor:
         _, old = self.pick(
             lambda each: "$n" in each.kind.c.definition.replace("$name", "") or bool(each.terms)
         )
+        return self.renumbered(old)
+
+    def renumbered(self, old: Definition) -> Program:
         terms = tuple(replace(term, n=self.generator.number()) for term in old.terms)
         return self.program.with_definition(replace(old, n=self.generator.number(), terms=terms))
 
@@ -192,13 +205,24 @@ class Editor:
         linkage = self.random.choice(sorted(set(LINKAGES)))
         return self.program.with_definition(replace(old, linkage=linkage))
 
-    def shift_lines(self) -> Program:
-        _, old = self.pick()
-        return self.program.with_definition(replace(old, blank_lines=(old.blank_lines + 1) % 3))
-
-    def change_comment(self) -> Program:
+    def renumber_literals(self) -> Program:
+        """With none before it, a module's first string is `.str`, and has no number."""
         module, _ = self.pick()
-        return self.program.with_module(replace(module, comment=module.comment + 1))
+        literals = self.random.choice((0, 0, 0, 1, 1, 2, 9))
+        return self.program.with_module(replace(module, literals=literals))
+
+    def change_cost(self) -> Program:
+        _, old = self.pick(lambda each: each.kind.has_body or "$ballast" in each.kind.c.definition)
+        return self.program.with_definition(replace(old, cost=self.generator.cost()))
+
+    def change_trait(self) -> Program:
+        _, old = self.pick(lambda each: "$trait" in each.kind.c.definition)
+        return self.program.with_definition(replace(old, trait=self.generator.trait()))
+
+    def change_import(self) -> Program:
+        """Changes only numbers, so that what is inferred of it mostly stays."""
+        wanted = self.wanted()
+        return self.renumbered(self.pick(lambda each: each.id in wanted)[1])
 
     def change_flags(self) -> Program:
         module, _ = self.pick()
@@ -211,7 +235,6 @@ class Editor:
             replace(old, n=self.generator.number()),
             replace(old, type=self.random.choice(TYPES)),
             replace(old, stem=self.random.choice(STEMS)),
-            replace(old, blank_lines=old.blank_lines + 1),
         )
         return self.program.with_definition(self.random.choice(changes))
 
@@ -221,12 +244,9 @@ class Editor:
         changes = (
             replace(old, n=self.generator.number(), attribute=attribute),
             replace(old, blank_lines=(old.blank_lines + 1) % 3),
+            replace(old, trait=self.generator.trait()),
         )
         return self.program.with_definition(self.random.choice(changes))
-
-    def change_profile(self) -> Program:
-        _, old = self.pick_body()
-        return self.program.with_definition(replace(old, heat=self.random.choice((0, 1, 9999))))
 
     def add_module(self) -> Program:
         header, *units = self.program.modules

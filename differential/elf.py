@@ -4,6 +4,7 @@ import struct
 
 MAGIC = b"\x7fELF"
 NO_BITS = 8
+STRONG_FUNCTION = "(defined, info 0x12,"
 
 
 def sections(file: bytes) -> list[tuple[str, bytes]]:

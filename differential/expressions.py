@@ -14,6 +14,7 @@ C = (
     ('"abcdefgh$k"[x & 7]', ""),
     ("text(__func__, $k)", ""),
     ("__LINE__", ""),
+    ("({ __label__ again; u32 v = x; again: v = blend(v); if (v % 8 > $k) goto again; v; })", ""),
     (ADDRESS_SUM, ""),
     ("({ static u32 calls = $k; calls++; })", ""),
     ("({ static const u16 steps[] = {$k, 9, 4, 7}; steps[x & 3]; })", ""),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .kinds import IN_MODULES
 from .model import Kind
+from .traits import TRAITS
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,29 @@ F = Feature
 GPU = "-mcpu=gfx90a -nogpulib -fvisibility=protected -fno-exceptions -fno-rtti"
 CFI = "-fvisibility=hidden -fno-sanitize-ignorelist -fsanitize=cfi-icall,cfi-vcall"
 CS_PROFILE = "--lto-cs-profile-generate --lto-cs-profile-file=raw"
+# The flags with which these projects' release builds use ThinLTO.
+CHROMIUM = (
+    "-fsplit-lto-unit -fwhole-program-vtables -fvisibility=hidden -fno-delete-null-pointer-checks",
+    "-mllvm -import-instr-limit=30 -mllvm -disable-auto-upgrade-debug-info"
+    " -mllvm -instcombine-lower-dbg-declare=0 -mllvm -split-threshold-for-reg-with-hint=0"
+    " --icf=all --gc-sections",
+)
+ANDROID = (
+    "-fsplit-lto-unit -ffunction-sections -fdata-sections -fstack-protector-strong",
+    "-plugin-opt=-import-instr-limit=5 -plugin-opt=-emulated-tls=0 --icf=safe --gc-sections",
+)
+KERNEL = (
+    "-fsplit-lto-unit -fvisibility=hidden -fno-strict-aliasing -fno-asynchronous-unwind-tables",
+    "-mllvm -import-instr-limit=5",
+)
+INEXACT = F("inexact", 1, variable="RELTO_EXACT=0")
 RELEASES = (F("lld-18", 2), F("lld-19", 3), F("lld-20", 1), F("lld-21", 1), F("lld-22", 4))
 FLAVOURS = (
-    F("elf", 60),
-    F("coff", 10),
-    F("mingw", 10),
-    F("mach-o", 10),
-    F("wasm", 10),
+    F("elf", 84),
+    F("coff", 4),
+    F("mingw", 4),
+    F("mach-o", 4),
+    F("wasm", 4),
 )
 MODES = (
     F("thin", 84),
@@ -40,7 +57,7 @@ MODES = (
 )
 ELF_TARGETS = (
     F("x86-64", 68, "--target=x86_64-linux-gnu"),
-    F("aarch64", 10, "--target=aarch64-linux-gnu"),
+    F("aarch64", 30, "--target=aarch64-linux-gnu"),
     F("riscv", 5, "--target=riscv64-linux-gnu"),
     F("powerpc", 5, "--target=powerpc64le-linux-gnu", "-u .TOC."),
     F("arm", 2, "--target=armv7a-linux-gnueabihf"),
@@ -62,6 +79,31 @@ LANGUAGES = (
     F("c-and-c++", 17),
     F("rust", 15, needs="thin x86-64 host lld-22"),
 )
+DEBUG = (
+    F("g", 50, "-g", rust="-g"),
+    F("mixed-debug", 10, "-g", rust="-g"),
+    F("mixed-names", 10, "-g", needs="only-c++"),
+    F("line-tables", 9, "-gline-tables-only", rust="-Cdebuginfo=line-tables-only"),
+    F("standalone-debug", 3, "-g -fstandalone-debug -fno-eliminate-unused-debug-types"),
+    F("embed-source", 1, "-gdwarf-5 -gembed-source"),
+    F("lldb", 2, "-g -glldb -gpubnames", "-plugin-opt=-debugger-tune=lldb", needs="elf"),
+    F("split-dwarf", 10, "-g -gsplit-dwarf", "-plugin-opt=dwo_dir=dwo", needs="x86-64|aarch64"),
+)
+DEBUG_EXTRAS = (
+    F("aranges", 6, "-gdwarf-aranges", "-plugin-opt=-generate-arange-section", needs="elf"),
+    F("gnu-pubnames", 5, "-ggnu-pubnames"),
+    F("pubnames", 4, "-gpubnames"),
+    F(
+        "type-units",
+        5,
+        "-fdebug-types-section",
+        "-mllvm -generate-type-units",
+        needs="elf !amdgpu",
+    ),
+    F("macros", 4, "-fdebug-macro"),
+    F("for-profiling", 5, "-fdebug-info-for-profiling"),
+    F("no-columns", 10, "-gno-column-info"),
+)
 # No configuration is without one of each.
 NEEDED = (RELEASES, FLAVOURS, MODES, TARGETS, LANGUAGES)
 
@@ -74,6 +116,7 @@ FAVOURED |= {
     "seldom-written": 2,
     "seldom-defined": 2,
 }
+FAVOURED |= {kind.name: 2 for kind in TRAITS}
 FAVOURED |= {"lds": 150, "lent-lds": 150, "symver": 150, "coroutine": 150, "hook": 150}
 
 
@@ -86,6 +129,7 @@ def theme(kind: Kind) -> Feature:
 
 # Each axis has the weight of drawing nothing from it.
 AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
+    (0, (INEXACT,)),
     (0, RELEASES),
     (0, FLAVOURS),
     (0, MODES),
@@ -100,31 +144,13 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("executable", 45, needs="!elf"),
             F("shared", 25, link="-shared", needs="!wasm"),
             F("no-interposition", 5, "-fno-semantic-interposition", "-shared", needs="elf !amdgpu"),
-            F("relocatable", 2, link="-r", needs="elf !amdgpu !partitions"),
+            F("relocatable", 2, link="-r", needs="elf !amdgpu !loose"),
         ),
     ),
-    (
-        38,
-        (
-            F("g", 26, "-g", rust="-g"),
-            F("mixed-debug", 18, "-g", rust="-g"),
-            F("mixed-names", 15, "-g", needs="only-c++"),
-            F("line-tables", 5, "-gline-tables-only", rust="-Cdebuginfo=line-tables-only"),
-            F("dwarf-4", 4, "-gdwarf-4", rust="-g"),
-            F("standalone-debug", 3, "-g -fstandalone-debug -fno-eliminate-unused-debug-types"),
-            F("macros", 1, "-g -fdebug-macro"),
-            F("embed-source", 1, "-gdwarf-5 -gembed-source"),
-            F("type-units", 2, "-g", "-mllvm -generate-type-units", needs="elf !amdgpu"),
-            F("lldb", 2, "-g -glldb -gpubnames", "-plugin-opt=-debugger-tune=lldb", needs="elf"),
-            F(
-                "split-dwarf",
-                2,
-                "-g -gsplit-dwarf",
-                "-plugin-opt=dwo_dir=dwo",
-                needs="x86-64|aarch64",
-            ),
-        ),
-    ),
+    (20, DEBUG),
+    (70, (F("dwarf-4", 30, "-fdebug-default-version=4", needs="debug"),)),
+    (65, (F("no-key-instructions", 35, "-gno-key-instructions", needs="debug since-21"),)),
+    (61, tuple(replace(each, needs=f"debug {each.needs}") for each in DEBUG_EXTRAS)),
     (
         62,
         (
@@ -155,22 +181,22 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
     (
         80,
         (
-            F("asan", 2, "-fsanitize=address", needs="x86-64|aarch64 !partitions"),
-            F("hwasan", 4, "-fsanitize=hwaddress", needs="aarch64 !partitions"),
-            F("msan", 0.5, "-fsanitize=memory", needs="x86-64 !partitions !no-pic"),
-            F("tsan", 1, "-fsanitize=thread", needs="x86-64 !partitions"),
-            F("ubsan", 2, "-fsanitize=undefined", needs="x86-64|aarch64 !partitions"),
+            F("asan", 2, "-fsanitize=address", needs="x86-64|aarch64 !loose"),
+            F("hwasan", 4, "-fsanitize=hwaddress", needs="aarch64 !loose"),
+            F("msan", 0.5, "-fsanitize=memory", needs="x86-64 !loose !no-pic"),
+            F("tsan", 1, "-fsanitize=thread", needs="x86-64 !loose"),
+            F("ubsan", 2, "-fsanitize=undefined", needs="x86-64|aarch64 !loose"),
             F(
                 "alloc-token",
                 1,
                 "-fsanitize=alloc-token -Xclang -falloc-token-mode=random",
-                needs="x86-64 !partitions since-22",
+                needs="x86-64 !loose since-22",
             ),
-            F("kcfi", 1, "-fsanitize=kcfi", needs="x86-64|aarch64 !partitions !rust"),
-            F("cfi", 3, CFI, needs="x86-64|aarch64 !rust !runs"),
+            F("kcfi", 1, "-fsanitize=kcfi", needs="x86-64|aarch64 !loose !rust"),
+            F("cfi", 8, CFI, needs="x86-64|aarch64 !rust !partitions"),
             F(
                 "devirtualise",
-                3,
+                16,
                 "-fwhole-program-vtables",
                 "--lto-whole-program-visibility",
                 needs="elf only-c++ !amdgpu",
@@ -179,18 +205,26 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
                 "coverage",
                 1,
                 "-fsanitize-coverage=trace-pc-guard,pc-table",
-                needs="x86-64 !partitions",
+                needs="x86-64 !loose",
             ),
-            F("profile-generate", 1.5, "-fprofile-generate", needs="elf !amdgpu !partitions"),
-            F("cs-profile", 0.5, "-fcs-profile-generate", CS_PROFILE, needs="x86-64 !partitions"),
+            F("profile-generate", 1.5, "-fprofile-generate", needs="elf !amdgpu !loose"),
+            F("cs-profile", 0.5, "-fcs-profile-generate", CS_PROFILE, needs="x86-64 !loose"),
             F(
-                "sample-profile",
-                2,
-                "-gline-tables-only -fprofile-sample-use=compile.prof",
-                "--lto-sample-profile=link.prof -z keep-text-section-prefix",
+                "profile-use",
+                7,
+                "-fprofile-use=compile.profdata",
+                "-plugin-opt=cs-profile-path=link.profdata",
                 needs="elf !amdgpu",
             ),
-            F("hooks", 12, "-finstrument-functions-after-inlining", needs="runs"),
+            F(
+                "sample-profile",
+                8,
+                "-fprofile-sample-use=compile.prof",
+                "--lto-sample-profile=link.prof -z keep-text-section-prefix",
+                needs="elf debug !amdgpu",
+            ),
+            # The hook counts calls, and an inexact link may inline others.
+            F("hooks", 12, "-finstrument-functions-after-inlining", needs="runs !inexact"),
             F("trap-function", 8, "-ftrap-function=panic", needs="runs"),
             F("stack-protector", 2, "-fstack-protector-all", needs="!amdgpu"),
         ),
@@ -214,7 +248,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             ),
             F("coroutines", 8, "-std=c++20", needs="only-c++ !amdgpu"),
             F("no-warnings", 250, link="-w", needs="amdgpu"),
-            F("warnings", 2, needs="!amdgpu"),
+            F("warnings", 2, needs="!amdgpu !inexact"),
         ),
     ),
     (
@@ -222,6 +256,11 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
         (
             F("little-inlining", 10, link="-mllvm -inline-threshold=0", needs="!amdgpu"),
             F("few-imports", 5, link="-mllvm -import-instr-limit=12"),
+            F("many-imports", 4, link="-mllvm -import-instr-limit=500"),
+            F("chromium", 6, *CHROMIUM, needs="x86-64|aarch64 !rust !relocatable"),
+            F("android", 4, *ANDROID, needs="x86-64|aarch64 !rust !relocatable !emulated-tls"),
+            F("kernel", 4, *KERNEL, needs="x86-64|aarch64 !rust"),
+            F("specialise", 4, link="-mllvm -force-specialization", needs="inexact"),
             F("outliner", 3, link="-mllvm -enable-machine-outliner", needs="aarch64|riscv"),
             F("block-sections", 1, link="--lto-basic-block-sections=all", needs="x86-64"),
             F("gc-sections", 5, link="--gc-sections --icf=safe", needs="!relocatable"),
@@ -229,19 +268,21 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
             F("versions", 8, link="--version-script=versions", needs="elf !relocatable !amdgpu"),
         ),
     ),
-    # Otherwise most edits move the lines of what is imported, and so miss under -g.
-    (40, (F("pinned-lines", 60),)),
+    # Otherwise most edits move the lines of what is imported.
+    (85, (F("pinned-lines", 15),)),
+    (55, (F("one-file", 45, needs="inexact"),)),
+    (60, (F("padded", 40, needs="one-file"),)),
     (35, tuple(map(theme, IN_MODULES))),
     (85, (F("archive", 7), F("thin-archive", 3), F("start-lib", 4, needs="!mingw !wasm"))),
-    (60, (F("replay", 40),)),
+    (85, (F("replay", 15),)),
     (90, (F("patient", 10, needs="replay"),)),
-    (0, (F("eager", 1, variable="RELTO_EAGER=1"), F("lazy", 1))),
+    (0, (F("eager", 4, variable="RELTO_EAGER=1"), F("lazy", 1))),
     (
         0,
         (
-            F("auto", 25, variable="RELTO_BACKEND=auto"),
-            F("lld", 40, variable="RELTO_BACKEND=lld"),
-            F("clang", 35, variable="RELTO_BACKEND=clang"),
+            F("auto", 40, variable="RELTO_BACKEND=auto"),
+            F("lld", 30, variable="RELTO_BACKEND=lld"),
+            F("clang", 30, variable="RELTO_BACKEND=clang"),
         ),
     ),
     (
@@ -282,6 +323,6 @@ MODULE_FLAGS = (
     ("-fno-builtin", ""),
     ("-fPIE", "pic"),
     ("-fpic", "elf pic|shared !amdgpu"),
-    ("-fno-lto", "!amdgpu !cfi !devirtualise !cs-profile !partitions !full"),
+    ("-fno-lto", "!amdgpu !cfi !devirtualise !cs-profile !chromium !partitions !full"),
     *[("-flto=full", "mixed")] * 8,
 )

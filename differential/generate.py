@@ -8,11 +8,15 @@ from . import expressions, kinds
 from .config import Config
 from .features import MODULE_FLAGS
 from .model import HEADER, Definition, Kind, Module, Program, Term, holds, reaches
+from .traits import TRAITS
 
 # Few, so that the statics of different modules share names.
 STEMS = ("alpha", "buf", "helper", "item", "state", "zeta", "atoi")
 TYPES = ("u32", "u32", "u64", "u16", "u8")
 LINKAGES = (*[""] * 11, *["static"] * 5, "hidden", "hidden", "protected", "weak")
+# Inlined, near the inliner's threshold, only imported, and not even that.
+COSTS = (0, 0, 0, 6, 9, 12, 16, 16, 16, 16, 16, 105)
+PADDINGS = (12, 24, 48)
 LANGUAGES = {
     "only-c": ("c",),
     "only-c++": ("cc",),
@@ -26,11 +30,14 @@ class Generator:
         self.random, self.config, self.ids = random, config, count(1)
         self.languages = next(each for name, each in LANGUAGES.items() if name in config)
         self.theme = tuple(kind for kind in kinds.IN_MODULES if f"with-{kind.name}" in config)
+        # The module that most edits fall on, if any.
+        self.focus = random.choice(("m0", "m1")) if "one-file" in config else ""
 
     def program(self) -> Program:
         random = self.random
-        shared = self.some_kinds(kinds.IN_HEADER, self.languages[-1], random.randint(2, 3))
-        modules = [Module("all", HEADER, tuple(self.definition(kind, "cc") for kind in shared))]
+        shared = self.some_kinds(kinds.IN_HEADER, self.languages[-1], random.randint(1, 2))
+        in_header = tuple(self.definition(kind, "cc") for kind in (kinds.INLINE, *shared))
+        modules = [Module("all", HEADER, in_header)]
         for number in range(random.choice((2, 3, 3, 3, 3, 4))):
             # The first module holds the entry, which is never Rust.
             language = self.languages[(number + 1) % len(self.languages)]
@@ -50,7 +57,8 @@ class Generator:
         uses = (
             Term(next(self.ids), self.number(), each.id, self.random.choice((0, 1)))
             for each in source.definitions
-            if each.kind in (kinds.FUNCTION, *self.theme) and reaches(module, caller, source, each)
+            if each.kind in (kinds.FUNCTION, *self.theme, *TRAITS)
+            and reaches(module, caller, source, each)
         )
         return replace(caller, terms=(*caller.terms, *uses))
 
@@ -62,6 +70,8 @@ class Generator:
             *self.some_kinds(kinds.IN_MODULES, language, random.randint(1, 2)),
             *self.allowed(self.theme, language),
         ]
+        if "inexact" in self.config and language != "rs":
+            chosen += self.some_kinds(TRAITS, language, 1)
         definitions = [self.definition(kind, language) for kind in chosen]
         # One function for others to import, and one that they cannot.
         never = "inline(never)" if language == "rs" else "noinline"
@@ -75,7 +85,9 @@ class Generator:
         is_mixed = self.config.tags & {"mixed", "mixed-debug", "mixed-names"}
         has_flags = random.random() < (0.6 if is_mixed else 0.15)
         flags = self.flags(language) if has_flags else ()
-        return Module(name, language, tuple(definitions), flags, random.random() < 0.6)
+        padding = random.choice(PADDINGS) if "padded" in self.config and name == self.focus else 0
+        is_packed = random.random() < 0.6
+        return Module(name, language, tuple(definitions), flags, is_packed, padding=padding)
 
     def allowed(self, among: tuple[Kind, ...], language: str) -> list[Kind]:
         tags = self.config.tags | {language}
@@ -104,8 +116,19 @@ class Generator:
             attribute=self.attribute(kind, language) if random.random() < 0.3 else "",
             has_own_header=random.random() < 0.08,
             is_shown="runs" in self.config or random.random() < 0.45,
-            heat=random.choice((0, 1, 1000)),
+            trait=self.trait(),
+            cost=self.cost() if kind in TRAITS or random.random() < self.costly_share else 0,
         )
+
+    @property
+    def costly_share(self) -> float:
+        return 0.7 if "inexact" in self.config else 0.2
+
+    def cost(self) -> int:
+        return self.random.choice(COSTS)
+
+    def trait(self) -> int:
+        return self.random.randrange(5)
 
     def number(self) -> int:
         return self.random.randint(1, 5)
@@ -134,7 +157,7 @@ class Generator:
             weights = [
                 (5 if home.name != module.name and target.kind.has_body else 1)
                 * (2 if target.is_local else 1)
-                * (4 if target.kind in self.theme else 1)
+                * (4 if target.kind in (*self.theme, kinds.INLINE) else 1)
                 for home, target in targets
             ]
             return self.use_of(random.choices(targets, weights)[0][1].id)

@@ -1,6 +1,7 @@
 """What a module can define. All arithmetic is unsigned, so none of it is undefined."""
 
 from .model import Kind, Spelling
+from .traits import TRAITS
 
 FUNCTION_ATTRIBUTES = (
     *["noinline"] * 5,
@@ -311,6 +312,16 @@ CODE = (
             "extern u32 (*const $name[2])(u32);",
         ),
     ),
+    # A partition that copied the function would give it a second address.
+    Kind(
+        "function-address",
+        1,
+        Spelling(
+            "static u32 $name(u32 x) { static u32 calls; return x + $n * calls++; }\n"
+            "__attribute__((noinline)) static uptr ${name}_address(void) { return (uptr)$name; }",
+            ("({ volatile uptr p = ${name}_address(); $name(x) * 2 + (p == (uptr)$name); })",),
+        ),
+    ),
     Kind(
         "constructor",
         1.5,
@@ -516,8 +527,19 @@ CXX = (
     ),
 )
 
-IN_MODULES = (*DATA, *CODE, *ASSEMBLY, *CXX)
+IN_MODULES = (*DATA, *CODE, *ASSEMBLY, *CXX, *TRAITS)
 
+# Every header has one, so that lines of two files meet in a function.
+INLINE = Kind(
+    "inline-lines",
+    0,
+    Spelling(
+        "static inline $attribute u32 $name(u32 x) { u32 v = blend(x);\n"
+        "  if (v & $n)\n  v += blend(v);\n  return v * $n; }",
+        CALLS,
+        attributes=("always_inline",),
+    ),
+)
 IN_HEADER = (
     Kind(
         "inline",

@@ -63,6 +63,14 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """Line ends within a definition. With none, two lines are joined."""
+
+    place: int
+    lines: int
+
+
+@dataclass(frozen=True)
 class Definition:
     id: int
     kind: Kind
@@ -74,10 +82,14 @@ class Definition:
     linkage: str = ""
     attribute: str = ""
     terms: tuple[Term, ...] = ()
+    trait: int = 0
+    cost: int = 0
+    """Calls that make it costly to inline, and change nothing that can be inferred of it."""
     blank_lines: int = 0
+    gaps: tuple[Gap, ...] = ()
+    directive: str = ""
     has_own_header: bool = False
     is_shown: bool = False
-    heat: int = 0
 
     @property
     def is_local(self) -> bool:
@@ -94,6 +106,12 @@ class Module:
     is_packed: bool = False
     """Whether it goes into the archive, if the configuration has one."""
     comment: int = 0
+    top: int = 0
+    """Lines above its first."""
+    literals: int = 0
+    """Strings that come before all others, and so renumber them."""
+    padding: int = 0
+    """Functions that only make it large, each with 3 KB of data."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +130,9 @@ class Program:
         return Program(tuple(new if old.name == new.name else old for old in self.modules))
 
     def with_definition(self, new: Definition) -> "Program":
-        return self.mapped(lambda old: new if old.id == new.id else old)
+        home = next(module for module, old in self.definitions() if old.id == new.id)
+        definitions = tuple(new if old.id == new.id else old for old in home.definitions)
+        return self.with_module(replace(home, definitions=definitions))
 
     def mapped(self, change: Callable[[Definition], Definition | None]) -> "Program":
         return Program(

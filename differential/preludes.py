@@ -10,7 +10,8 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 u32 text(const char *, u32); void note(const char *), show(u32), escape(const void *);
-extern u32 __start_table[], __stop_table[];
+__attribute__((const, nothrow)) u32 blend(u32); __attribute__((noreturn)) void leave(u32);
+u32 guarded(u32 (*)(u32), u32); extern u32 is_in_main, __start_table[], __stop_table[];
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
@@ -36,6 +37,10 @@ struct Task { void *frame; struct promise_type {
   void return_void() {} void unhandled_exception() {} }; };
 #endif
 """
+PADDING = """\
+__attribute__((noinline)) static u32 {name}(u32 x) {{
+  for (u32 i = 0; i < (x & 3); i++) x = blend(x ^ {n}) + text("padding {n}", x >> i);
+  return blend(blend(x) * {n} + 1) ^ blend(x + {n}); }}"""
 # Ends the program, so that the function which traps call is seen to be the right one.
 PANIC = """\
 void exit(int);

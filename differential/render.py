@@ -1,12 +1,14 @@
 """Writes a program's sources."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from string import Template
 
 from .config import Config
+from .lines import filler, line_after, spaced
 from .model import HEADER, Definition, Module, Program, Spelling, Term, reaches
-from .preludes import C_PRELUDE, COROUTINES, PANIC, RUST_PRELUDE
+from .preludes import C_PRELUDE, COROUTINES, PADDING, PANIC, RUST_PRELUDE
 
 C_LINKAGES = {
     "": "",
@@ -23,6 +25,14 @@ class Unit:
     source: str
     files: dict[str, str]
     """The source and everything that compiling it reads."""
+
+
+def above(definition: Definition) -> str:
+    return definition.directive + filler(definition.blank_lines)
+
+
+def ballast(definition: Definition) -> str:
+    return f"r = {'blend(' * definition.cost}r{')' * definition.cost};" * bool(definition.cost)
 
 
 class Sources:
@@ -47,33 +57,31 @@ class Sources:
             self.names[each.id] = each.kind.symbol or f"{each.stem}{unique}"
 
     def units(self) -> list[Unit]:
-        header = C_PRELUDE + COROUTINES * ("coroutines" in self.config)
-        header += "".join(map(self.in_header, self.program.modules[0].definitions))
-        shared = {"all.h": header}
-        if "sample-profile" in self.config:
-            shared["compile.prof"] = "entry:1000:10\n 1: 10\n"
+        header = self.program.modules[0]
+        shared = {"all.h": self.header(header.definitions) + f"// {header.comment}\n"}
         return [Writer(self, module).unit(shared) for module in self.program.units]
 
-    def link_files(self) -> dict[str, str]:
-        files = {}
-        if "versions" in self.config:
-            files["versions"] = "".join(f"V{n} {{}};\n" for n in range(1, 6))
-        if "sample-profile" in self.config:
-            files["link.prof"] = "entry:1000:10\n 1: 10\n" + "".join(
-                f"{self.names[each.id]}:{each.heat * 9}:{each.heat}\n 1: {each.heat}\n"
-                for _, each in self.by_id.values()
-                if each.kind.has_body and not each.is_local
-            )
-        return files
+    def header(self, definitions: Iterable[Definition]) -> str:
+        prelude = C_PRELUDE + COROUTINES * ("coroutines" in self.config)
+        top = filler(self.program.modules[0].top)
+        return top + prelude + "".join(map(self.in_header, definitions))
+
+    def line_of(self, module: Module, definition: Definition) -> int:
+        if module.language == HEADER:
+            earlier = module.definitions[: module.definitions.index(definition)]
+            return line_after(self.header(earlier) + above(definition)) + definition.kind.is_cxx
+        writer = Writer(self, module)
+        writer.unit({})
+        return writer.line_of(definition)
 
     def next_of_kind(self, definition: Definition) -> Definition:
         alike = (each for _, each in self.by_id.values() if each.kind is definition.kind)
         return min(alike, key=lambda each: (each.id <= definition.id, each.id), default=definition)
 
     def in_header(self, definition: Definition) -> str:
-        text = self.fill(definition.kind.c.definition, definition, "c") + "\n"
-        guarded = f"#ifdef __cplusplus\n{text}#endif\n" if definition.kind.is_cxx else text
-        return "\n" * definition.blank_lines + guarded
+        text = spaced(self.fill(definition.kind.c.definition, definition, "c"), definition.gaps)
+        guarded = f"#ifdef __cplusplus\n{text}\n#endif" if definition.kind.is_cxx else text
+        return f"{above(definition)}{guarded}\n"
 
     def fill(self, text: str, of: Definition, language: str, body: str = "", k: int = 1) -> str:
         if language == "rs":
@@ -86,8 +94,10 @@ class Sources:
             .substitute(
                 name=self.names[of.id],
                 id=of.id,
-                other=self.next_of_kind(of).id,
+                other=self.next_of_kind(of).id if "$other" in text else 0,
                 n=of.n,
+                trait=of.trait,
+                ballast=ballast(of),
                 type=of.type,
                 linkage=linkage,
                 attribute=attribute if of.attribute else "",
@@ -104,25 +114,34 @@ class Writer:
     def __init__(self, sources: Sources, module: Module) -> None:
         self.sources, self.module, self.language = sources, module, module.language
         self.is_rust = module.language == "rs"
-        self.lines: list[str] = []
+        self.lines = [filler(module.top) + (RUST_PRELUDE if self.is_rust else '#include "all.h"')]
+        self.starts: dict[int, int] = {}
         self.headers: dict[str, str] = {}
         self.declared: set[str] = set()
         self.defined: set[int] = set()
         self.own = [each for each in module.definitions if each.id in sources.by_id]
 
     def unit(self, shared: dict[str, str]) -> Unit:
+        calls = [] if self.is_rust else [*self.write_literals(), *self.write_padding()]
         for definition in self.own:
             self.define(definition)
-        self.write_report()
+        self.write_report(calls)
         if self.module.name == "m0":
             self.write_entry()
         if self.module.comment:
             self.lines.append(f"// {self.module.comment}")
         source, text = f"{self.module.name}.{self.language}", "\n".join(self.lines) + "\n"
+        others = {} if self.is_rust else self.headers | shared
+        return Unit(self.module, source, {source: text, **others})
+
+    def line_of(self, definition: Definition) -> int:
+        earlier = [] if definition.has_own_header else self.lines[: self.starts.get(definition.id)]
+        return line_after("\n".join([*earlier, self.lead(definition)]))
+
+    def lead(self, definition: Definition) -> str:
         if self.is_rust:
-            return Unit(self.module, source, {source: RUST_PRELUDE + text})
-        files = {source: '#include "all.h"\n' + text, **self.headers, **shared}
-        return Unit(self.module, source, files)
+            return filler(definition.blank_lines)
+        return self.pin(definition) + above(definition)
 
     def spelling(self, definition: Definition) -> Spelling:
         spelling = definition.kind.spelling(self.language)
@@ -155,14 +174,15 @@ class Writer:
             body = "\n  ".join([" let mut r = x;", *steps, "r "])
         else:
             steps = [f"r = r * 31 + (u32)({value});" for value in values]
-            body = "\n  ".join([" u32 r = x;", *steps, "return r; "])
+            body = "\n  ".join([" u32 r = x;", *steps, f"{ballast(definition)} return r; "])
         template = self.spelling(definition).definition
         # C++ makes a constant static unless it was declared.
         if not definition.is_local and not self.is_rust and "const " in template:
             self.declare(definition)
         text = self.sources.fill(template, definition, self.language, body)
-        text = "\n" * definition.blank_lines + self.with_c_linkage(text, definition.kind.is_cxx)
-        text = self.pin(definition) + text
+        text = spaced(self.with_c_linkage(text, definition.kind.is_cxx), definition.gaps)
+        text = self.lead(definition) + text
+        self.starts[definition.id] = len(self.lines)
         if definition.has_own_header and not self.is_rust:
             self.headers[f"d{definition.id}.h"] = text + "\n"
             text = f'#include "d{definition.id}.h"'
@@ -187,10 +207,28 @@ class Writer:
             self.declare(self.sources.next_of_kind(target))
         return self.sources.fill(text, target, self.language, k=k)
 
-    def write_report(self) -> None:
+    def write_literals(self) -> list[str]:
+        """On one line whatever their number, so that nothing moves."""
+        name, count = f"greet_{self.module.name}", self.module.literals
+        notes = "".join(f'note("greeting {n}"); ' for n in range(count))
+        text = f"__attribute__((noinline)) u32 {name}(void) {{ {notes}return 0; }}"
+        self.lines.append(text if count else "")
+        return [f"{name}()"] * bool(count)
+
+    def write_padding(self) -> list[str]:
+        name, count = f"pad_{self.module.name}_", self.module.padding
+        self.lines += (PADDING.format(name=f"{name}{n}", n=n) for n in range(count))
+        if not count:
+            return []
+        # Bytes cost far less to compile than code.
+        self.lines.append(f'static const char {name}[] = "{"0123456789" * 300 * count}";')
+        return [f"{name}[x]", *(f"{name}{n}(x)" for n in range(count))]
+
+    def write_report(self, calls: list[str]) -> None:
         """Keeps definitions alive and prints them. Nobody can import it."""
         shown = [each for each in self.own if each.is_shown and self.spelling(each).uses]
-        body = "".join(f"\n  show({self.use(self.module, each, 0, 1)});" for each in shown)
+        values = [*(self.use(self.module, each, 0, 1) for each in shown), *calls]
+        body = "".join(f"\n  show({value});" for value in values)
         name = f"report_{self.module.name}"
         if self.is_rust:
             head = f'#[no_mangle] #[inline(never)] pub unsafe extern "C" fn {name}(x: u32)'

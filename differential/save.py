@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from . import commands
+from .compare import Promise
 from .config import Config
 from .plan import Plan, plan
 from .series import Failure
@@ -41,13 +42,14 @@ for side in expected got; do
     cp $side/out out
     {{
         {launch}
-        llvm-nm -D --format=posix out | cut -d ' ' -f 1,2 | sort
+        llvm-nm -D --format=posix out | cut -d ' ' -f 1,2 | grep '{symbols}' | sort
         llvm-objcopy --strip-debug out - | grep -ao 'one address [0-9]*' | sort | uniq -d
         grep -v ^relto: $side/messages | sort -u
     }} >$side/seen
 done
 diff expected/seen got/seen
 """
+LINES = "PYTHONPATH={root} python3 -m differential.debug_lines got/out expected/out ../step{step}\n"
 
 
 def save(
@@ -75,14 +77,20 @@ def save(
         planned = plan(step, config, toolchain.system_arguments(config))
         lines += save_step(step, planned, config, folder / f"step{number}")
         link = shlex.join(planned.arguments)
-        lines.append(f'"$relto" {link}\n' if number < len(steps) else f"set -- {link}\n")
+        relto = 'env -u RELTO_EXACT "$relto"' if step.is_exact else '"$relto"'
+        lines.append(f"{relto} {link}\n" if number < len(steps) else f"set -- {link}\n")
 
     outputs = "out dwo" if "split-dwarf" in config else "out"
-    for side, program in (("got", '"$relto"'), ("expected", linker)):
+    for side, program in (("got", relto), ("expected", linker)):
         lines.append(f'mkdir {side}; {program} "$@" 2>&1 | tee {side}/messages')
         lines.append(f"mv {outputs} {side}")
     launch = shlex.join(commands.launch(config)) + ' || echo "exit $?"' if "runs" in config else ":"
-    lines.append(BEHAVIOUR.format(launch=launch) if "partitions" in config else BYTES)
+    promise = Promise.of(steps[-1], config)
+    symbols = " T$" if promise is Promise.INEXACT else ""
+    behaviour = BEHAVIOUR.format(launch=launch, symbols=symbols)
+    lines.append(BYTES if promise is Promise.BYTES else behaviour)
+    if failure.difference.kind == "lines":
+        lines.append(LINES.format(root=shlex.quote(str(PACKAGE.parent)), step=len(steps)))
     script = folder / "reproduce.sh"
     script.write_text("\n".join(lines))
     script.chmod(0o755)
@@ -91,16 +99,17 @@ def save(
 def save_step(step: Step, planned: Plan, config: Config, folder: Path) -> list[str]:
     """Writes its sources, and returns the lines that bring the link's inputs up to date."""
     folder.mkdir()
-    sources = {name: text for unit in planned.units for name, text in unit.files.items()}
-    for name, text in (sources | planned.texts).items():
+    for name, text in (planned.sources | planned.profiles | planned.texts).items():
         (folder / name).write_text(text)
 
     compilers = [commands.compile_unit(unit, config) for unit in planned.units]
     inputs = [*(each[-1] for each in compilers), *(each[2] for each in planned.archives)]
+    profiles = (*planned.profiles, *(each[-1] for each in planned.indexers))
+    inputs += [name for name in profiles if commands.LINK_PROFILE in name]
     return [
         f"# {step.name}",
         f"cd ../build; rm -f *.a */*.a; cp ../{folder.name}/* .",
-        *map(shlex.join, compilers),
+        *map(shlex.join, (*planned.indexers, *compilers)),
         *[SWAP] * planned.is_swapped,
         *map(shlex.join, planned.archives),
         "cd ../work",

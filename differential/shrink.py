@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from .config import Config
-from .features import FLAVOURS, MODES, RELEASES, TARGETS
+from .features import FLAVOURS, INEXACT, MODES, RELEASES, TARGETS
 from .model import Definition, Module, Program
 from .series import Case, Failure, retry
 from .workspace import Workspace
 
 Parts = Collection[Hashable]
+# Fields that can be emptied, each with its empty value.
+OF_MODULES: dict[str, Any] = {"flags": (), "comment": 0, "top": 0, "literals": 0, "padding": 0}
+OF_DEFINITIONS: dict[str, Any] = {
+    **{"attribute": "", "linkage": "", "cost": 0, "has_own_header": False, "is_shown": False},
+    **{"blank_lines": 0, "gaps": (), "directive": ""},
+}
 
 
 def programs(case: Case) -> Iterable[Program]:
@@ -31,41 +38,33 @@ def terms(case: Case) -> Iterable[Hashable]:
 
 def flags(case: Case) -> Iterable[Hashable]:
     for feature in case.config.features:
-        is_fixed = feature in (*RELEASES, *FLAVOURS, *MODES, *TARGETS)
+        is_fixed = feature in (INEXACT, *RELEASES, *FLAVOURS, *MODES, *TARGETS)
         if not is_fixed and not feature.variable.startswith("RELTO_PART"):
             yield "feature", feature.name
-    yield from (("comment", m.name) for step in programs(case) for m in step.units if m.comment)
-    yield from (("flags", m.name) for step in programs(case) for m in step.units if m.flags)
+    for step in programs(case):
+        yield from ((name, m.name) for m in step.modules for name in OF_MODULES if getattr(m, name))
 
 
 def details(case: Case) -> Iterable[Hashable]:
     for step in programs(case):
         for _, each in step.definitions():
-            for name in ("attribute", "linkage", "blank_lines", "has_own_header", "is_shown"):
+            for name in OF_DEFINITIONS:
                 if getattr(each, name):
                     yield name, each.id
 
 
 def without(case: Case, parts: Parts) -> Case:
+    def emptied(fields: dict[str, Any], owner: Hashable) -> dict[str, Any]:
+        return {name: empty for name, empty in fields.items() if (name, owner) in parts}
+
     def definition(old: Definition) -> Definition | None:
         if ("definition", old.id) in parts:
             return None
-        return replace(
-            old,
-            terms=tuple(term for term in old.terms if ("term", term.id) not in parts),
-            attribute="" if ("attribute", old.id) in parts else old.attribute,
-            linkage="" if ("linkage", old.id) in parts else old.linkage,
-            blank_lines=0 if ("blank_lines", old.id) in parts else old.blank_lines,
-            has_own_header=old.has_own_header and ("has_own_header", old.id) not in parts,
-            is_shown=old.is_shown and ("is_shown", old.id) not in parts,
-        )
+        terms = tuple(term for term in old.terms if ("term", term.id) not in parts)
+        return replace(old, terms=terms, **emptied(OF_DEFINITIONS, old.id))
 
     def module(old: Module) -> Module:
-        return replace(
-            old,
-            flags=() if ("flags", old.name) in parts else old.flags,
-            comment=0 if ("comment", old.name) in parts else old.comment,
-        )
+        return replace(old, **emptied(OF_MODULES, old.name))
 
     def program(old: Program) -> Program:
         kept = (module(each) for each in old.modules if ("module", each.name) not in parts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from .edits import Editor
 from .model import Program
+from .moves import Mover
 
 # Longer than any file system's time stamps are coarse, so that relto comes to trust them.
 WAIT = "sleep 2.1"
@@ -32,24 +33,58 @@ SWAP = "mv {0} swap && mv {1} {0} && mv swap {1}".format(*SWAPPED)
 
 
 @dataclass(frozen=True)
+class Profiles:
+    """The texts that the compiler and the linker are given."""
+
+    compile: str = ""
+    link: str = ""
+
+
+@dataclass(frozen=True)
 class Step:
     name: str
     program: Program
     layout: Layout = Layout()
+    profiles: Profiles = Profiles()
     command: str = ""
     """For bash in the link's folder, before the files that differ are written. It may fail."""
     keeps_times: bool = False
     """Whether those files are overwritten in place, and get their old times back."""
+    is_exact: bool = False
+    """Whether an inexact series makes this one link in the exact mode."""
 
 
 class Stepper:
-    def __init__(self, editor: Editor) -> None:
+    def __init__(self, editor: Editor, train: Callable[[Program], str]) -> None:
         self.editor, self.random, self.config = editor, editor.random, editor.generator.config
-        self.steps = [Step("first", editor.program)]
+        self.mover, self.train = Mover(editor), train
+        profile = train(editor.program)
+        self.steps = [Step("first", editor.program, profiles=Profiles(profile, profile))]
 
     def series(self, length: int) -> tuple[Step, ...]:
-        moves: dict[Callable[[], Step], float] = {
-            self.edit: 8,
+        moves = self.edits() | (self.disturbances() if "replay" in self.config else {})
+        while len(self.steps) < length:
+            if self.steps[-1].command == WAIT:
+                move = self.random.choice((self.same_size_and_time, self.swap_names))
+            else:
+                move = self.random.choices(list(moves), list(moves.values()))[0]
+            self.steps.append(replace(move(), name=move.__name__.replace("_", "-")))
+        return tuple(self.steps)
+
+    def edits(self) -> dict[Callable[[], Step], float]:
+        is_inexact = "inexact" in self.config
+        # Without debug information, a move seldom changes the bitcode.
+        moving = (1.5 if is_inexact else 4) if "debug" in self.config else 0
+        return {
+            self.edit: 7 - moving,
+            self.move_lines: moving,
+            self.edit_and_move: 1.5,
+            self.retrain: 0.4 if "profile" in self.config else 0,
+            self.exact_link: 0.6 if is_inexact else 0,
+        }
+
+    def disturbances(self) -> dict[Callable[[], Step], float]:
+        return {
             self.nothing: 2,
             self.rewrite: 1,
             self.same_size_and_time: 3,
@@ -66,22 +101,13 @@ class Stepper:
             self.remove_private_file: 1,
             self.wait: 3 if "patient" in self.config else 0,
         }
-        while len(self.steps) < length:
-            if "replay" not in self.config:
-                move = self.edit
-            elif self.steps[-1].command == WAIT:
-                move = self.random.choice((self.same_size_and_time, self.swap_names))
-            else:
-                move = self.random.choices(list(moves), list(moves.values()))[0]
-            self.steps.append(replace(move(), name=move.__name__.replace("_", "-")))
-        return tuple(self.steps)
 
     @property
     def layout(self) -> Layout:
         return self.steps[-1].layout
 
     def nothing(self) -> Step:
-        return Step("", self.editor.program, self.layout)
+        return Step("", self.editor.program, self.layout, self.steps[-1].profiles)
 
     def after(self, command: str) -> Step:
         return replace(self.nothing(), command=command)
@@ -92,6 +118,25 @@ class Stepper:
     def edit(self) -> Step:
         self.editor.edit()
         return self.nothing()
+
+    def move_lines(self) -> Step:
+        for _ in range(self.random.choice((1, 1, 1, 2, 3))):
+            self.mover.move()
+        return self.nothing()
+
+    def edit_and_move(self) -> Step:
+        self.editor.edit()
+        return self.move_lines()
+
+    def retrain(self) -> Step:
+        """If only the linker gets the new profile, no bitcode changes."""
+        new = self.train(self.editor.program)
+        compiled = self.random.choice((new, self.steps[-1].profiles.compile))
+        return replace(self.nothing(), profiles=Profiles(compiled, new))
+
+    def exact_link(self) -> Step:
+        """Of the inputs that were just linked inexactly, so their entries are there to misuse."""
+        return replace(self.nothing(), is_exact=True)
 
     def edited(self, program: Program) -> Step:
         self.editor.history.append(program)

@@ -44,7 +44,7 @@ class Toolchain:
             shutil.copy(PACKAGE / name, folder)
         self.must_run(*commands.RUNTIME)
         self.must_run(*commands.LOADER)
-        self.system = {kind: self.learn(kind) for kind in ("-pie", "-no-pie", "-shared")}
+        self.system: dict[tuple[str, str], list[str]] = {}
 
     def of(self, config: Config) -> dict[str, str]:
         """The variables that choose the configuration's release."""
@@ -60,12 +60,18 @@ class Toolchain:
             raise OSError(f"{shlex.join(command)} failed:\n{result.printed}")
         return result
 
-    def learn(self, kind: str) -> list[str]:
-        printed = self.must_run("clang++", "-###", "-fuse-ld=lld", kind, "runtime.o").printed
+    def learn(self, driver: str, kind: str) -> list[str]:
+        printed = self.must_run(driver, "-###", "-fuse-ld=lld", kind, "runtime.o").printed
         words = shlex.split(printed.splitlines()[-1])[1:]
         output = words.index("-o")
         return words[:output] + words[output + 2 :]
 
     def system_arguments(self, config: Config) -> list[str]:
-        kinds = (kind for kind in self.system if kind in config.link_flags)
-        return self.system[next(kinds, "-no-pie")]
+        if "runs" not in config:
+            return []
+        # Every run of lld reads the libraries again, so C goes without those of C++.
+        driver = "clang" if config.tags & {"only-c", "rust"} else "clang++"
+        kind = next((each for each in ("-pie", "-shared") if each in config.link_flags), "-no-pie")
+        if (driver, kind) not in self.system:
+            self.system[driver, kind] = self.learn(driver, kind)
+        return self.system[driver, kind]

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import commands
+from . import commands, debug_lines
 from .builder import Build, Builder
 from .compare import Outcome
 from .config import Config
@@ -115,11 +115,13 @@ class Workspace:
             file.with_suffix(".thinlto.bc").unlink(missing_ok=True)
         return imports
 
-    def under_test(self, build: Build) -> tuple[Outcome, Report]:
+    def under_test(self, build: Build, step: Step) -> tuple[Outcome, Report]:
         file = self.root / "report"
         file.write_text("")
         relto = str(self.root / "shim" / build.config.flavour.linker)
         variables = {**build.config.variables, **self.variables}
+        if step.is_exact:
+            del variables["RELTO_EXACT"]
         outcome = self.link([relto, *build.arguments], build.config, variables)
         lines = file.read_text().splitlines()
         report = json.loads(lines[-1] if lines else NO_REPORT)
@@ -130,6 +132,14 @@ class Workspace:
             report.get("jobs", 0),
             [next(iter(MODULE.findall(name)), name) for name in hits],
         )
+
+    def stale_line(self, build: Build, expected: Outcome, got: Outcome) -> debug_lines.Place | None:
+        def dump(outcome: Outcome) -> str:
+            file = self.root / "dumped"
+            file.write_bytes(outcome.files[commands.OUTPUT])
+            return self.run([*debug_lines.DUMP, str(file)], build.config).printed
+
+        return debug_lines.stale(dump(got), lambda: dump(expected), build.sources)
 
     def link(self, command: list[str], config: Config, variables: Mapping[str, str]) -> Outcome:
         output, split = self.folder / commands.OUTPUT, self.folder / "dwo"

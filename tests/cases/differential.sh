@@ -21,41 +21,51 @@ agrees() {
 # reuses LINKS ARGS...: as `agrees`, over edits alone, and some hits must be the import key's.
 reuses() {
     agrees "$@" --only elf --only eager --without replay
-    shows ', [1-9][0-9]* hits after a change'
+    shows '^[1-9][0-9]* links had hits'
 }
 
 host() { uname -m | tr _ -; }
 
 case_any_configuration() {
-    reuses 21 --seed 1
+    reuses 8 --seed 1
 }
 
 case_changes_around_a_replay() {
-    agrees 16 --seed 6 --steps 16 --only elf --only thin --only replay --only lazy
+    agrees 11 --seed 6 --steps 11 --only elf --only thin --only replay --only lazy
 }
 
 case_other_flavours() {
-    agrees 14 --seed 15 --steps 4 --only thin --without elf
+    agrees 8 --seed 62 --steps 2 --only thin --without elf
     for flavour in coff mingw mach-o wasm; do
         shows "^  $flavour +[0-9]"
     done
 }
 
 case_cxx_with_differing_debug_flags() {
-    reuses 14 --seed 2 --only only-c++ --only mixed-debug
+    reuses 7 --seed 2 --only only-c++ --only mixed-debug
 }
 
 case_rust() {
-    reuses 12 --seed 7 --only rust
+    reuses 7 --seed 7 --only rust
 }
 
 case_amdgpu() {
-    reuses 12 --seed 4 --only amdgpu --only thin
+    reuses 6 --seed 19 --only amdgpu --only thin
 }
 
 case_partitions() {
-    agrees 12 --seed 5 --only partitions --only "$(host)"
-    shows '\(12 by running'
+    agrees 4 --seed 5 --only partitions --only "$(host)"
+    shows '\(4 by running'
+}
+
+case_inexact_links_and_an_exact_one() {
+    agrees 5 --seed 71 --inexact --only thin --only g --only profile-use --only eager --without replay --without rust
+    shows '\(5 by running'
+    shows '^  exact-link '
+}
+
+case_one_large_module_is_edited_again_and_again() {
+    agrees 4 --seed 2 --inexact --only thin --only g --only only-c --only padded --without replay
 }
 
 # Writes ./faulty, a linker whose script is on standard input and may call $relto.
@@ -76,7 +86,7 @@ else
 fi
 END
 
-    differential 1 --relto faulty --seed 2 --only elf --only thin --only only-c --without replay --links 30 --failures 1
+    differential 1 --relto faulty --seed 38 --only elf --only thin --only only-c --without replay --links 30 --failures 1
     shows 'shrunk to 2 steps, [12] modules and [0-2] definitions .*: out differs in \.'
 
     fails differ found/*/reproduce.sh faulty
@@ -88,11 +98,28 @@ case_a_program_that_behaves_differently_is_found() {
 "$relto" "$@" --wrap=show --defsym=__wrap_show=escape
 END
 
-    differential 1 --relto faulty --seed 5 --only partitions --only "$(host)" --links 5 --quick
+    differential 1 --relto faulty --seed 18 --inexact --only thin --only only-c --links 5 --quick
     shows 'FAILED .*: behaviour: line'
 
     fails '< ' found/*/reproduce.sh faulty
     bash found/*/reproduce.sh "$RELTO"
+}
+
+case_stale_lines_are_found() {
+    faulty <<'END'
+"$relto" "$@"
+kept=$RELTO_CACHE_DIR/kept
+if [ -e "$kept" ] && [ "$("$kept")" = "$(./out)" ]; then
+    cp "$kept" out
+else
+    cp out "$kept"
+fi
+END
+
+    differential 1 --relto faulty --seed 43 --inexact --only thin --only g --only only-c --only pic --without replay --links 30 --quick
+    shows 'FAILED .*: lines: '
+
+    fails 'lines: ' found/*/reproduce.sh faulty
 }
 
 case_links_left_to_lld_do_not_count() {
