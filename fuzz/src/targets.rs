@@ -16,7 +16,9 @@ use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
 use relto_lld::script::Script;
 use relto_lld::{archive, response};
-use relto_lto::fix_ups::{self, Binding, FixUpRecord, FixUps};
+use relto_lto::fix_ups::{self, Binding, FixUps};
+use relto_lto::keys::Record;
+use relto_lto::restamp::{self, Fidelity, Moves};
 use relto_lto::thin::fingerprint::ModuleFingerprint;
 
 use crate::settings::Settings;
@@ -105,20 +107,22 @@ fn command(bytes: &[u8]) {
 
 /// A cache entry, whose object is then given other names by fix-ups.
 fn entry(bytes: &[u8]) {
-    let Ok((mut result, record)) = ActionResult::decode::<FixUpRecord>(bytes.into()) else {
+    let Ok((mut result, record)) = ActionResult::decode::<Record>(bytes.into()) else {
         return;
     };
     let _ = relto_lto::objects::defined_names(&result.object);
     // They are the first of its private fields.
-    let bindings: Vec<Binding> =
-        postcard::from_bytes(&postcard::to_stdvec(&record).unwrap()).unwrap();
-    let mut fix_ups = FixUps { bindings, ..FixUps::default() };
-    fix_ups.record_for(&result.object);
-    let _ = fix_ups.bind(&mut result.object, &record);
+    let (own_suffix, bindings): (u64, Vec<Binding>) =
+        postcard::from_bytes(&postcard::to_stdvec(&record.fix_ups).unwrap()).unwrap();
+    let mut fix_ups = FixUps { own_suffix, bindings, ..FixUps::default() };
+    fix_ups.record_for(&result.object, None);
+    let _ = fix_ups.bind(&mut result.object, &mut None, &record.fix_ups);
+    let mut moves = Moves::default();
+    moves.lets_others_stay = true;
+    let _ = restamp::apply(&result.object, &moves, Fidelity::Bytes);
     let old = fix_ups.bindings.clone();
     for binding in &mut fix_ups.bindings {
         binding.suffix /= 7;
-        binding.checksum = binding.checksum.map(|checksum| checksum.map(|byte| !byte));
         binding.numbered_names.reverse();
     }
     let _ = fix_ups::rebind(&mut result.object, &old, &fix_ups.bindings);

@@ -1,5 +1,8 @@
 //! `RELTO_VERIFY`: links a second time, without anything that relto adds, and compares.
+//!
+//! A link that is not exact has no bytes to compare with. Its exports must still be plain lld's.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
@@ -46,14 +49,15 @@ pub fn check(
         standby: &Default::default(),
     };
     let link_again = || match *partitions {
-        Partitions::Off => link_plainly(linker, resources.local_jobs),
-        partitions => {
+        partitions if settings.exact && partitions != Partitions::Off => {
             let settings =
                 Settings { jobs: Some(resources.local_jobs), partitions, ..settings.clone() };
             timeline.muted(|| link_uncached(linker, admitted, settings))
         }
+        _ => link_plainly(linker, resources.local_jobs),
     };
-    let compared = phase("verify", || compare(command.output(), link_again));
+    let difference = if settings.exact { other_bytes } else { other_exports };
+    let compared = phase("verify", || compare(command.output(), link_again, difference));
     let report = |error: &anyhow::Error| {
         trace::relay(format!("relto: error: verification failed: {error:#}\n").as_bytes())
     };
@@ -76,7 +80,11 @@ fn obstacle(command: &CommandLine, inputs: &Inputs) -> Option<&'static str> {
 
 /// The second link writes the same path, since a library without a soname holds its own name.
 /// `link_again` returns whose output there then is.
-fn compare(output: &Path, link_again: impl FnOnce() -> Result<&'static str>) -> Result<()> {
+fn compare(
+    output: &Path,
+    link_again: impl FnOnce() -> Result<&'static str>,
+    difference: fn(&[u8], &[u8]) -> Option<String>,
+) -> Result<()> {
     let [our_copy, their_copy] = [".relto", ".expected"].map(|suffix| joined(output, suffix));
     let rename = |from: &Path, to: &Path| {
         fs::rename(from, to).with_context(|| format!("cannot rename {}", from.display()))
@@ -85,14 +93,13 @@ fn compare(output: &Path, link_again: impl FnOnce() -> Result<&'static str>) -> 
     let other =
         link_again().with_context(|| format!("the output is kept as {}", our_copy.display()))?;
     let (ours, theirs) = (fs::read(&our_copy)?, fs::read(output)?);
-    if ours == theirs {
+    let Some(difference) = difference(&ours, &theirs) else {
         return rename(our_copy.as_ref(), output);
-    }
+    };
     rename(output, their_copy.as_ref())?;
     bail!(
-        "{} differs from {other} {}. Both are kept, as {} and {}",
+        "{} differs from {other} {difference}. Both are kept, as {} and {}",
         output.display(),
-        first_difference(&ours, &theirs),
         our_copy.display(),
         their_copy.display()
     )
@@ -126,6 +133,21 @@ fn link_uncached(linker: Linker, admitted: &Admitted, settings: Settings) -> Res
     let linked = pipeline::run(&command, admitted, None, &settings)?;
     ensure!(linked.record.exit_code == 0, "an uncached local link failed");
     Ok("an uncached local link's")
+}
+
+fn other_bytes(ours: &[u8], theirs: &[u8]) -> Option<String> {
+    (ours != theirs).then(|| first_difference(ours, theirs))
+}
+
+/// A WebAssembly module counts as having none.
+fn other_exports(ours: &[u8], theirs: &[u8]) -> Option<String> {
+    let exports = |bytes| -> BTreeSet<Vec<u8>> {
+        let Ok(file) = object::File::parse(bytes) else { return BTreeSet::new() };
+        let exports = file.exports().into_iter().flatten().flatten();
+        exports.filter_map(|export| Some(export.name().into_name()?.into())).collect()
+    };
+    let name = (&exports(ours) ^ &exports(theirs)).pop_first()?;
+    Some(format!("in whether it exports {}", demangled(&String::from_utf8_lossy(&name))))
 }
 
 /// Code and data are looked at first: a build id or a table of addresses only follows from them.

@@ -422,6 +422,19 @@ case_lines_of_a_function_that_the_importer_specialises() {
     needs Lines a.c "$users\nstatic $work" "$users\n\nstatic $work"
 }
 
+# The call is hot in one place and not in the other, which decides how the branch is laid out.
+case_offsets_of_lines_under_a_sample_profile() {
+    FLAGS=(-gline-tables-only -fprofile-sample-use=p.prof)
+    LINK+=(--lto-sample-profile=q.prof)
+    printf 'other:1:1\n 0: 1\n' >p.prof
+    printf 'g:9000:1\n 0: 3000\n 0: f:6000\n  1: 3000\n  2: 3000\n  3: 1\n  4: 3000\n' >q.prof
+    importer m.c "$CALLER"
+
+    start='int t(int), u(int); int f(int x) {\nif (x)\n'
+    needs LineOffsets a.c "${start}return t(x) + 1;\nreturn u(3) * 5; }" \
+        "${start}\nreturn t(x) + 1;\nreturn u(3) * 5; }"
+}
+
 case_checksum() {
     FLAGS=(-g)
     importer m.c "$CALLER"

@@ -164,6 +164,8 @@ pub mod attribute_form {
 pub mod attribute_kind {
     pub const NO_UNWIND: u64 = 18;
     pub const UNWIND_TABLE: u64 = 33;
+    pub const MEMORY: u64 = 86;
+    pub const CAPTURES: u64 = 102;
 }
 
 /// Among a call's `field::CALL_FLAGS`.

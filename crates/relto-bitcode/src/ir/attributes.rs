@@ -3,11 +3,49 @@
 //! See `BitcodeReader::parseAttributeGroupBlock` in `Bitcode/Reader/BitcodeReader.cpp`.
 
 use super::global::{Global, function};
-use super::{Module, Operand, field};
-use crate::codes::attribute_form::{FLAG, NUMBER, TEXT, TEXT_WITH_VALUE};
+use super::{Module, Operand, Record, field};
+use crate::codes::attribute_form::*;
 use crate::codes::attributes;
 
+/// Where the attribute of a group that starts `at` ends.
+pub(super) fn attribute_end(raw: &[u64], at: usize) -> Option<usize> {
+    let after_text = |at: usize| Some(at + raw.get(at..)?.iter().position(|&end| end == 0)? + 1);
+    let after_range = |at: usize, width: u64| {
+        let words = *raw.get(at)?;
+        Some(
+            at + if width <= 64 { 2 } else { 1 + (words as u32 as usize) + (words >> 32) as usize },
+        )
+    };
+    match *raw.get(at)? {
+        FLAG | ABSENT_TYPE => Some(at + 2),
+        NUMBER | TYPE => Some(at + 3),
+        TEXT => after_text(at + 1),
+        TEXT_WITH_VALUE => after_text(after_text(at + 1)?),
+        RANGE => after_range(at + 3, *raw.get(at + 2)?),
+        RANGE_LIST => {
+            (0..*raw.get(at + 2)?).try_fold(at + 4, |next, _| after_range(next, *raw.get(at + 3)?))
+        }
+        _ => None,
+    }
+}
+
 impl Module<'_> {
+    /// Each attribute of a group, starting with its form.
+    pub fn attributes_in<'g>(
+        &self,
+        group: Record<'g>,
+    ) -> impl Iterator<Item = Record<'g>> + use<'g> {
+        let raw: Vec<u64> = (0..group.operands.len()).map(|at| group.literal(at)).collect();
+        let mut at = field::GROUP_PARAMETER + 1;
+        std::iter::from_fn(move || {
+            let end = attribute_end(&raw, at)?.min(raw.len());
+            Some(Record {
+                operands: &group.operands[std::mem::replace(&mut at, end)..end],
+                ..group
+            })
+        })
+    }
+
     /// For each group of attributes, whether it has `"name"`, with a value or without.
     pub fn groups_with(&self, name: &str) -> Vec<bool> {
         const TEXT_FORMS: [Operand; 2] =
@@ -32,19 +70,9 @@ impl Module<'_> {
     /// Whether the function itself has the built-in attribute with this number.
     pub fn has_attribute(&self, function: &Global, key: u64) -> bool {
         let groups = self.groups_of(function).iter().map(|&group| self.attribute_groups.get(group));
-        groups.filter(|group| group.literal(field::GROUP_PARAMETER) == function::ITSELF).any(
-            |group| {
-                // Flags and numbers come before texts.
-                let mut at = field::GROUP_PARAMETER + 1;
-                while at < group.operands.len() && matches!(group.literal(at), FLAG | NUMBER) {
-                    if group.literal(at + 1) == key {
-                        return true;
-                    }
-                    at += if group.literal(at) == FLAG { 2 } else { 3 };
-                }
-                false
-            },
-        )
+        let own = groups.filter(|group| group.literal(field::GROUP_PARAMETER) == function::ITSELF);
+        own.flat_map(|group| self.attributes_in(group))
+            .any(|each| matches!(each.literal(0), FLAG | NUMBER) && each.literal(1) == key)
     }
 
     /// Gives the functions a built-in attribute with a value.

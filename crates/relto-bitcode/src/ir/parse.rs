@@ -6,6 +6,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 
+use super::attributes::attribute_end;
 use super::body::Scope;
 use super::module::BodyPlace;
 use super::{Comdat, Global, Kind, Module, Operand, Table, Value, field, layout};
@@ -339,31 +340,13 @@ impl<'a> Parser<'a> {
 
 /// A parameter's index, then attributes of several forms, of which one holds a type.
 fn attribute_group(raw: &[u64]) -> Option<Vec<Operand>> {
-    use attribute_form::*;
     let mut operands: Vec<Operand> = raw.iter().copied().map(Operand::Literal).collect();
-    let after_text = |at: usize| Some(at + raw.get(at..)?.iter().position(|&end| end == 0)? + 1);
-    let after_range = |at: usize, width: u64| {
-        let words = *raw.get(at)?;
-        Some(
-            at + if width <= 64 { 2 } else { 1 + (words as u32 as usize) + (words >> 32) as usize },
-        )
-    };
     let mut at = field::GROUP_PARAMETER + 1;
     while let Some(&form) = raw.get(at) {
-        at = match form {
-            FLAG | ABSENT_TYPE => at + 2,
-            NUMBER => at + 3,
-            TEXT => after_text(at + 1)?,
-            TEXT_WITH_VALUE => after_text(after_text(at + 1)?)?,
-            TYPE => {
-                *operands.get_mut(at + 2)? = Operand::Type(*raw.get(at + 2)? as u32);
-                at + 3
-            }
-            RANGE => after_range(at + 3, *raw.get(at + 2)?)?,
-            RANGE_LIST => (0..*raw.get(at + 2)?)
-                .try_fold(at + 4, |next, _| after_range(next, *raw.get(at + 3)?))?,
-            _ => return None,
-        };
+        if form == attribute_form::TYPE {
+            *operands.get_mut(at + 2)? = Operand::Type(*raw.get(at + 2)? as u32);
+        }
+        at = attribute_end(raw, at)?;
     }
     Some(operands)
 }

@@ -118,6 +118,7 @@ impl Lines {
         }
         // An import that is left out of the key may have given the object a type.
         moves.lets_others_stay = fidelity == Fidelity::Behaviour;
+        moves.hides_jumps = self.modules().any(|(details, _)| details.hides_jumps);
         (*object, *dwo) = restamp::apply_with_dwo(object, dwo.as_deref(), &moves, fidelity)?;
         Ok(())
     }

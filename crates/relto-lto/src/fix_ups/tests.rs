@@ -9,7 +9,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::{Binding, FixUps, rebind};
+use super::{Binding, FixUps, checksums, rebind};
 use crate::objects;
 
 const ELF: &str = "ld.lld -shared -o out";
@@ -31,22 +31,26 @@ const TARGETS: [(&str, &str); 8] = [
 
 /// The literals swap places in the alphabet, and the suffix gets longer.
 fn bindings() -> [Binding; 2] {
-    let binding = |suffix, checksum, names: [&str; 3]| Binding {
+    let binding = |suffix, names: [&str; 3]| Binding {
         suffix,
-        checksum: Some(u128::to_be_bytes(checksum)),
+        checksum: None,
         numbered_names: names.map(String::from).into(),
     };
     [
-        binding(918_273_645_546, u128::MAX / 19, [".str.8", ".str.9", "table.1"]),
-        binding(u64::MAX / 3, u128::MAX / 23, [".str.9", ".str.10", "table.2"]),
+        binding(918_273_645_546, [".str.8", ".str.9", "table.1"]),
+        binding(u64::MAX / 3, [".str.9", ".str.10", "table.2"]),
     ]
+}
+
+fn checksum(binding: &Binding) -> [u8; 16] {
+    (u128::MAX / u128::from(binding.suffix % 1000)).to_be_bytes()
 }
 
 /// What an importer has once it has inlined a function, and the module that defines the rest.
 fn sources(binding: &Binding) -> [String; 2] {
     let name = |name: &str| format!("@{name}.llvm.{}", binding.suffix);
     let [first, second, table] = [0, 1, 2].map(|at| name(&binding.numbered_names[at]));
-    let (g, checksum) = (name("g"), u128::from_be_bytes(binding.checksum.unwrap()));
+    let (g, checksum) = (name("g"), u128::from_be_bytes(checksum(binding)));
     let importer = format!(
         r#"source_filename = "m.c"
         {first} = external hidden constant i8
@@ -116,8 +120,9 @@ fn fix_ups(binding: &Binding) -> FixUps {
 /// `object` was compiled with the first of `bindings`.
 fn brought_up_to_date(mut object: Vec<u8>) -> Vec<u8> {
     let [old, new] = bindings();
-    let record = fix_ups(&old).record_for(&object).unwrap();
-    fix_ups(&new).bind(&mut object, &record).unwrap();
+    let record = fix_ups(&old).record_for(&object, None).unwrap();
+    fix_ups(&new).bind(&mut object, &mut None, &record).unwrap();
+    checksums::replace(&mut object, None, &[checksum(&old)], &[checksum(&new)]).unwrap();
     object
 }
 
@@ -174,7 +179,7 @@ fn a_name_that_is_spelled_elsewhere_gets_no_record() {
     let spelled = format!("@text = constant [19 x i8] c\"g.llvm.{}\"", binding.suffix);
     for triple in ["x86_64-windows-msvc", "arm64-apple-macos12", "wasm32"] {
         let object = compile(triple, &(sources(&binding)[0].clone() + &spelled));
-        assert!(fix_ups(&binding).record_for(&object).is_none(), "{triple}");
+        assert!(fix_ups(&binding).record_for(&object, None).is_none(), "{triple}");
     }
 }
 
@@ -213,7 +218,7 @@ proptest! {
             damage.iter().for_each(|(at, byte)| *at.get_mut(&mut object) = *byte);
             objects::defined_names(&object);
             _ = objects::with_own_path(&object, b"path");
-            fix_ups(&old[0]).record_for(&object);
+            fix_ups(&old[0]).record_for(&object, None);
             _ = rebind(&mut object, &old, &new);
         }
     }

@@ -4,13 +4,12 @@
 //! are written again, as `MCDwarfLineAddr::encode` (`MC/MCDwarf.cpp`) chooses them.
 
 use anyhow::{Context, Result, bail, ensure};
-use foldhash::HashMap;
 use gimli::leb128::write::Leb128;
 use gimli::{AttributeValue, DebugLine, DebugLineOffset, DwLns, LineProgramHeader, Reader as _};
 
-use super::Fidelity;
 use super::moves::{FileMoves, Moves};
 use super::splice::{Reader, Relocated, Splice, Spliced, reader};
+use super::statements::Row;
 
 // `MCDwarfLineTableParams`.
 const LINE_BASE: i64 = -5;
@@ -55,11 +54,12 @@ impl<'m> Files<'m> {
 }
 
 impl<'m> LineTables<'m> {
+    /// `is_fit` judges each sequence, by where its address is, its rows and the size of its code.
     pub fn rewrite(
         section: Relocated,
         strings: &[u8],
         moves: &'m Moves,
-        fidelity: Fidelity,
+        is_fit: impl Fn(Option<usize>, &[Row], usize) -> bool,
     ) -> Result<(Self, Spliced)> {
         let (whole, mut splice) = (reader(&section.filled), Splice::new(section.raw));
         let (mut tables, mut units, mut start) = (Vec::new(), Vec::new(), 0);
@@ -70,16 +70,15 @@ impl<'m> LineTables<'m> {
                 && (4..=5).contains(&header.version())
                 && i64::from(header.line_base()) == LINE_BASE
                 && u64::from(header.line_range()) == LINE_RANGE
+                && header.minimum_instruction_length() == 1
                 && header.opcode_base() == OPCODE_BASE;
             ensure!(is_llvm_s, "lines are only moved in 32-bit DWARF 4 and 5");
             let files = Files::of(header, strings, moves)?;
             let mut opcodes = header.raw_program_buf();
             while !opcodes.is_empty() {
-                let lines = sequence(&mut opcodes, whole, &files, &mut splice)?;
-                ensure!(
-                    fidelity == Fidelity::Behaviour || are_equal_as_before(&lines),
-                    "two lines of a function have become equal, or are equal no more"
-                );
+                let (address, rows, size) = sequence(&mut opcodes, whole, &files, &mut splice)?;
+                let why = "lines that meet have become equal, or are equal no more";
+                ensure!(is_fit(address, &rows, size), why);
             }
             let end = start + 4 + header.unit_length();
             tables.push((start, files));
@@ -100,22 +99,14 @@ impl<'m> LineTables<'m> {
     }
 }
 
-/// `DwarfDebug::beginInstruction` and `findForceIsStmtInstrs` set `is_stmt` by whether two lines are
-/// equal, whatever their files.
-fn are_equal_as_before(lines: &[(u32, u32)]) -> bool {
-    let (mut new_by_old, mut old_by_new) = (HashMap::default(), HashMap::default());
-    lines.iter().all(|&(old, new)| {
-        *new_by_old.entry(old).or_insert(new) == new && *old_by_new.entry(new).or_insert(old) == old
-    })
-}
-
-/// Rewrites the rows up to the end of a sequence. Returns each one's old and new line.
+/// Rewrites the rows up to the end of a sequence, and returns what `is_fit` takes.
 fn sequence(
     opcodes: &mut Reader,
     whole: Reader,
     files: &Files,
     splice: &mut Splice,
-) -> Result<Vec<(u32, u32)>> {
+) -> Result<(Option<usize>, Vec<Row>, usize)> {
+    let (mut addresses, mut address) = (Vec::new(), 0usize);
     let (mut rows, mut file, mut encoded) = (Vec::new(), 1, Vec::new());
     let (mut line_advance, mut address_advance) = (0i64, 0u64);
     let mut start = opcodes.offset_from(whole);
@@ -135,21 +126,35 @@ fn sequence(
                 encode(line_advance, address_advance, &mut encoded);
                 ensure!(whole.slice()[range.clone()] == encoded, "LLVM did not write this row");
 
-                let (last_old, last_new) = rows.last().copied().unwrap_or((1, 1));
+                let (last_old, last_new) =
+                    rows.last().map_or((1, 1), |row: &Row| (row.old, row.new));
                 let old = u32::try_from(i64::from(last_old).wrapping_add(line_advance))?;
                 let new = files.line(file, old)?;
                 encode(i64::from(new) - i64::from(last_new), address_advance, &mut encoded);
                 start = range.end;
                 splice.replace(range, &encoded);
-                rows.push((old, new));
+                address = address.saturating_add(address_advance as usize);
+                rows.push(Row { address, old, new });
                 (line_advance, address_advance) = (0, 0);
             }
             other => {
                 match other {
                     DwLns(0) => {
                         let length = opcodes.read_uleb128()? as usize;
-                        if opcodes.split(length)?.read_u8()? == gimli::DW_LNE_end_sequence.0 {
-                            return Ok(rows);
+                        let mut operands = opcodes.split(length)?;
+                        match gimli::DwLne(operands.read_u8()?) {
+                            gimli::DW_LNE_set_address => {
+                                addresses.push(operands.offset_from(whole))
+                            }
+                            gimli::DW_LNE_end_sequence => {
+                                let only = addresses.pop().filter(|_| addresses.is_empty());
+                                return Ok((
+                                    only,
+                                    rows,
+                                    address.saturating_add(address_advance as usize),
+                                ));
+                            }
+                            _ => {}
                         }
                     }
                     gimli::DW_LNS_set_file => file = opcodes.read_uleb128()?,

@@ -10,13 +10,18 @@ mod moves;
 mod name_table;
 mod sections;
 mod splice;
+mod statements;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Result, ensure};
+use foldhash::HashMap;
 
 use self::entries::Entries;
 use self::line_table::LineTables;
 pub use self::moves::{Moves, SourceFile};
 use self::sections::Sections;
+use self::statements::{Code, Row};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Fidelity {
@@ -45,7 +50,16 @@ pub fn apply_with_dwo(
         return Ok((object.into(), dwo.map(Vec::from)));
     };
     let strings = sections.data(".debug_line_str")?.unwrap_or_default();
-    let (tables, new_lines) = LineTables::rewrite(lines, strings, moves, fidelity)?;
+    let code = match moves.hides_jumps {
+        true => HashMap::default(),
+        false => sections.code_by_address_field()?,
+    };
+    let is_fit = |start: Option<usize>, rows: &[Row], size: usize| {
+        let code = start.and_then(|start| code.get(&start));
+        let code = code.and_then(|code| Some(Code { bytes: code.bytes.get(..size)?, ..*code }));
+        fidelity == Fidelity::Behaviour || statements::stay(rows, code)
+    };
+    let (tables, new_lines) = LineTables::rewrite(lines, strings, moves, is_fit)?;
 
     let info = sections.relocated(".debug_info")?.unwrap_or_default();
     let abbreviations = sections.data(".debug_abbrev")?.unwrap_or_default();

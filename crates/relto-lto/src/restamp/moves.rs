@@ -22,6 +22,8 @@ pub struct Moves {
     by_spelling: HashMap<Vec<u8>, Vec<usize>>,
     /// Whether a line that was not added stays as it is. Otherwise it is an error.
     pub lets_others_stay: bool,
+    /// Whether the code has jumps that its bytes do not show, as `asm goto` can.
+    pub hides_jumps: bool,
 }
 
 /// Those of each file that an entry of a line table may stand for.

@@ -1,11 +1,13 @@
 //! Reads and replaces an ELF object's debug sections, and keeps the relocations in step.
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
 
 use super::splice::{Relocated, Spliced, put_word};
+use super::statements::Code;
 use crate::elf::Layout;
 
 type Header = FileHeader64<LE>;
@@ -123,6 +125,25 @@ impl<'a> Sections<'a> {
             }
         }
         Ok(Some(Relocated { raw, filled }))
+    }
+
+    /// What follows each address that `.debug_line` holds, by where it holds it.
+    pub fn code_by_address_field(&self) -> Result<HashMap<usize, Code<'a>>> {
+        let names =
+            self.table.iter().filter_map(|section| self.table.section_name(LE, section).ok());
+        let has_landing_pads = names.into_iter().any(|name| name.starts_with(b".gcc_except_table"));
+        let is_x86 = self.header.e_machine(LE) == elf::EM_X86_64;
+        let code = |relocation: &Rela64<LE>| {
+            let index = SymbolIndex(relocation.r_sym(LE, false) as usize);
+            let symbol = self.symbols.symbol(index).ok()?;
+            let section = self.table.section(self.symbols.symbol_section(LE, symbol, index).ok()??);
+            let start = symbol.st_value.get(LE).checked_add_signed(relocation.r_addend.get(LE))?;
+            let bytes = section.ok()?.data(LE, self.old).ok()?.get(start as usize..)?;
+            Some((relocation.r_offset.get(LE) as usize, Code { bytes, is_x86, has_landing_pads }))
+        };
+        let lines = self.find(".debug_line")?.map(|(index, _)| index);
+        let own = self.relocations()?.into_iter().filter(|(target, ..)| Some(*target) == lines);
+        Ok(own.flat_map(|(.., relocations)| relocations).filter_map(code).collect())
     }
 
     /// What does not fit in its old place goes to the end of the file.

@@ -13,6 +13,7 @@ use relto_bitcode::ir::{Body, Global, Kind, Module, Operand, Record, Value, fiel
 
 use super::effects::Effect;
 use super::fingerprint::{Definition, Details, Naming};
+use super::headers::Header;
 use super::node_digests::{self, NodeDigests};
 use super::structs::{Structs, StructsByType};
 use super::terms::flows::{self, Flow};
@@ -31,8 +32,10 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
     let (referents, metadata) = Referents::of(module, &mut places)?;
 
     let all = 0..module.globals.len() as u32;
+    let mut headers = Vec::new();
     let declare = |global| {
-        let Walk { hasher, typed, steps, .. } = referents.declaration(global)?;
+        let (Walk { hasher, typed, steps, .. }, header) = referents.declaration(global)?;
+        headers.push(header);
         Ok(Declaration { digest: hasher.finish(), typed, item: places.add(&steps) })
     };
     let declarations = all.clone().map(declare).collect::<Result<Vec<_>>>()?;
@@ -49,6 +52,7 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         whole.steps.extend(declaration.item.map(Step::Item));
         let walk = referents.definition(index)?;
         let is_listed = walk.as_ref().is_some_and(Walk::is_listed);
+        whole.hides_jumps |= walk.as_ref().is_some_and(|walk| walk.hides_jumps);
         let definition = walk.map(|walk| walk.finish(&declarations, &mut places));
         if let Some(Definition { digest, mentions, item, offsets, .. }) = &definition {
             mentions.iter().fold(whole.hasher.digest(digest), |all, &at| all.number(at.into()));
@@ -72,9 +76,6 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         !others.iter().any(is_variable) && variables.iter().all(is_variable),
         "variables are out of place"
     );
-    let header = |(global, declaration): (&Global, &Declaration)| {
-        global.is_definition().then(|| declaration.digest.prefix())
-    };
     let details = Details {
         whole: whole.hasher.finish(),
         whole_item: places.add(&whole.steps),
@@ -84,11 +85,13 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         base_item: base.item,
         metadata_mentions: base.mentions,
         definitions,
-        headers: module.globals.iter().zip(&declarations).map(header).collect(),
+        headers,
         shared_types: survey::shared_types(module, &referents.nodes),
         constructors,
         places,
         pins_lines: survey::pins_lines(module),
+        hides_jumps: whole.hides_jumps
+            || module.globals.iter().any(|each| each.name.starts_with(b"llvm.eh.sjlj")),
         has_assembly: !module.assembly.is_empty(),
         is_optimised_as_one: survey::is_optimised_as_one(module),
         hides_inlining: lines::hides_inlining(module),
@@ -237,7 +240,7 @@ impl<'m> Referents<'m> {
     }
 
     /// That includes inferred attributes, and for variables their debug information.
-    fn declaration(&self, index: u32) -> Result<Walk<'_>> {
+    fn declaration(&self, index: u32) -> Result<(Walk<'_>, Option<Header>)> {
         let global = &self.module.globals[index as usize];
         let mut walk = Walk::new(self, "declaration");
         let is_numbered = self.namings[index as usize] == Naming::Numbered;
@@ -245,8 +248,13 @@ impl<'m> Referents<'m> {
         walk.hasher.number(is_numbered.into()).bytes(name);
         walk.hasher.number(global.record().code.into());
         walk.hasher.bytes(&global.section).bytes(&global.collector).bytes(global.partition);
+        let mut attributes = None;
         for operand in global.fields.iter().chain(&global.attachments) {
             match operand {
+                Operand::Attributes(_) if global.kind == Kind::Function => {
+                    attributes = Some(operand);
+                    walk.operand(&Operand::NONE)?
+                }
                 Operand::Value(..) => _ = walk.hasher.number(Tag::Omitted as u64),
                 _ => walk.operand(operand)?,
             }
@@ -254,7 +262,13 @@ impl<'m> Referents<'m> {
         walk.mentions
             .iter()
             .for_each(|&named| _ = walk.hasher.bytes(&self.module.globals[named as usize].name));
-        Ok(walk)
+        let hash = |hasher: &mut Hasher, attribute: Record| {
+            _ = hasher.digest(&self.plain(attribute).finish())
+        };
+        let header = || Header::of(self.module, global, walk.hasher.clone(), hash);
+        let header = global.is_definition().then(header);
+        attributes.into_iter().try_for_each(|list| walk.operand(list))?;
+        Ok((walk, header))
     }
 
     fn definition(&self, index: u32) -> Result<Option<Walk<'_>>> {
@@ -340,6 +354,7 @@ struct Walk<'p> {
     step_numbers: HashMap<Step, u64>,
     offsets: Hasher,
     is_used_unseen: bool,
+    hides_jumps: bool,
     takes_block_address: bool,
     /// Whether it has met a constant that casts or adds addresses.
     computes: bool,
@@ -361,6 +376,7 @@ impl<'p> Walk<'p> {
             step_numbers: HashMap::default(),
             offsets: Hasher::new("offsets"),
             is_used_unseen: false,
+            hides_jumps: false,
             takes_block_address: false,
             computes: false,
             seen: HashMap::default(),
@@ -442,6 +458,7 @@ impl<'p> Walk<'p> {
         self.flows = flows::through(module, self.mentions[0], body);
         let symbol = &module.globals[self.mentions[0] as usize].name;
         self.debug_names = lines::debug_names(module, body, symbol);
+        self.hides_jumps = body.instructions.iter().any(|each| each.code == function::CALL_BRANCH);
         self.is_used_unseen = survey::can_be_specialised(body);
 
         self.hasher.number(body.instructions.len().into());

@@ -5,6 +5,7 @@ use relto_base::digest::Digest;
 use relto_bitcode::{Guid, ModuleHash};
 use serde::{Deserialize, Serialize};
 
+use super::headers::Header;
 use super::structs::Structs;
 use super::terms::flows::Flow;
 use crate::clang::Target;
@@ -66,8 +67,8 @@ pub struct Details {
     pub metadata_mentions: Vec<u32>,
     /// By symbol; `None` for declarations, and for what needs more than `effects` lists.
     pub definitions: Vec<Option<Definition>>,
-    /// By symbol, for those that it defines: a mark of what an importer gets of a mere mention.
-    pub headers: Vec<Option<u64>>,
+    /// By symbol, for those that it defines.
+    pub headers: Vec<Option<Header>>,
     /// Sorted. Marks of the identifier and of the content of each shared type that it defines.
     pub shared_types: Vec<[u64; 2]>,
     /// What `llvm.global_ctors` names.
@@ -75,6 +76,8 @@ pub struct Details {
     pub places: Places,
     /// Whether lines can reach its code, or its line table by another way than through metadata.
     pub pins_lines: bool,
+    /// Whether it has `asm goto` or `__builtin_setjmp`.
+    pub hides_jumps: bool,
     pub has_assembly: bool,
     /// Whether it is for a GPU or has OpenMP, whose passes look into any body that they can see.
     pub is_optimised_as_one: bool,
@@ -114,7 +117,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 11";
+    pub const VERSION: &str = "outline 12";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

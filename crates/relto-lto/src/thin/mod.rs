@@ -5,6 +5,7 @@ pub mod combined_index;
 mod digests;
 pub mod effects;
 pub mod fingerprint;
+mod headers;
 mod imports;
 pub mod inlined;
 pub mod key;

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use self::remarks::{Inlinings, Mark, mark};
 use super::combined_index::CombinedIndexInfo;
 use super::fingerprint::Naming;
+use super::headers::Header;
 use super::imports::{self, Import, Source};
 use super::module::Module;
 use super::task::Task;
@@ -65,18 +66,18 @@ pub struct Footprint {
     inlined: Vec<Mark>,
     /// Of the imports that were used.
     digest: Digest,
-    headers: Vec<Header>,
+    noticed: Vec<Noticed>,
     /// Each module, with its `Details::shared_types` that the job's own may lack.
     types: Vec<(Name, Vec<[u64; 2]>)>,
 }
 
 /// A symbol that only unused imports brought, and of which the job's code may have taken notice.
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct Noticed {
     module: Name,
     guid: Guid,
-    /// `Details::headers`.
-    mark: Option<u64>,
+    /// `None` if that module only declares it.
+    header: Option<Header>,
     /// Whether it is in the job only through imports, and so may be gone unless one still names it.
     is_foreign: bool,
 }
@@ -143,27 +144,27 @@ impl Imports {
         inlined.dedup();
 
         let used = self.used(&sources, &inlined);
-        let headers = self.headers(&sources, &used, object)?;
+        let noticed = self.noticed(&sources, &used, object)?;
         let own_types = &imports::details_of(self.task.own()).ok()?.shared_types;
         let types = sources.iter().map(|source| {
             let types = source.details.shared_types.iter().copied();
             let lacked = types.filter(|[name, _]| type_content(own_types, *name).is_none());
             (name_of(source.module), lacked.collect())
         });
-        let (digest, fix_ups) = self.digest(&used, &headers).ok()?;
-        Some((Footprint { inlined, digest, headers, types: types.collect() }, fix_ups))
+        let (digest, fix_ups) = self.digest(&used, &noticed).ok()?;
+        Some((Footprint { inlined, digest, noticed, types: types.collect() }, fix_ups))
     }
 
     /// Fails if the object that has this footprint is out of date.
     pub fn fix_ups(&self, old: &Footprint) -> Result<FixUps> {
         let sources = Source::all(&self.task)?;
-        let (digest, fix_ups) = self.digest(&self.used(&sources, &old.inlined), &old.headers)?;
+        let (digest, fix_ups) = self.digest(&self.used(&sources, &old.inlined), &old.noticed)?;
         ensure!(digest == old.digest, "something that it inlined has changed");
 
         let by_name: HashMap<Name, &Source> =
             sources.iter().map(|source| (name_of(source.module), source)).collect();
-        let holds = |header: &Header| self.holds(header, by_name.get(&header.module).copied());
-        ensure!(old.headers.iter().all(holds), "a function that it calls has another header");
+        let holds = |each: &Noticed| self.holds(each, by_name.get(&each.module).copied());
+        ensure!(old.noticed.iter().all(holds), "a function that it calls promises less");
         for (module, types) in &old.types {
             let Some(Ok(now)) = self.relatives.0.get(module).map(|each| &each.fingerprint.details)
             else {
@@ -177,23 +178,24 @@ impl Imports {
         Ok(fix_ups)
     }
 
-    fn holds(&self, header: &Header, source: Option<&Source>) -> bool {
-        let relative = || self.relatives.0.get(&header.module).map(AsRef::as_ref);
+    fn holds(&self, old: &Noticed, source: Option<&Source>) -> bool {
+        let relative = || self.relatives.0.get(&old.module).map(AsRef::as_ref);
         let found = source.map(|source| source.module).or_else(relative).and_then(|module| {
-            let symbol = module.symbol(header.guid)?;
-            Some((symbol, module.fingerprint.details.as_ref().ok()?.headers[symbol as usize]))
+            let symbol = module.symbol(old.guid)?;
+            Some((symbol, &module.fingerprint.details.as_ref().ok()?.headers[symbol as usize]))
         });
-        found.is_some_and(|(symbol, mark)| {
+        found.is_some_and(|(symbol, header)| {
             let mut imports = source.into_iter().flat_map(|source| &source.imports);
-            let is_brought = match header.is_foreign {
+            let is_brought = match old.is_foreign {
                 true => imports.any(|import| import.definition.mentions.contains(&symbol)),
                 // `--wrap` and a second definition show in its linkage.
                 false => {
-                    self.index.is_plainly_external(header.guid)
+                    self.index.is_plainly_external(old.guid)
                         || imports.any(|import| import.symbol() == symbol)
                 }
             };
-            mark == header.mark && is_brought
+            let is_kept = |then| header.as_ref().is_some_and(|now| now.implies(then));
+            is_brought && old.header.as_ref().is_none_or(is_kept)
         })
     }
 
@@ -244,12 +246,12 @@ impl Imports {
     }
 
     /// `None` if the object names a variable that only an unused import has.
-    fn headers(&self, sources: &[Source], used: &Used, object: &[u8]) -> Option<Vec<Header>> {
+    fn noticed(&self, sources: &[Source], used: &Used, object: &[u8]) -> Option<Vec<Noticed>> {
         let (own, object) = (self.task.own(), objects::parse(object).ok()?);
         let uses = Uses::new(object.names().ok()?, object.decorates_names());
         // Devirtualisation and profiles lead to functions that the caller does not mention.
         let has_hidden_calls = self.task.has_hidden_calls();
-        let mut headers = Vec::new();
+        let mut noticed = Vec::new();
         for (source, used_part) in sources.iter().zip(&used.sources) {
             let (fingerprint, details) = (&source.module.fingerprint, source.details);
             let symbols = |source: &Source| -> HashSet<u32> {
@@ -260,44 +262,47 @@ impl Imports {
             let names = Vec::from_iter(others.iter().map(|&at| fingerprint.promoted_name(at)));
             let are_in_object = uses.of_symbols(names.iter().map(String::as_str))?;
             for (symbol, is_in_object) in others.into_iter().zip(are_in_object) {
-                let (guid, mark) =
-                    (fingerprint.symbols[symbol as usize].guid, details.headers[symbol as usize]);
+                let guid = fingerprint.symbols[symbol as usize].guid;
+                let header = &details.headers[symbol as usize];
                 let is_imported =
                     source.imports.binary_search_by_key(&symbol, Import::symbol).is_ok();
                 let is_foreign = !own.has(guid) && !used.mentioned.contains(&guid);
                 let is_static = fingerprint.symbols[symbol as usize].naming != Naming::External;
                 let counts = match is_foreign {
                     // The module's own declaration stands unless a definition replaces it.
-                    false => mark.is_some() && (is_imported || !own.has(guid)),
+                    false => header.is_some() && (is_imported || !own.has(guid)),
                     true if symbol < details.variables && is_static && is_in_object => return None,
                     true if has_hidden_calls => is_in_object || is_imported,
                     // Any other is a library function, whose call LLVM made.
-                    true => is_in_object && mark.is_some(),
+                    true => is_in_object && header.is_some(),
                 };
-                let module = name_of(source.module);
-                headers.extend(counts.then_some(Header { module, guid, mark, is_foreign }));
+                let module = || name_of(source.module);
+                noticed.extend(counts.then(|| Noticed {
+                    module: module(),
+                    guid,
+                    header: header.clone(),
+                    is_foreign,
+                }));
             }
         }
-        Some(headers)
+        Some(noticed)
     }
 
-    fn digest(&self, used: &Used, headers: &[Header]) -> Result<(Digest, FixUps)> {
+    fn digest(&self, used: &Used, noticed: &[Noticed]) -> Result<(Digest, FixUps)> {
         let (own, mut hasher) = (self.task.own(), Hasher::new("used"));
         let whole = imports::details_of(own)?.whole_item.map(|item| Root { item, function: None });
         let mut by_module = vec![(own.fingerprint.clone(), Vec::from_iter(whole))];
         let mut bindings = Vec::new();
-        let named: HashSet<Name> =
-            headers.iter().filter(|header| header.is_foreign).map(|header| header.module).collect();
+        let foreign = || noticed.iter().filter(|each| each.is_foreign);
+        let named: HashSet<Name> = foreign().map(|each| each.module).collect();
         for source in &used.sources {
             let name = name_of(source.module);
             if source.imports.is_empty() && !named.contains(&name) {
                 continue;
             }
             let mut mentioned = source.hash(hasher.number(name), &self.task, &self.index)?;
-            let foreign =
-                headers.iter().filter(|header| header.is_foreign && header.module == name);
-            for header in foreign {
-                mentioned.push(source.module.symbol(header.guid).context("a function is gone")?);
+            for each in foreign().filter(|each| each.module == name) {
+                mentioned.push(source.module.symbol(each.guid).context("a function is gone")?);
             }
             bindings.push(source.binding(&mentioned));
             by_module.push((source.module.fingerprint.clone(), source.roots(false).collect()));

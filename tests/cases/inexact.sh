@@ -1,0 +1,134 @@
+# shellcheck shell=bash
+# RELTO_EXACT=0 keeps an object unless something that went into it has changed.
+# shellcheck source=tests/support/edits.sh
+. "$ROOT/tests/support/edits.sh"
+
+export RELTO_EXACT=0
+
+# It makes a function too costly to inline, and leaves it small enough to import.
+BULK="volatile int s = x; if (hook) { $(repeat 14 's += hook(@);' | xargs) }"
+
+costly() {
+    sources
+    edit a.c 'return hook ? hook(x) : x * 7;' "$BULK return s + 100;"
+}
+
+# relinks OUTPUT COUNT FLAGS...: after compiling all, the program prints that, and so many modules compiled.
+relinks() {
+    thin "${@:3}" ./*.c*
+    our "${@:3}" ./*.o -o out
+    prints "$1"
+    expect ".mode == \"thin\" and .compiled == $2"
+}
+
+case_an_import_that_was_not_inlined_changes() {
+    for backend in auto clang lld; do
+        export RELTO_BACKEND=$backend RELTO_CACHE_DIR=$PWD/$backend
+        costly
+        relinks 409 5
+        edit a.c 's + 100' 's + 200'
+        relinks 709 1
+    done
+}
+
+case_what_lld_inlined_on_the_direct_route_is_known_later() {
+    costly
+    RELTO_EAGER='' relinks 409 5
+    expect '.route == "direct"'
+    edit m.c 'return 0' 'return c - 1'
+    RELTO_BACKEND=lld relinks 409 1
+    edit a.c 's + 100' 's + 200'
+    relinks 709 1
+}
+
+case_an_import_that_was_inlined_changes() {
+    sources
+    relinks 127 5
+    edit a.c 'x * 7' 'x * 8'
+    relinks 130 4
+}
+
+case_an_import_that_was_inlined_into_an_inlined_one_changes() {
+    sources
+    edit a.c 'x * 7' 'deep(x)'
+    sed -i '1i int deep(int);' a.c
+    echo 'int deep(int x) { return x * 7; }' >d.c
+    relinks 127 6
+    edit d.c 'x * 7' 'x * 8'
+    relinks 130 5
+}
+
+# The caller may keep `n` in a register for as long as `f` is known to write nothing.
+case_an_import_that_was_not_inlined_starts_to_write() {
+    echo 'int printf(const char *, ...), f(int *, int); int main(int c, char **v) { int n = c;
+          int r = f(&n, c); printf("%d %d\n", n, r + f(&n, c) != 0); }' >m.c
+    sum=$(repeat 22 'x = x / (*p + @) + 9;' | xargs)
+    echo "int f(int *p, int x) { $sum return x; }" >a.c
+    relinks '1 1' 2
+    edit a.c 'return x' '*p += 4; return x'
+    relinks '5 1' 2
+}
+
+case_an_imported_constant_changes() {
+    echo 'int printf(const char *, ...); extern int k[]; int main() { printf("%d\n", k[1]); }' >m.c
+    for k in 7 8; do
+        echo "int k[] = {1, $k};" >a.c
+        relinks $k 2
+    done
+}
+
+# The optimiser runs `f` at link time, with no remark about inlining.
+case_an_import_is_evaluated_by_a_static_initialiser() {
+    echo 'extern "C" int printf(const char *, ...); int f(int); int g = f(3); int main() { printf("%d\n", g); }' >m.cc
+    for k in 7 8; do
+        echo "int f(int x) { return x * $k; }" >a.cc
+        relinks $((3 * k)) 2
+    done
+}
+
+# The sample profile's loader inlines `f`, under a remark of its own.
+case_an_import_is_inlined_by_a_sample_profile() {
+    echo 'int printf(const char *, ...), f(int); int main(int c, char **v) { printf("%d\n", f(c)); return 0; }' >m.c
+    printf 'main:200000:1\n 0: 100000\n 0: f:100000\n  0: 100000\n' >p.prof
+    for k in 7 8; do
+        echo "int f(int x) { return x * $k; }" >a.c
+        relinks $k 2 -flto=thin -gline-tables-only -fprofile-sample-use=p.prof
+    done
+}
+
+case_kept_objects_have_the_new_lines() {
+    sources
+    relinks 127 5 -g
+    sed -i '1i // A licence\n// of two lines' a.c
+    relinks 127 0 -g
+    same ./*.o
+}
+
+# The edit makes `small` worth inlining. What an inexact link kept must never reach an exact one.
+case_an_exact_link_after_an_inexact_one() {
+    costly
+    relinks 409 5
+    sources
+    thin ./a.c
+    our ./*.o -o out
+    prints 127
+
+    RELTO_EXACT=1 same ./*.o
+    expect '.hits == 0'
+}
+
+case_verify_compares_exports() {
+    costly
+    RELTO_VERIFY=1 relinks 409 5 -rdynamic
+    edit a.c 's + 100' 's + 200'
+    RELTO_VERIFY=1 relinks 709 1 -rdynamic
+    expect '.phases.verify > 0'
+}
+
+case_partitions_are_on_unless_they_are_turned_off() {
+    heavy_modules 1 150
+    full -fPIC f1.c
+    our -shared f1.o -o out
+    expect '.mode == "full" and .jobs > 1'
+    RELTO_PARTITIONS=off same -shared f1.o
+}
