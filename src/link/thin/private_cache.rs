@@ -255,7 +255,7 @@ impl PrivateCache {
 }
 
 impl Note {
-    fn live(&self) -> impl Iterator<Item = (&String, &Entry)> {
+    pub fn live(&self) -> impl Iterator<Item = (&String, &Entry)> {
         self.entries.iter().filter(|(_, entry)| entry.used_in == self.link)
     }
 

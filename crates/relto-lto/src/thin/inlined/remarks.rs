@@ -39,7 +39,7 @@ impl Inlinings {
         Some(all)
     }
 
-    fn add(&mut self, caller: Mark, callee: Mark) {
+    pub(crate) fn add(&mut self, caller: Mark, callee: Mark) {
         let callees = self.0.entry(caller).or_default();
         if let Err(at) = callees.binary_search(&callee) {
             callees.insert(at, callee);
