@@ -50,7 +50,9 @@ fn bitcode(bytes: &[u8]) {
 
 fn split(bytes: &[u8]) {
     let options = relto_lto::split::Options {
+        stage: relto_lto::split::Stage::Generate,
         hides_checksums: true,
+        hides_lines: true,
         at_least: 3,
         at_most: 8,
         relocatable: false,

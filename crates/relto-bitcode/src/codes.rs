@@ -88,6 +88,10 @@ pub mod linkage {
     pub const INTERNAL: u64 = 3;
     pub const PRIVATE: u64 = 9;
     pub const AVAILABLE_EXTERNALLY: u64 = 12;
+    pub const WEAK_ANY: u64 = 16;
+    pub const WEAK_ODR: u64 = 17;
+    pub const LINK_ONCE_ANY: u64 = 18;
+    pub const LINK_ONCE_ODR: u64 = 19;
 
     pub fn is_local(linkage: u64) -> bool {
         linkage == INTERNAL || linkage == PRIVATE
@@ -101,6 +105,8 @@ pub mod module_path {
 
 pub mod summary {
     pub const FUNCTION: u32 = 1;
+    pub const FUNCTION_WITH_PROFILE: u32 = 2;
+    pub const FUNCTION_WITH_FREQUENCIES: u32 = 19;
     pub const COMBINED_FUNCTION: u32 = 5;
     pub const COMBINED_VARIABLE: u32 = 6;
     pub const COMBINED_ALIAS: u32 = 8;
@@ -162,8 +168,11 @@ pub mod attribute_form {
 }
 
 pub mod attribute_kind {
+    pub const ALWAYS_INLINE: u64 = 2;
+    pub const NO_INLINE: u64 = 14;
     pub const NO_UNWIND: u64 = 18;
     pub const UNWIND_TABLE: u64 = 33;
+    pub const NO_CALLBACK: u64 = 71;
     pub const MEMORY: u64 = 86;
     pub const CAPTURES: u64 = 102;
 }

@@ -145,6 +145,22 @@ impl<'a> ModuleHeader<'a> {
         Ok(false)
     }
 
+    /// Of all its functions, as its ThinLTO summary counts them.
+    pub fn instruction_count(&self) -> Result<u64> {
+        use summary::{FUNCTION, FUNCTION_WITH_FREQUENCIES, FUNCTION_WITH_PROFILE};
+        const COUNT: usize = 2;
+        let mut count = 0u64;
+        for child in self.children.iter().filter(|child| child.id == block::THIN_SUMMARY) {
+            let mut reader = child.read(&self.info);
+            while let Some(code) = reader.next_record()? {
+                if matches!(code, FUNCTION | FUNCTION_WITH_PROFILE | FUNCTION_WITH_FREQUENCIES) {
+                    count = count.saturating_add(reader.operands.get(COUNT).copied().unwrap_or(0));
+                }
+            }
+        }
+        Ok(count)
+    }
+
     /// Whether a function asks for hooks that the back end adds, and passes its address to.
     pub fn instruments_late(&self) -> Result<bool> {
         for groups in self.children.iter().filter(|child| child.id == block::ATTRIBUTE_GROUPS) {

@@ -237,6 +237,15 @@ impl Flags {
         .concat()
     }
 
+    /// Applies the thin link's decisions and imports, and skips every pass that can be skipped.
+    /// Whoever reads the result verifies it.
+    pub fn importer(&self) -> Vec<String> {
+        const ONLY_IMPORT: &str = "-O0 -emit-llvm-bc -disable-llvm-verifier \
+            -mllvm -opt-bisect-limit=0 -mllvm -opt-bisect-verbose=false \
+            -mllvm -disable-auto-upgrade-debug-info";
+        [self.common.clone(), words(ONLY_IMPORT)].concat()
+    }
+
     pub fn optimiser(&self) -> Vec<String> {
         [
             self.common.clone(),

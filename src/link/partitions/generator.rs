@@ -1,4 +1,4 @@
-//! Generates the code of partitions.
+//! Generates the code of partitions, after optimising them if their module has not been.
 //!
 //! lld is the generator wherever a partition runs, since every toolchain has it. An outside
 //! distributor gets the clang command that does the same.
@@ -8,11 +8,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::{Digest, Hasher};
 use relto_base::paths::joined;
 use relto_base::threads::lock;
+use relto_base::trace::phase;
 use relto_engine::action::{Action, Input, Step};
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
@@ -26,9 +27,9 @@ use relto_lld::stamps::Stamps;
 use relto_lto::clang::{self, Flags, Target};
 use relto_lto::config::LtoConfig;
 use relto_lto::keys::Keys;
-use relto_lto::split::{NeedsWhole, OldNames};
+use relto_lto::split::{NeedsWhole, OldNames, Stage};
 
-use super::splitter::{CannotSplit, PartitionJob};
+use super::splitter::{CannotSplit, PartitionJob, Source};
 use crate::link::jobs::keys::KeyBase;
 use crate::link::jobs::lld_batch::LldBatch;
 use crate::link::jobs::log::JobLog;
@@ -37,8 +38,8 @@ use crate::link::jobs::tools::{CLANG, LLD, deliver_side_files};
 /// What an lld process costs beyond the partitions in it.
 const START: Cost = Cost { seconds: 0.05, peak_bytes: 0 };
 
-/// Makes lld generate code for its inputs as they are.
-const AS_THEY_ARE: &str = "-r --lto-newpm-passes=no-op-module --thinlto-single-module=.bc \
+/// Makes lld compile each of its inputs as it is, with no regard to the others.
+const AS_THEY_ARE: &str = "-r --thinlto-single-module=.bc \
     -mllvm -thinlto-assume-merged -mllvm -disable-bitcode-version-upgrade";
 
 pub struct Generator<'a> {
@@ -56,9 +57,25 @@ pub struct Generated {
     pub old_names: OldNames,
 }
 
+/// The partitions of one module, made into the module's object.
+pub struct Joined {
+    pub object: Vec<u8>,
+    /// What they took to compile, whenever that was.
+    pub seconds: f64,
+    pub source: Arc<Source>,
+}
+
+/// The module should be split again, with its lines as they are.
+#[derive(Debug, thiserror::Error)]
+#[error("a partition's line numbers cannot be restored")]
+pub struct LinesLost;
+
 fn keys_of(partition: &PartitionJob, setting: &Digest) -> Keys {
     let mut key = Hasher::new("partition");
     key.digest(setting).digest(&partition.input.digest).number(partition.is_pic.into());
+    if partition.source.stage != Stage::Generate {
+        key.bytes("optimise");
+    }
     key.bytes(partition.dwo_folder.clone().unwrap_or_default().as_os_str().as_encoded_bytes());
     if partition.reads_files { Keys::default() } else { Keys::exact(key.finish()) }
 }
@@ -83,40 +100,81 @@ impl Generator<'_> {
         base: &KeyBase,
         log: &mut JobLog,
     ) -> Result<Generated> {
-        let partitions = self.partitions;
-        if partitions.is_empty() {
+        if self.partitions.is_empty() {
             return Ok(Generated::default());
         }
-        let setting = base.digest("partition");
-        let job = |each: &PartitionJob| {
-            log.journal.job(&each.name, each.input.size, keys_of(each, &setting))
-        };
-        let jobs: IndexVec<JobId, Job> = partitions.iter().map(job).collect();
-        let objects = Mutex::new(vec![Vec::new(); partitions.len()]);
-        let deliver = |job: JobId, mut result: ActionResult| {
-            let source = &partitions[job].source;
-            for file in result.side_files.iter_mut().flatten().chain([&mut result.object]) {
-                source.checksums.restore(file);
-                source.seams.old_names.restore_callees(file).context(CannotSplit)?;
-            }
-            deliver_side_files(&result, &partitions[job].side_files())?;
-            lock(&objects)[job.index()] = result.object;
-            Ok(())
-        };
-        let mut outcomes = exec::run(context, "back ends", &jobs, self, &deliver)?.raw;
-        check_all_compiled(&outcomes)?;
-
-        let generated = self.mend(std::mem::take(&mut lock(&objects)), &mut outcomes, log)?;
-        for ((job, partition), outcome) in jobs.iter().zip(partitions).zip(outcomes) {
-            log.add(job, &partition.input.digest, outcome, || None);
-        }
+        let jobs = self.jobs(base, log);
+        let (objects, mut outcomes) = self.compile(context, &jobs)?;
+        let generated = self.mend(objects, &mut outcomes, log)?;
+        self.add_to(log, &jobs, outcomes);
         if self.linker.command.keeps_temporaries() {
-            for (job, partition) in partitions.iter_enumerated() {
+            for (job, partition) in self.partitions.iter_enumerated() {
                 let path = joined(self.linker.command.output(), format!(".partition.{job}.bc"));
                 fs::write(path, partition.input.read()?)?;
             }
         }
         Ok(generated)
+    }
+
+    /// As `generate`, for the partitions of one module. Only the whole module can give lld's words
+    /// for what the optimiser says, so any message is a failure.
+    pub fn join(&self, context: &ExecContext, base: &KeyBase, log: &mut JobLog) -> Result<Joined> {
+        let jobs = self.jobs(base, log);
+        let (objects, mut outcomes) = self.compile(context, &jobs)?;
+        ensure!(
+            self.take_diagnostics(&mut outcomes).iter().all(Vec::is_empty),
+            NeedsWhole("only the whole module gives lld's words for a message".into())
+        );
+        let first = self.partitions.first().context("there are no partitions")?;
+        let object = phase("join", || first.source.seams.join(&objects))?;
+        let seconds = outcomes.iter().map(|outcome| outcome.cost.seconds).sum();
+        self.add_to(log, &jobs, outcomes);
+        Ok(Joined { object, seconds, source: first.source.clone() })
+    }
+
+    fn jobs(&self, base: &KeyBase, log: &JobLog) -> IndexVec<JobId, Job> {
+        let setting = base.digest("partition");
+        let job = |each: &PartitionJob| {
+            log.journal.job(&each.name, each.input.size, keys_of(each, &setting))
+        };
+        self.partitions.iter().map(job).collect()
+    }
+
+    fn compile(
+        &self,
+        context: &ExecContext,
+        jobs: &IndexSlice<JobId, [Job]>,
+    ) -> Result<(Vec<Vec<u8>>, Vec<Outcome>)> {
+        let objects = Mutex::new(vec![Vec::new(); jobs.len()]);
+        let deliver = |job: JobId, mut result: ActionResult| {
+            let partition = &self.partitions[job];
+            for file in result.side_files.iter_mut().flatten().chain([&mut result.object]) {
+                partition.source.checksums.restore(file);
+                partition.source.seams.old_names.restore_callees(file).context(CannotSplit)?;
+            }
+            deliver_side_files(&result, &partition.side_files())?;
+            let object = partition.lines.restore(result.object).context(LinesLost)?;
+            lock(&objects)[job.index()] = object;
+            Ok(())
+        };
+        let outcomes = exec::run(context, "back ends", jobs, self, &deliver)?.raw;
+        check_all_compiled(&outcomes)?;
+        Ok((std::mem::take(&mut lock(&objects)), outcomes))
+    }
+
+    fn add_to(&self, log: &mut JobLog, jobs: &IndexSlice<JobId, [Job]>, outcomes: Vec<Outcome>) {
+        for ((job, partition), outcome) in jobs.iter().zip(self.partitions).zip(outcomes) {
+            log.add(job, &partition.input.digest, outcome, || None);
+        }
+    }
+
+    fn take_diagnostics(&self, outcomes: &mut [Outcome]) -> Vec<Vec<u8>> {
+        // The result of an action holds all that lld printed.
+        let preamble = self.linker.announcement("0.bc".as_ref());
+        let own = |outcome: &mut Outcome| {
+            diagnostics::without(&std::mem::take(&mut outcome.diagnostics), &preamble)
+        };
+        outcomes.iter_mut().map(own).collect()
     }
 
     /// Makes each module's objects and diagnostics read as the whole module's would.
@@ -126,13 +184,7 @@ impl Generator<'_> {
         outcomes: &mut [Outcome],
         log: &mut JobLog,
     ) -> Result<Generated> {
-        // The result of an action holds all that lld printed.
-        let preamble = self.linker.announcement("0.bc".as_ref());
-        let diagnostics: Vec<_> = (outcomes.iter_mut())
-            .map(|outcome| {
-                diagnostics::without(&std::mem::take(&mut outcome.diagnostics), &preamble)
-            })
-            .collect();
+        let diagnostics = self.take_diagnostics(outcomes);
         let (mut old_names, mut start) = (OldNames::default(), 0);
         for module in
             self.partitions.raw.chunk_by(|one, other| Arc::ptr_eq(&one.source, &other.source))
@@ -154,6 +206,10 @@ impl Generator<'_> {
     fn args(&self, partition: &PartitionJob) -> Vec<OsString> {
         let config = self.config;
         let mut args: Vec<OsString> = AS_THEY_ARE.split(' ').map(Into::into).collect();
+        args.push(match partition.source.stage {
+            Stage::Generate => "--lto-newpm-passes=no-op-module".into(),
+            Stage::Optimise { .. } => format!("--lto-O{}", config.opt_level).into(),
+        });
         args.push(format!("--lto-CGO{}", config.codegen_level).into());
         let model =
             format!("-relocation-model={}", if partition.is_pic { "pic" } else { "static" });
@@ -242,6 +298,7 @@ impl Executor for Generator<'_> {
         };
         match place {
             _ if partition.reads_files || reads_options => Ok(None),
+            Place::Distributor(_) if partition.source.stage != Stage::Generate => Ok(None),
             Place::Distributor(prefix) => self.for_distributor(partition, prefix),
             _ if !partition.side_files().iter().all(is_below) => Ok(None),
             _ => {

@@ -1,4 +1,4 @@
-//! Splits optimised modules, and generates each partition's code as a job.
+//! Splits modules, and compiles each partition as a job.
 //!
 //! This takes the place of `splitCodeGen` (`LTO/LTOBackend.cpp`).
 
@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use relto_base::trace::phase;
 use relto_lto::split::OldNames;
 
-pub use self::generator::{Generated, Generator};
+pub use self::generator::{Generated, Generator, Joined, LinesLost};
 pub use self::splitter::{CannotSplit, PartitionJob, Splitter, Whole};
 use super::fatal::Fatal;
 

@@ -17,7 +17,8 @@ use relto_lld::names::Names;
 use relto_lld::options::Opt;
 use relto_lto::clang::Target;
 use relto_lto::config::{LtoConfig, Relocation};
-use relto_lto::split::{self, Checksums, Options, Seams};
+use relto_lto::split::{self, Checksums, Lines, Options, Seams, Stage, Tags};
+use relto_lto::thin::inlined::remarks::Inlinings;
 use relto_lto::thin::module::FileId;
 
 use super::surroundings;
@@ -31,10 +32,13 @@ use crate::settings::Partitions;
 #[error("the optimised code cannot be split")]
 pub struct CannotSplit;
 
-/// An optimised module to split.
+/// A module to split.
 #[derive(Clone, Copy)]
 pub struct Whole<'a> {
     pub bitcode: &'a [u8],
+    pub stage: Stage,
+    /// Whether a partition should hit when its code has only moved. Its bytes may then not be LLVM's.
+    pub hides_lines: bool,
     pub at_most: usize,
     /// What lld's messages call it.
     pub id: &'a [u8],
@@ -50,6 +54,8 @@ impl<'a> Whole<'a> {
     pub fn program(bitcode: &'a [u8]) -> Self {
         Self {
             bitcode,
+            stage: Stage::Generate,
+            hides_lines: false,
             at_most: usize::MAX,
             id: b"ld-temp.o",
             file: None,
@@ -63,6 +69,7 @@ impl<'a> Whole<'a> {
 pub struct PartitionJob {
     pub name: String,
     pub input: Input,
+    pub lines: Lines,
     pub is_pic: bool,
     pub reads_files: bool,
     /// Under split DWARF, the folder of its `.dwo` file.
@@ -73,8 +80,10 @@ pub struct PartitionJob {
 /// What the partitions of one module share.
 pub struct Source {
     pub id: Vec<u8>,
+    pub stage: Stage,
     pub checksums: Checksums,
     pub seams: Seams,
+    pub inlinings: Inlinings,
 }
 
 impl PartitionJob {
@@ -110,6 +119,8 @@ impl Splitter<'_> {
         let Self { linker, inputs, config, threads, .. } = *self;
         let is_pic = self.is_pic(whole.bitcode)?;
         let options = Options {
+            stage: whole.stage,
+            hides_lines: whole.hides_lines,
             at_least: if let Partitions::AtLeast(count) = self.partitions { count } else { 1 },
             at_most: whole.at_most,
             relocatable: config.relocation == Relocation::OfModule,
@@ -121,7 +132,7 @@ impl Splitter<'_> {
             describes_frames: (config.llvm_options.iter())
                 .any(|option| option.name() == "force-dwarf-frame-section" && option.is_on()),
             listed_names: &surroundings::listed_names(linker.command, config, inputs),
-            tags_elsewhere: &|tags| surroundings::tags_elsewhere(inputs, whole.file, tags, threads),
+            tags_elsewhere: &|tags| self.tags_elsewhere(whole, tags),
             threads,
         };
         let split = split::split(whole.bitcode, &options)?;
@@ -131,14 +142,17 @@ impl Splitter<'_> {
         }
         let source = Arc::new(Source {
             id: whole.id.into(),
+            stage: whole.stage,
             checksums: split.checksums,
             seams: split.seams,
+            inlinings: split.inlinings,
         });
         threads::map(threads, split.partitions.len(), |number| {
-            let split::Partition { label, title, bitcode } = &split.partitions[number];
+            let split::Partition { label, title, bitcode, lines } = &split.partitions[number];
             Ok(PartitionJob {
                 name: format!("{}partition {label} ({})", whole.name, demangled(title)),
                 input: Input::from_bytes("0.bc".into(), Arc::from(&bitcode[..])),
+                lines: lines.clone(),
                 is_pic,
                 reads_files: ModuleHeader::all(&File::parse(bitcode)?)?[0].reads_files()?,
                 dwo_folder: (config.dwo_folder.as_ref())
@@ -146,6 +160,14 @@ impl Splitter<'_> {
                 source: source.clone(),
             })
         })
+    }
+
+    fn tags_elsewhere<'t>(&self, whole: &Whole, tags: &Tags<'t>) -> Tags<'t> {
+        // To read every other module would take longer than such an edit may.
+        if whole.file.is_some() && whole.stage != Stage::Generate {
+            return tags.clone();
+        }
+        surroundings::tags_elsewhere(self.inputs, whole.file, tags, self.threads)
     }
 
     fn is_pic(&self, bitcode: &[u8]) -> Result<bool> {

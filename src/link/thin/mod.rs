@@ -4,8 +4,13 @@
 
 mod attribution;
 mod clang;
+mod dead_references;
 mod direct;
+mod edited;
+mod editing;
 mod executor;
+mod importer;
+mod joined_keys;
 mod learning;
 mod locality;
 pub mod modules;
@@ -23,22 +28,32 @@ mod watched;
 use anyhow::Result;
 use relto_base::trace::phase;
 
+use self::dead_references::Doubt;
 use self::private_cache::{PrivateCache, Sick};
 use self::route::Route;
 use super::context::Link;
 use super::record::Record;
 
 pub fn link(link: Link) -> Result<Record> {
-    attempt(link, None).or_else(|error| match error.downcast_ref() {
-        Some(sick) => attempt(link, Some(sick)),
+    with_sound_cache(link, None).or_else(|error| match error.downcast_ref() {
+        Some(doubt) => with_sound_cache(link, Some(doubt)),
+        None => Err(error),
+    })
+}
+
+/// With a `doubt` about partitions, all is compiled whole.
+fn with_sound_cache(link: Link, doubt: Option<&Doubt>) -> Result<Record> {
+    attempt(link, None, doubt).or_else(|error| match error.downcast_ref() {
+        Some(sick) => attempt(link, Some(sick), doubt),
         None => Err(error),
     })
 }
 
 /// `before` is what went wrong with the first, if this is the second.
-fn attempt(link: Link, before: Option<&Sick>) -> Result<Record> {
+fn attempt(link: Link, before: Option<&Sick>, doubt: Option<&Doubt>) -> Result<Record> {
     let lasts = !matches!(before, Some(Sick::Folder(_)));
     let mut private = phase("outlines", || PrivateCache::open(link, lasts))?;
+    private.files.iter_mut().for_each(|file| file.experience.editing.is_barred = doubt.is_some());
     let linked = match route::choose(link, &private, matches!(before, Some(Sick::Crash)))? {
         Route::Direct(cores) => direct::link(link, &mut private, cores).inspect(|record| {
             if route::is_worth_learning(link, &private, &record.report) {
@@ -48,6 +63,13 @@ fn attempt(link: Link, before: Option<&Sick>) -> Result<Record> {
         }),
         Route::Search(cores) => search::link(link, &mut private, cores),
     };
+    let linked = linked.and_then(|mut record| {
+        match doubt {
+            None => dead_references::check(link, &mut private, &record)?,
+            Some(doubt) => doubt.settle(link, &mut private, &mut record),
+        }
+        Ok(record)
+    });
     private.close(link.exec.cache, linked.as_ref().err());
     let mut record = linked?;
     record.is_repeatable = !private.files.iter().any(|file| file.outline.reads_files);

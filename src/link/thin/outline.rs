@@ -18,6 +18,10 @@ use relto_lto::thin::fingerprint::ModuleFingerprint;
 use relto_lto::thin::module::FileId;
 use serde::{Deserialize, Serialize};
 
+use super::editing::Editing;
+use crate::link::context::Link;
+use crate::settings::Partitions;
+
 /// What a file's content tells, without its IR being understood.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outline {
@@ -25,6 +29,7 @@ pub struct Outline {
     /// That of its ThinLTO module, if it has one.
     pub hash: Option<ModuleHash>,
     pub has_full_summary: bool,
+    pub instructions: u64,
     pub reads_files: bool,
     /// The marks of the names that it defines, and that are not `dso_local` by themselves.
     pub interposable: Vec<u64>,
@@ -66,6 +71,7 @@ impl Outline {
             digest,
             hash,
             has_full_summary: headers.iter().any(|header| header.has_full_summary),
+            instructions: headers.iter().map(ModuleHeader::instruction_count).sum::<Result<_>>()?,
             reads_files,
             narrowed: narrowed
                 .map(|symbol| name_mark(symbol.name))
@@ -109,6 +115,7 @@ pub struct Experience {
     pub importers_seconds: Option<f64>,
     /// Whether its back end printed anything.
     pub spoke: bool,
+    pub editing: Editing,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -118,6 +125,22 @@ pub struct KnownFile {
     stamp: Option<(Stamp, u64)>,
     pub outline: Outline,
     pub experience: Experience,
+    /// Its digest in the last link, if it has changed since and still has as many instructions.
+    #[serde(skip)]
+    pub lookalike: Option<Digest>,
+}
+
+impl KnownFile {
+    /// Whether the module should be split before the optimiser, if it has to be compiled.
+    pub fn wants_partitions(&self, link: Link) -> bool {
+        !link.is_exact
+            && self.experience.editing.wants_partitions(link.partitions, self.outline.instructions)
+    }
+
+    /// Whether a cached object that was made of partitions will do.
+    pub fn takes_joined(&self, link: Link) -> bool {
+        link.partitions != Partitions::Off && self.experience.editing.takes_joined()
+    }
 }
 
 /// A file's name, in a form that decides how it sorts among others and that an edit leaves alone.
@@ -131,7 +154,7 @@ pub fn of_all(
 ) -> Result<IndexVec<FileId, KnownFile>> {
     let (places, before): (_, HashMap<_, _>) =
         (places(files), before.iter().map(|known| (known.place, known)).collect());
-    threads::map_each(threads, files, |number, file| {
+    let known = threads::map_each::<_, _, _, Result<_>>(threads, files, |number, file| {
         let (place, stamp) = (places[number], (file.slice.file.stamp, file.slice.range.start));
         let before = before.get(&place).copied();
         if let Some(known) = before.filter(|known| known.stamp == Some(stamp)) {
@@ -145,8 +168,19 @@ pub fn of_all(
             None => Outline::of(&bytes, digest).with_context(|| file.name.clone())?,
         };
         let experience = before.map(|known| known.experience).unwrap_or_default();
-        Ok(KnownFile { place, stamp, outline, experience })
-    })
+        let lookalike = (before.map(|known| &known.outline))
+            .filter(|then| then.digest != digest && then.instructions == outline.instructions)
+            .map(|then| then.digest);
+        Ok(KnownFile { place, stamp, outline, experience, lookalike })
+    });
+    let mut known: IndexVec<FileId, KnownFile> = known?;
+    let has_changed = |file: &&mut KnownFile| {
+        before.get(&file.place).is_some_and(|then| then.outline.digest != file.outline.digest)
+    };
+    let edited: Vec<_> = known.iter_mut().filter(has_changed).collect();
+    let count = edited.len();
+    edited.into_iter().for_each(|file| file.experience.editing.note_edit(count));
+    Ok(known)
 }
 
 /// A member's identifier ends with its offset, which shifts as its archive changes. That is left

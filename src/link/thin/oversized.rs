@@ -15,11 +15,14 @@ use relto_engine::job::JobId;
 use relto_lld::inputs::Bitcode;
 use relto_lld::names::{Names, thin_object};
 use relto_lto::fix_ups::{self, Binding};
+use relto_lto::split::Stage;
 use relto_lto::thin::module::FileId;
 use relto_lto::thin::task::Task;
 
 use super::clang::Clang;
 use super::executor::Plant;
+use super::private_cache::PrivateCache;
+use crate::link::context::Link;
 use crate::link::jobs::log::JobLog;
 use crate::link::partitions::{PartitionJob, Splitter, Whole};
 use crate::settings::Partitions;
@@ -50,7 +53,9 @@ struct SplitModule {
 }
 
 impl Oversized {
-    pub fn choose(files: &IndexSlice<FileId, [Bitcode]>, partitions: Partitions) -> Self {
+    /// A module that is being edited is split before the optimiser instead.
+    pub fn choose(link: Link, private: &PrivateCache) -> Self {
+        let (files, partitions) = (&link.inputs.bitcode, link.partitions);
         let total: u64 = files.iter().map(|file| file.slice.size()).sum();
         let floor = match partitions {
             Partitions::Off => None,
@@ -63,6 +68,7 @@ impl Oversized {
                 (size / BYTES_PER_PARTITION).next_power_of_two().min(MOST_PARTITIONS) as usize;
             Some((file, natural.max(floor?)))
                 .filter(|_| size >= HUGE || size >= LARGE && size >= total / 8)
+                .filter(|_| !private.files[file].wants_partitions(link))
         };
         Self { limits: files.iter_enumerated().filter_map(limit).collect() }
     }
@@ -113,6 +119,8 @@ impl Oversized {
             let suffixes = stable_suffixes(task);
             let whole = Whole {
                 bitcode: &bitcode,
+                stage: Stage::Generate,
+                hides_lines: false,
                 at_most: self.limits[&module.file],
                 id: &module.id,
                 file: Some(module.file),
@@ -161,7 +169,7 @@ impl SplitModules {
 
 /// A module's `.llvm.N` changes with any edit, and would change every partition that holds it.
 /// So each N is paired with a number of 20 digits that only the source file's name decides.
-fn stable_suffixes(task: &Task) -> Vec<(u64, u64)> {
+pub fn stable_suffixes(task: &Task) -> Vec<(u64, u64)> {
     const FIRST: u64 = 10u64.pow(19);
     let mut pairs: Vec<(u64, u64)> = Vec::new();
     for fingerprint in task.modules.iter().map(|module| &module.fingerprint) {

@@ -1,20 +1,23 @@
 //! Decides, from recorded times, whether looking for reuse will pay.
 //!
 //! A search costs about one more link with nothing to compile. It can save the modules that import
-//! from an edited one, and any that relto has met elsewhere.
+//! from an edited one, any that relto has met elsewhere, one whose code has only moved, and most of one
+//! that is compiled in partitions.
 
 use anyhow::{Result, anyhow, ensure};
 use relto_base::digest::{Digest, Hasher};
 use relto_base::os::memory;
+use relto_base::threads;
 use relto_engine::job::Job;
 use relto_engine::scheduler::{Reservation, guess_cost};
 use relto_lld::diagnostics::Style;
 use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
 use relto_lto::llvm_options::LlvmOption;
+use relto_lto::thin::fingerprint::ModuleFingerprint;
 use relto_lto::thin::module::FileId;
 
-use super::modules;
+use super::modules::{self, Modules};
 use super::oversized::Oversized;
 use super::private_cache::PrivateCache;
 use crate::link::context::Link;
@@ -85,10 +88,13 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
         let met = outlook.edited_seconds * outlook.share_met(link, private);
         in_searches((outlook.importers_seconds + met) / threads as f64)
     };
+    let gain_by_moves =
+        || in_searches(outlook.wall(outlook.edited_seconds)) * outlook.share_moved(link, private);
     if link.is_eager
         || must_search
+        || outlook.edited.iter().any(|&file| private.files[file].wants_partitions(link))
         || !private.lasts
-        || work >= WORTH_A_SEARCH && gain() >= LEAST_GAIN
+        || work >= WORTH_A_SEARCH && (gain() >= LEAST_GAIN || gain_by_moves() >= LEAST_GAIN)
     {
         // What lld compiles with its warnings hidden could not be stored.
         let is_heard = !Style::of(linker.command).warnings_are_hidden;
@@ -153,7 +159,7 @@ fn needs_scheduler(link: Link, private: &PrivateCache, outlook: &Outlook) -> boo
         || exec.distributor.is_some()
         || exec.limits.memory.is_some()
         || link.backend != Backend::Auto
-        || Oversized::choose(&inputs.bitcode, link.partitions).extra_objects().is_some()
+        || Oversized::choose(link, private).extra_objects().is_some()
         || private.note.has_untraced_messages
         || outlook.edited.iter().any(|&file| private.files[file].experience.spoke)
         || peaks.len() > 1 && is_tight()
@@ -218,6 +224,23 @@ impl Outlook {
             cache.has(&met_key(digest)) || cache.has(&modules::fingerprint_key(digest))
         };
         sample.filter(is_met).count() as f64 / count as f64
+    }
+
+    /// Of the edited modules, the part whose code has only moved, so that their objects will hit.
+    fn share_moved(&self, link: Link, private: &PrivateCache) -> f64 {
+        let (cache, sample) = (link.exec.cache, &self.edited[..self.edited.len().min(SAMPLE)]);
+        let modules = Modules::new(&link.inputs.bitcode, cache);
+        let has_moved = |at: usize| {
+            // Without this, no search has stored its object.
+            let then =
+                cache.get(&modules::fingerprint_key(&private.files[sample[at]].lookalike?))?;
+            let then = postcard::from_bytes::<ModuleFingerprint>(&then).ok()?.details.ok()?;
+            then.whole_item.filter(|_| !then.pins_lines)?;
+            let now = modules.load(sample[at]).ok()?.fingerprint.details.as_ref().ok()?;
+            (now.whole == then.whole).then_some(())
+        };
+        let moved: Vec<_> = threads::map(self.threads, sample.len(), has_moved);
+        moved.iter().flatten().count() as f64 / sample.len().max(1) as f64
     }
 
     /// lld gets a thread for each of `cores`, but those that it will hardly use stay free for others.

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
-use index_vec::IndexSlice;
+use index_vec::{IndexSlice, IndexVec};
 use relto_base::os::files;
 use relto_base::paths::joined;
 use relto_base::threads::{self, lock};
@@ -17,11 +17,14 @@ use relto_engine::scheduler::Reservation;
 use relto_lld::handoff::{Ended, Placeholders, RealLink, Survey};
 use relto_lld::names::{Names, Patterns};
 use relto_lld::options::Opt;
+use relto_lto::keys::Keys;
 use relto_lto::objects;
 use relto_lto::thin::module::FileId;
 
 use super::clang::Clang;
+use super::edited::{self, Edited, Fate};
 use super::executor::{Optimised, Plant, ThinExecutor};
+use super::joined_keys::JoinedKeys;
 use super::modules::Modules;
 use super::oversized::Oversized;
 use super::plan::{Plan, Planned, Work};
@@ -46,7 +49,7 @@ pub fn link(
         (linker.command, linker.command.output(), exec.limits.local_jobs);
     let digests = private.files.iter().map(|file| file.outline.digest);
     let modules = Modules::with_digests(&inputs.bitcode, exec.cache, digests);
-    let oversized = Oversized::choose(&inputs.bitcode, partitions);
+    let oversized = Oversized::choose(link, private);
     let placeholders = match oversized.extra_objects() {
         Some((count, like)) => Placeholders::new(linker.scratch, &inputs.bitcode[like], count)?,
         None => Placeholders::default(),
@@ -63,28 +66,37 @@ pub fn link(
             && module.files.iter().all(suits)
             && !oversized.has(module.file())
     };
-    let mut results = Results::start(&plan, plan.modules.iter().map(can_last).collect(), private)?;
+    let can_last: IndexVec<_, bool> = plan.modules.iter().map(can_last).collect();
+    let mut results = Results::start(&plan, can_last.clone(), private)?;
     let clang = Clang { linker, config, has_distributor: exec.distributor.is_some() };
-    let (work, jobs) = phase("keys", || {
+    let (work, keys, jobs) = phase("keys", || {
         let open = results
             .open()
             .filter(|&at| plan.modules[at].entry.is_some() && !command.keeps_temporaries());
         let mut work = plan.work(open.collect(), &modules, threads)?;
         work.stops_early = oversized.jobs_to_split(&work.tasks, clang);
-        let jobs = modules.jobs(&work.tasks, plan.keys(link, &work, threads), journal);
-        anyhow::Ok((work, jobs))
+        let keys = plan.keys(link, &work, threads);
+        let mut jobs = modules.jobs(&work.tasks, keys.clone(), journal);
+        for (job, &at) in work.positions.iter_enumerated() {
+            if private.files[plan.modules[at].file()].takes_joined(link) && can_last[at] {
+                jobs[job].keys = Box::new(JoinedKeys::new(&keys[job]));
+            }
+        }
+        anyhow::Ok((work, keys, jobs))
     })?;
 
     // Their objects come from a cache or a back end, or are left to lld.
-    let search = Search { link, plan: &plan, modules: &modules, work: &work, jobs: &jobs };
+    let search =
+        Search { link, plan: &plan, modules: &modules, work: &work, keys: &keys, jobs: &jobs };
     let planter =
         Planter { private, writes_pdb: command.records_itself(), planted: Mutex::default() };
     let plant =
         |job: JobId, object: &[u8]| planter.plant(&plan.modules[work.positions[job]].entry, object);
-    let optimised = search.compile(clang, private, &mut cores, &mut results, &plant)?;
+    let (mut names, mut parts) = (Names::default(), JobLog::new(journal));
+    let (optimised, fates) =
+        search.compile(clang, private, &mut cores, &mut results, &plant, &mut parts)?;
 
     // An oversized module's job stopped after the optimiser. Its code is generated in partitions.
-    let (mut names, mut parts) = (Names::default(), JobLog::new(journal));
     let splitter = Splitter { linker, inputs, config, partitions, key_base, threads };
     let split = oversized.split(&splitter, &work.tasks, optimised, &mut names, &mut parts)?;
     let generator = Generator { linker, config, stamps, partitions: &split.partitions };
@@ -113,6 +125,7 @@ pub fn link(
             ended.conclude(command, &names, &plan.survey.preamble, &verdict.diagnostics)?
         }
     };
+    edited::remember(fates, private);
     partitions::restore_names(output, &generated.old_names, exit_code)?;
 
     let mut log =
@@ -131,6 +144,7 @@ struct Search<'a> {
     plan: &'a Plan,
     modules: &'a Modules<'a>,
     work: &'a Work,
+    keys: &'a IndexSlice<JobId, [Keys]>,
     jobs: &'a IndexSlice<JobId, [Job]>,
 }
 
@@ -143,21 +157,44 @@ impl Search<'_> {
         cores: &mut Option<Reservation>,
         results: &mut Results,
         plant: Plant,
-    ) -> Result<Optimised> {
-        let Self { link, plan, modules, work, jobs } = *self;
+        parts: &mut JobLog,
+    ) -> Result<(Optimised, Vec<Fate>)> {
+        let Self { link, plan, modules, work, keys, jobs } = *self;
         let executor =
             ThinExecutor { clang, stamps: link.stamps, backend: link.backend, modules, plan, work };
         // Only lld's own back ends show in its trace.
         let is_traced = link.linker.command.has(Opt::TimeTrace) && work.stops_early.is_empty();
+        let leaves_misses = cores.is_some() || is_traced;
+        let edited = Edited { link, clang, plan, modules, work, keys, jobs, private };
+        let finds_first = leaves_misses || edited.wanting().next().is_some();
         let (mut outcomes, mut optimised) =
-            executor.compile_all(&link.exec, jobs, cores.is_some() || is_traced, plant)?;
+            executor.compile_all(&link.exec, jobs, finds_first, plant)?;
+
+        // A module that is being edited is compiled in partitions, for which lld's cores are freed.
+        let (chosen, mut fates) = (edited.choose(&outcomes), Vec::new());
+        let had_cores = !chosen.is_empty() && cores.take().is_some();
+        for job in chosen {
+            let can_last = results.rows[work.positions[job]].can_last;
+            fates.push(edited.compile(job, can_last, &mut outcomes[job], plant, parts)?);
+        }
+        if had_cores {
+            *cores = Some(Reservation::take(link.exec.limits.local_jobs));
+        }
+
         let misses = jobs.iter().zip(&outcomes).filter(|(_, found)| found.is_none());
-        if !is_traced && route::are_long(link, private, misses.map(|(job, _)| job)) {
+        let is_starved = had_cores && cores.as_ref().is_some_and(|cores| cores.count() == 0);
+        if misses.clone().next().is_some()
+            && (!leaves_misses
+                || is_starved
+                || !is_traced && route::are_long(link, private, misses.map(|(job, _)| job)))
+        {
             *cores = None;
-            (outcomes, optimised) = executor.compile_all(&link.exec, jobs, false, plant)?;
+            let all;
+            (all, optimised) = executor.compile_all(&link.exec, jobs, false, plant)?;
+            outcomes = outcomes.into_iter().zip(all).map(|(first, now)| first.or(now)).collect();
         }
         results.add(link.exec.cache, work, jobs, outcomes);
-        Ok(optimised)
+        Ok((optimised, fates))
     }
 
     /// The real link. What lld compiles in it is kept in both caches.
@@ -168,7 +205,7 @@ impl Search<'_> {
         cores: Option<Reservation>,
         results: &mut Results,
     ) -> Result<Ended> {
-        let Self { link, plan, modules, work, jobs } = *self;
+        let Self { link, plan, modules, work, jobs, .. } = *self;
         let (command, folder) = (link.linker.command, private.folder.path().to_owned());
         let real = RealLink {
             linker: link.linker,

@@ -22,6 +22,16 @@ impl Global<'_> {
         Self { comdat: None, attachments: Vec::new(), collector: Vec::new(), ..declaration }
     }
 
+    /// This variable or function, `available_externally` to a module that has that `declaration`.
+    pub fn copy_behind(&self, mut declaration: Self) -> Self {
+        declaration.fields[CONTENT] = self.fields[CONTENT];
+        declaration.fields[LINKAGE] = Operand::Literal(linkage::AVAILABLE_EXTERNALLY);
+        if self.kind == Kind::Function {
+            function::OF_BODY.iter().for_each(|&at| declaration.fields[at] = self.fields[at]);
+        }
+        Self { collector: self.collector.clone(), ..declaration }
+    }
+
     /// A hidden alias of this global, which has the number `index`.
     pub fn hidden_alias(&self, index: u32, name: Vec<u8>) -> Self {
         let mut alias = Self { name: name.into(), ..self.recast(Kind::Alias) };

@@ -170,6 +170,43 @@ impl<'a> Global<'a> {
             && record.literal(variable::EXTERNALLY_INITIALISED) == 0
     }
 
+    /// Whether it is a variable that holds its initialiser for as long as the program runs.
+    pub fn is_constant(&self) -> bool {
+        let record = self.record();
+        self.kind == Kind::Variable
+            && record.literal(variable::TRAITS) & 1 == 1
+            && record.literal(variable::EXTERNALLY_INITIALISED) == 0
+    }
+
+    /// For a variable that nothing writes.
+    pub fn make_constant(&mut self) {
+        let record = self.record();
+        if record.literal(variable::EXTERNALLY_INITIALISED) == 0 {
+            self.fields[variable::TRAITS] = Operand::Literal(record.literal(variable::TRAITS) | 1);
+        }
+    }
+
+    /// Whether it is an alias whose address means nothing to the program.
+    pub fn is_unnamed_alias(&self) -> bool {
+        self.kind == Kind::Alias && self.record().literal(alias::UNNAMED_ADDRESS) == 1
+    }
+
+    /// Whether its linkage says that any definition that prevails will do as this one does.
+    pub fn is_final(&self) -> bool {
+        use linkage::{AVAILABLE_EXTERNALLY, EXTERNAL, LINK_ONCE_ODR, WEAK_ODR};
+        self.is_local()
+            || matches!(self.linkage(), EXTERNAL | AVAILABLE_EXTERNALLY | WEAK_ODR | LINK_ONCE_ODR)
+    }
+
+    /// Keeps the optimiser from dropping a `linkonce` definition that its module does not use.
+    pub fn keep_if_unused(&mut self) {
+        self.fields[LINKAGE] = Operand::Literal(match self.linkage() {
+            linkage::LINK_ONCE_ANY => linkage::WEAK_ANY,
+            linkage::LINK_ONCE_ODR => linkage::WEAK_ODR,
+            other => other,
+        });
+    }
+
     /// Exported, yet bound to this very definition by the code of its own module.
     pub fn is_exported_and_bound_locally(&self) -> bool {
         let (record, shape) = (self.record(), self.kind.shape());

@@ -54,13 +54,20 @@ impl Clusters {
     }
 
     pub fn join(&mut self, one: u32, other: u32, reason: &'static str) {
+        if self.join_by_choice(one, other) {
+            *self.reasons.entry(reason).or_default() += 1;
+        }
+    }
+
+    /// For two that could be apart, which is not reported. Returns whether they were.
+    pub fn join_by_choice(&mut self, one: u32, other: u32) -> bool {
         let [from, into] = [one, other].map(|member| self.cluster_of(member));
         if from != into {
             self.parents[from.index()] = into.raw();
-            *self.reasons.entry(reason).or_default() += 1;
             self.forbid_copies(one);
             self.forbid_copies(other);
         }
+        from != into
     }
 
     pub fn forbid_copies(&mut self, member: u32) {

@@ -1,5 +1,5 @@
-//! Splits an optimised module into partitions whose code can be generated, and cached, apart.
-//! No I/O. `docs/partitions.md` has the rules.
+//! Splits a module into partitions that can be compiled, and cached, apart. No I/O.
+//! `docs/partitions.md` has the rules.
 //!
 //! It takes the place of `SplitModule` in `Transforms/Utils/SplitModule.cpp`, whose partitions are
 //! not stable across edits.
@@ -8,14 +8,17 @@ mod assembly;
 mod checksums;
 mod clusters;
 mod constraints;
+mod copies;
 mod cuts;
 mod debug;
 mod frames;
 mod gpu;
 mod interposition;
+mod lines;
 mod names;
 mod needs_whole;
 mod objects;
+mod optimiser;
 mod options;
 mod partition;
 mod plan;
@@ -25,11 +28,13 @@ mod uses;
 
 use anyhow::{Result, bail};
 pub use checksums::Checksums;
+use copies::Copies;
 use debug::DebugInfo;
 pub use debug::tags_defined;
+pub use lines::Lines;
 pub use needs_whole::NeedsWhole;
-pub use objects::{OldNames, Seams};
-pub use options::{Options, Tags};
+pub use objects::{OldNames, Seams, is_joined};
+pub use options::{Options, Stage, Tags};
 pub use partition::Partition;
 use plan::Plan;
 use relto_base::threads;
@@ -37,6 +42,8 @@ use relto_bitcode::file::File;
 use relto_bitcode::ir::Module;
 pub use strings::option_moves_strings;
 use uses::Uses;
+
+use crate::thin::inlined::remarks::Inlinings;
 
 pub struct Split {
     /// The first holds everything whose order against other objects matters.
@@ -47,19 +54,30 @@ pub struct Split {
     pub checksums: Checksums,
     /// To be mended in the partitions' objects.
     pub seams: Seams,
+    /// All that the optimiser could inline in any partition.
+    pub inlinings: Inlinings,
 }
 
-pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
-    let file = File::parse(optimised)?;
+pub fn split(bitcode: &[u8], options: &Options) -> Result<Split> {
+    let file = File::parse(bitcode)?;
     let &[block] = &file.modules[..] else { bail!("the bitcode holds several modules") };
     let mut module = Module::parse(&file, block)?;
     let checksums =
         if options.hides_checksums { Checksums::of(&module) } else { Checksums::default() };
     checksums.hide(&mut module);
     module.canonicalise();
+    let is_optimised = options.stage == Stage::Generate;
+    let promoted = match is_optimised {
+        true => Default::default(),
+        false => names::name_promoted_by_content(&mut module, options.suffixes),
+    };
     names::respell_suffixes(&mut module, options.suffixes);
-    let uses = Uses::of_all(&module, options.threads)?;
+    let uses = Uses::of_all(&module, options)?;
+    let imported = Uses::of_imports(&module, options)?;
     let mut clusters = constraints::clusters(&module, &uses, options)?;
+    if !is_optimised {
+        optimiser::prepare(&mut module, &uses, &imported, &mut clusters)?;
+    }
     let assigned = std::mem::take(&mut clusters.assigned);
     let debug = DebugInfo::take(&mut module, &uses, options);
     if debug.is_emitted() || options.describes_frames {
@@ -68,7 +86,8 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
     if options.relocatable {
         debug.join_echoes(&module, &uses, &mut clusters);
     }
-    let plan = Plan::make(&mut module, &uses, clusters, &debug, options);
+    let copies = Copies::choose(&module, &uses, &imported, &clusters, options);
+    let plan = Plan::make(&mut module, &uses, clusters, &copies, &debug, options);
     let whole =
         partition::Whole { module: &module, uses: &uses, debug: &debug, plan: &plan, options };
     let made: Result<Vec<_>> =
@@ -78,11 +97,13 @@ pub fn split(optimised: &[u8], options: &Options) -> Result<Split> {
         old_names: objects::old_names(&seams, plan.additions(&module)),
         partitions: seams,
         assigned,
+        promoted,
         relocatable: options.relocatable,
         tag: options.tag.into(),
         real_suffixes: options.suffixes.iter().map(|&(real, spelt)| (spelt, real)).collect(),
     };
-    Ok(Split { partitions, kept_together: plan.kept_together, checksums, seams })
+    let inlinings = Copies::inlinings(&module, &plan.partitions);
+    Ok(Split { partitions, kept_together: plan.kept_together, checksums, seams, inlinings })
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 use relto_base::digest::Hasher;
 use relto_bitcode::codes::linkage;
-use relto_bitcode::ir::{Excerpt, Global, Module};
+use relto_bitcode::ir::{Excerpt, Global, Module, Value};
 
 const SUFFIX: &[u8] = b".llvm.";
 const CONSTANT: &[u8] = b".const";
@@ -24,6 +24,39 @@ pub fn respell_suffixes(module: &mut Module, suffixes: &[(u64, u64)]) {
     if let Some(assembly) = respelt(&module.assembly, &suffixes) {
         module.assembly = assembly;
     }
+}
+
+/// Renames literals such as `.str.12.llvm.N`, whose serial number any new one would shift.
+/// Other modules know them by that name, so it returns the real name for each new one.
+pub fn name_promoted_by_content(
+    module: &mut Module,
+    suffixes: &[(u64, u64)],
+) -> HashMap<Vec<u8>, Vec<u8>> {
+    let suffixes: HashMap<u64, u64> = suffixes.iter().copied().collect();
+    let mut real_names = HashMap::default();
+    for index in 0..module.globals.len() {
+        let global = &module.globals[index];
+        let is_free = global.is_plain_constant()
+            && !global.is_local()
+            && global.comdat.is_none()
+            && global.name.starts_with(b".str");
+        let Some(content) = global.content().and_then(Value::constant).filter(|_| is_free) else {
+            continue;
+        };
+        let Some(name) = respelt(&global.name, &suffixes) else { continue };
+        let mut hasher = Hasher::new("promoted");
+        let data = module.data(module.constants.get(content));
+        hasher.bytes(without_serials(&name)).bytes(data.map_or(&[][..], |data| data.as_bytes()));
+        let name = loop {
+            let name = format!(".const.relto.{}", hasher.number(0).finish().prefix()).into_bytes();
+            if !real_names.contains_key(&name) {
+                break name;
+            }
+        };
+        real_names.insert(name.clone(), global.name.to_vec());
+        module.globals[index].name = name.into();
+    }
+    real_names
 }
 
 pub fn has_suffix(name: &[u8]) -> bool {
@@ -72,8 +105,12 @@ pub fn stem(global: &Global) -> Vec<u8> {
     if global.name.starts_with(b"anon.") {
         return b"anon".to_vec();
     }
+    without_serials(&global.name)
+}
+
+fn without_serials(name: &[u8]) -> Vec<u8> {
     let mut parts: Vec<&[u8]> = Vec::new();
-    for part in global.name.split(|&byte| byte == b'.') {
+    for part in name.split(|&byte| byte == b'.') {
         let is_number = !part.is_empty() && part.iter().all(u8::is_ascii_digit);
         if !is_number || matches!(parts.last(), Some(&(b"llvm" | b"__uniq"))) {
             parts.push(part);

@@ -5,7 +5,19 @@ use foldhash::HashSet;
 /// Names of structs and unions.
 pub type Tags<'a> = HashSet<&'a [u8]>;
 
+/// What is still to be done to the module, and so to each partition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Generate,
+    /// A partition then has copies of the constants that it reaches, and of the functions of up to
+    /// so many instructions.
+    Optimise {
+        largest_copy: u64,
+    },
+}
+
 pub struct Options<'a> {
+    pub stage: Stage,
     /// The fewest partitions, where the code allows it.
     pub at_least: usize,
     /// The most partitions. It overrides `at_least`.
@@ -22,6 +34,8 @@ pub struct Options<'a> {
     pub suffixes: &'a [(u64, u64)],
     /// Whether `Checksums::restore` will be able to find its stand-ins in the objects.
     pub hides_checksums: bool,
+    /// Whether partitions have ranks for line numbers, which `Lines::restore` must then replace.
+    pub hides_lines: bool,
     /// Whether every function's call frame is described, even without debug information.
     pub describes_frames: bool,
     /// The names by which the link's options may seek a static.

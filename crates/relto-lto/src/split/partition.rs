@@ -2,19 +2,20 @@
 //!
 //! `SplitModule` in `Transforms/Utils/SplitModule.cpp` does this with `CloneModule`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use relto_bitcode::codes::{constant, linkage, metadata, types};
 use relto_bitcode::ir::{
-    Coding, Excerpt, Global, Kind, Module, Operand, Surroundings, field, write,
+    Coding, Excerpt, Global, Kind, Module, Operand, Surroundings, Value, field, write,
 };
 
 use super::debug::{DebugInfo, nodes};
+use super::lines::Lines;
 use super::objects::Seam;
 use super::options::Options;
 use super::plan::{CALL_PROFILE, Plan};
 use super::sequence::{PartitionId, PlannedPartition};
-use super::uses::{Uses, attached};
+use super::uses::{Uses, attached, is_emitted};
 use super::{gpu, names};
 
 /// Named metadata that is written into the object, and that one object must have.
@@ -37,6 +38,8 @@ pub struct Partition {
     /// For people.
     pub title: String,
     pub bitcode: Vec<u8>,
+    /// To be restored in its object.
+    pub lines: Lines,
 }
 
 pub struct Whole<'m> {
@@ -65,7 +68,9 @@ impl<'m> Whole<'m> {
         let in_data =
             variables.flat_map(|&index| &self.uses[index as usize].globals).copied().collect();
         let view = View { whole: self, id, planned, in_data };
-        let excerpt = view.excerpt()?;
+        let mut excerpt = view.excerpt()?;
+        let lines =
+            if self.options.hides_lines { Lines::hide(&mut excerpt) } else { Lines::default() };
         let bitcode = write::thin_module(&excerpt)?;
         let mut definitions = planned.definitions.iter().map(global);
         let title =
@@ -74,7 +79,7 @@ impl<'m> Whole<'m> {
                 None if self.debug.is_present() => "debug information".into(),
                 None => "no code".into(),
             };
-        Ok((Partition { label: planned.label.clone(), title, bitcode }, view.seam(&excerpt)))
+        Ok((Partition { label: planned.label.clone(), title, bitcode, lines }, view.seam(&excerpt)))
     }
 }
 
@@ -127,7 +132,15 @@ impl<'m> View<'m> {
         let aliases = aliases.chain(own.iter().filter(is_home).filter_map(for_debugger));
         let mut definitions: Vec<_> =
             own.iter().chain(aliases).map(|&index| (index, self.definition(index))).collect();
-        definitions.extend(self.used_lists(&mut excerpt));
+        for &index in &self.planned.available {
+            let declaration = self.declaration(index).context("a copy's original is a static")?;
+            definitions.push((index, module.globals[index as usize].copy_behind(declaration)));
+        }
+        for (index, members) in &self.planned.used {
+            if Some(*index) != plan.kept_list {
+                definitions.extend(list(&mut excerpt, *index, members).map(|list| (*index, list)));
+            }
+        }
         excerpt.define(definitions)?;
         self.add_named_metadata(&mut excerpt)?;
         if debug.is_present() {
@@ -135,6 +148,7 @@ impl<'m> View<'m> {
             let subprograms = own.iter().filter_map(|&index| uses[index as usize].subprogram);
             debug.complete(&mut excerpt, &self.planned.units, subprograms, &plan.debug_symbols)?;
         }
+        plan.kept_list.map_or(Ok(()), |index| self.keep_described(&mut excerpt, index))?;
         self.rename(&mut excerpt);
         Ok(excerpt)
     }
@@ -142,7 +156,7 @@ impl<'m> View<'m> {
     fn seam(&self, excerpt: &Excerpt) -> Seam {
         let Whole { module, plan, .. } = *self.whole;
         let definitions = excerpt.globals.iter().zip(excerpt.origins());
-        let definitions = definitions.filter(|(global, _)| global.is_definition());
+        let definitions = definitions.filter(|(global, _)| is_emitted(global));
         let old_names = definitions.clone().filter_map(|(global, index)| {
             let old =
                 plan.old_names.get(index).map_or(&*module.globals[*index as usize].name, |old| old);
@@ -181,25 +195,20 @@ impl<'m> View<'m> {
         global
     }
 
-    fn used_lists(&self, excerpt: &mut Excerpt<'m>) -> Vec<(u32, Global<'m>)> {
-        let module = self.whole.module;
-        let mut lists = Vec::new();
-        for (index, members) in self.planned.used.iter().filter(|(_, members)| !members.is_empty())
-        {
-            let mut list = module.globals[*index as usize].clone();
-            let Operand::Type(array) = list.fields[field::VALUE_TYPE] else { continue };
-            let element = module.types.get(array).operands.get(field::ARRAY_ELEMENT).copied();
-            let length = Operand::Literal(members.len() as u64);
-            let array = excerpt.add_type(types::ARRAY, [length].into_iter().chain(element));
-            let members = members.iter().map(|&member| Operand::Value(member, Coding::Absolute));
-            let content = excerpt.add_constant(
-                constant::AGGREGATE,
-                [Operand::Type(array)].into_iter().chain(members),
-            );
-            list.set_initialiser(array, content);
-            lists.push((*index, list));
+    /// The optimiser drops a declaration that no code uses, and with it a debugger's way to the
+    /// static. `index` is that of `llvm.compiler.used`.
+    fn keep_described(&self, excerpt: &mut Excerpt<'m>, index: u32) -> Result<()> {
+        let homes = &self.whole.plan.homes;
+        let share = self.planned.used.iter().filter(|(list, _)| *list == index);
+        let mut members: Vec<Value> = share.flat_map(|(_, members)| members).copied().collect();
+        for (global, &origin) in excerpt.globals.iter().zip(excerpt.origins()) {
+            let is_in_module = homes.get(origin as usize).is_none_or(Option::is_some);
+            let is_described = global.kind == Kind::Variable && !global.attachments.is_empty();
+            if is_in_module && is_described && !is_emitted(global) && global.address_space() == 0 {
+                members.push(Value::Global(origin));
+            }
         }
-        lists
+        list(excerpt, index, &members).map_or(Ok(()), |list| excerpt.define_list(index, list))
     }
 
     fn add_named_metadata(&self, excerpt: &mut Excerpt<'m>) -> Result<()> {
@@ -260,6 +269,23 @@ impl<'m> View<'m> {
             }
         }
     }
+}
+
+/// The module's `llvm.used` or its like, with these members; `None` if there are none.
+fn list<'m>(excerpt: &mut Excerpt<'m>, index: u32, members: &[Value]) -> Option<Global<'m>> {
+    let module = excerpt.module;
+    let mut list = module.globals[index as usize].clone();
+    let (Operand::Type(array), [_, ..]) = (list.fields[field::VALUE_TYPE], members) else {
+        return None;
+    };
+    let element = module.types.get(array).operands.get(field::ARRAY_ELEMENT).copied();
+    let length = Operand::Literal(members.len() as u64);
+    let array = excerpt.add_type(types::ARRAY, [length].into_iter().chain(element));
+    let members = members.iter().map(|&member| Operand::Value(member, Coding::Absolute));
+    let content = excerpt
+        .add_constant(constant::AGGREGATE, [Operand::Type(array)].into_iter().chain(members));
+    list.set_initialiser(array, content);
+    Some(list)
 }
 
 fn attachment(kind: u64, node: u32) -> [Operand; 2] {

@@ -4,13 +4,14 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 use relto_bitcode::codes::{linkage, types};
-use relto_bitcode::ir::{Module, Operand, Value, field};
+use relto_bitcode::ir::{Kind, Module, Operand, Value, field};
 
 use super::clusters::Clusters;
+use super::copies::Copies;
 use super::debug::DebugInfo;
 use super::interposition::{needs_alias, torn_references};
 use super::names::{SharedNames, symbol_name};
-use super::options::Options;
+use super::options::{Options, Stage};
 use super::sequence::{Homes, PartitionId, Partitions, Sequence};
 use super::uses::{self, Uses};
 
@@ -29,6 +30,8 @@ pub struct Plan {
     pub old_names: HashMap<u32, Vec<u8>>,
     /// Each symbol that the whole module lacks, with the global that has a name for its place.
     added: Vec<(u32, Option<u32>)>,
+    /// `llvm.compiler.used`, if the optimiser must be kept from dropping declarations.
+    pub kept_list: Option<u32>,
     pub shared_assembly: Vec<u8>,
     pub kept_together: Vec<String>,
 }
@@ -38,6 +41,7 @@ impl Plan {
         module: &mut Module,
         uses: &[Uses],
         mut clusters: Clusters,
+        copies: &Copies,
         debug: &DebugInfo,
         options: &Options,
     ) -> Self {
@@ -66,19 +70,25 @@ impl Plan {
             debug_symbols: HashMap::default(),
             old_names: HashMap::default(),
             added: Vec::new(),
+            kept_list: (options.stage != Stage::Generate && debug.is_present())
+                .then(|| module.compiler_used()),
             kept_together: clusters.report(),
             is_copied: clusters.is_copied,
             keeps_name: clusters.keeps_name,
             shared_assembly: clusters.shared_assembly,
         };
+        for partition in &mut plan.partitions {
+            partition.available = copies.reached_by(module, &partition.definitions);
+        }
         plan.share_used_lists(module);
         plan.keep_calling_conventions(module, uses);
         plan.share_call_profile(module);
         let mut names = SharedNames::new(module, options.tag);
         if plan.partitions.len() > 1 && !options.relocatable {
-            plan.expose_echoed(module, debug, &mut names);
+            plan.expose_echoed(module, debug, options.stage, &mut names);
         }
-        plan.expose_crossing(module, uses, &sequence, options, &mut names);
+        let crosses = plan.crossing(uses, copies, options.stage);
+        plan.expose_crossing(module, &crosses, &sequence, options, &mut names);
         plan
     }
 
@@ -156,14 +166,23 @@ impl Plan {
     }
 
     /// An alias leaves the static, its section and its users as they are without `-g`.
-    fn expose_echoed(&mut self, module: &mut Module, debug: &DebugInfo, names: &mut SharedNames) {
+    fn expose_echoed(
+        &mut self,
+        module: &mut Module,
+        debug: &DebugInfo,
+        stage: Stage,
+        names: &mut SharedNames,
+    ) {
         let byte = module.types.push(types::INTEGER, [Operand::Literal(8)]);
         for (unit, index) in debug.echoed_globals() {
             let global = &module.globals[index as usize];
-            if global.is_thread_local() {
-                // It can have no alias, so it crosses itself.
-                self.debug_symbols
-                    .extend((!self.keeps_name[index as usize]).then_some((index, index)));
+            let keeps_name = self.keeps_name[index as usize];
+            // `GlobalOpt` gives a static the name of its alias, so there the static crosses too.
+            let needs_no_alias =
+                stage != Stage::Generate && (global.kind == Kind::Variable || keeps_name);
+            if global.is_thread_local() || needs_no_alias {
+                // A thread-local can have no alias, so it crosses itself.
+                self.debug_symbols.extend((!keeps_name).then_some((index, index)));
             } else if let Entry::Vacant(symbol) = self.debug_symbols.entry(index) {
                 let mut alias = global.hidden_alias(index, names.for_debugger(global, unit));
                 // Even for a function, others must declare it as a variable.
@@ -175,25 +194,37 @@ impl Plan {
         }
     }
 
-    fn expose_crossing(
-        &mut self,
-        module: &mut Module,
-        uses: &[Uses],
-        sequence: &Sequence,
-        options: &Options,
-        names: &mut SharedNames,
-    ) {
-        let is_own_symbol = |index: u32| self.debug_symbols.get(&index) == Some(&index);
-        let mut crosses: Vec<bool> = (0..uses.len() as u32).map(is_own_symbol).collect();
+    /// For each global, whether a partition other than its home names it.
+    fn crossing(&self, uses: &[Uses], copies: &Copies, stage: Stage) -> Vec<bool> {
+        let is_echoed = |index: u32| {
+            let symbol = self.debug_symbols.get(&index);
+            symbol.is_some_and(|&symbol| symbol == index || stage != Stage::Generate)
+        };
+        let mut crosses: Vec<bool> = (0..uses.len() as u32).map(is_echoed).collect();
         for (id, partition) in self.partitions.iter_enumerated() {
-            for &used in partition.definitions.iter().flat_map(|&user| &uses[user as usize].globals)
-            {
+            let own = partition.definitions.iter().map(|&user| &uses[user as usize]);
+            let users = own.chain(partition.available.iter().map(|&copy| copies.uses_of(copy)));
+            for &used in users.flat_map(|uses| &uses.globals) {
                 let used = used as usize;
                 crosses[used] |=
                     !self.is_copied[used] && self.homes[used].is_some_and(|home| home != id);
             }
         }
-        for index in (0..uses.len()).filter(|&index| crosses[index]) {
+        crosses
+    }
+
+    fn expose_crossing(
+        &mut self,
+        module: &mut Module,
+        crosses: &[bool],
+        sequence: &Sequence,
+        options: &Options,
+        names: &mut SharedNames,
+    ) {
+        for index in (0..crosses.len()).filter(|&index| crosses[index]) {
+            if options.stage != Stage::Generate {
+                module.globals[index].keep_if_unused();
+            }
             let global = &module.globals[index];
             let neighbour = sequence.neighbour(index);
             if global.is_local() {

@@ -10,7 +10,7 @@ use relto_bitcode::ir::{Module, Value};
 use super::clusters::{ClusterId, Clusters};
 use super::cuts::{Cuts, Item};
 use super::debug::DebugInfo;
-use super::options::Options;
+use super::options::{Options, Stage};
 use super::uses::{Uses, is_emitted};
 use super::{gpu, names};
 
@@ -18,6 +18,8 @@ use super::{gpu, names};
 const USUAL_WEIGHT: u64 = 1536;
 /// GPU instructions take longer to compile.
 const USUAL_GPU_WEIGHT: u64 = 1024;
+/// With the optimiser to run too, an instruction costs several times as much.
+const USUAL_UNOPTIMISED_WEIGHT: u64 = 160;
 /// The item of a global that is not emitted.
 const NOWHERE: u32 = u32::MAX;
 
@@ -40,6 +42,8 @@ pub struct PlannedPartition {
     pub label: String,
     /// Its own in the module's order, then copies in order of first use.
     pub definitions: Vec<u32>,
+    /// What it has `available_externally`, for the optimiser.
+    pub available: Vec<u32>,
     /// The compile units whose types and other leftovers it describes.
     pub units: Range<usize>,
     /// Its share of each of `llvm.used` and `llvm.compiler.used`.
@@ -137,7 +141,11 @@ impl Sequence {
         let at_most = if clusters.forbids_splitting.is_some() { 1 } else { options.at_most.max(1) };
         let at_least = options.at_least.clamp(1, at_most);
         let unsplit: u64 = uses.iter().map(|uses| uses.weight).sum();
-        let mut usual_weight = if is_gpu { USUAL_GPU_WEIGHT } else { USUAL_WEIGHT };
+        let mut usual_weight = match options.stage {
+            Stage::Optimise { .. } => USUAL_UNOPTIMISED_WEIGHT,
+            Stage::Generate if is_gpu => USUAL_GPU_WEIGHT,
+            Stage::Generate => USUAL_WEIGHT,
+        };
         loop {
             let count = cuts.natural_count(usual_weight).clamp(at_least, at_most);
             let (partitions, homes) =

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use relto_bitcode::codes::{call, constant, function, linkage};
-use relto_bitcode::ir::{Body, Global, Module, Operand, Record, Value, field};
+use relto_bitcode::ir::{Body, Global, Kind, Module, Operand, Record, Value, field};
 use relto_bitcode::text;
 
 use super::gpu;
+use super::options::{Options, Stage};
 
 /// Data costs the code generator far less than instructions do.
 const ELEMENTS_PER_INSTRUCTION: usize = 32;
@@ -22,6 +23,8 @@ pub struct Uses {
     pub labels_of: Vec<u32>,
     /// The texts of its inline assembly.
     pub assembly: Vec<Vec<u8>>,
+    /// The variables that it names other than to load from them. Gathered for the optimiser only.
+    pub may_write: Vec<u32>,
     pub subprogram: Option<u32>,
     pub weight: u64,
     /// Whether it has a record in a table for the whole object, though no intrinsic says so.
@@ -49,18 +52,39 @@ pub fn is_emitted(global: &Global) -> bool {
 }
 
 impl Uses {
-    pub fn of_all(module: &Module, threads: usize) -> Result<Vec<Self>> {
+    /// Nothing for a global that is not emitted.
+    pub fn of_all(module: &Module, options: &Options) -> Result<Vec<Self>> {
+        Self::of_those(module, options, is_emitted)
+    }
+
+    /// Of what is `available_externally`, which only the optimiser can make use of.
+    pub fn of_imports(module: &Module, options: &Options) -> Result<Vec<Self>> {
+        let is_imported = |global: &Global| global.linkage() == linkage::AVAILABLE_EXTERNALLY;
+        match options.stage {
+            Stage::Generate => Ok(Vec::new()),
+            Stage::Optimise { .. } => Self::of_those(module, options, is_imported),
+        }
+    }
+
+    fn of_those(
+        module: &Module,
+        options: &Options,
+        is_wanted: fn(&Global) -> bool,
+    ) -> Result<Vec<Self>> {
         let (debug_kind, is_gpu) = (module.kind("dbg"), gpu::is_target(module));
         let adds_to_table = table_finder(module);
-        relto_base::threads::map(threads, module.globals.len(), |index| {
+        relto_base::threads::map(options.threads, module.globals.len(), |index| {
             let global = &module.globals[index];
-            if !is_emitted(global) {
+            if !is_wanted(global) {
                 return Ok(Self::default());
             }
             let body = if global.has_body() { module.body(index as u32)? } else { Body::default() };
             let mut uses = Self::of(module, global, &body);
             uses.subprogram = debug_kind.and_then(|kind| own_attachment(&body, kind));
             uses.adds_to_table = adds_to_table(&body);
+            if options.stage != Stage::Generate {
+                uses.may_write = may_write(module, global, &body);
+            }
             if is_gpu {
                 uses.calls = Calls::of(module, global, &body);
             }
@@ -127,6 +151,17 @@ impl Calls {
         calls.direct.dedup();
         calls
     }
+}
+
+fn may_write(module: &Module, global: &Global, body: &Body) -> Vec<u32> {
+    // The last operand of a load says whether it is volatile.
+    let is_plain_load = |record: &Record| {
+        record.code == function::LOAD && record.operands.last() == Some(&Operand::NONE)
+    };
+    let others = body.instructions.iter().filter(|record| !is_plain_load(record));
+    let values = others.flat_map(|record| record.values()).chain(global.record().values());
+    let globals = module.ingredients(values).into_iter().filter_map(Value::global);
+    globals.filter(|&index| module.globals[index as usize].kind == Kind::Variable).collect()
 }
 
 /// Tells the bodies that add to a table without calling an intrinsic.

@@ -34,6 +34,13 @@ impl<'m> Excerpt<'m> {
         Ok(())
     }
 
+    /// Adds a variable that nothing names, such as `llvm.used`, at any time after `define`.
+    pub fn define_list(&mut self, index: u32, list: Global<'m>) -> Result<()> {
+        ensure!(self.origins.add(index), "a global is defined twice");
+        self.globals.push(list);
+        self.follow_global(self.globals.len() - 1)
+    }
+
     pub fn add_named(&mut self, name: &'m [u8], nodes: Vec<u32>) -> Result<()> {
         nodes.iter().try_for_each(|&node| self.include(node))?;
         self.named_nodes.push((name, nodes));

@@ -119,6 +119,23 @@ impl<'m> Excerpt<'m> {
         &self.nodes.distinct
     }
 
+    /// All its nodes but strings and values.
+    pub fn nodes(&self) -> impl Iterator<Item = u32> {
+        self.nodes.distinct.iter().chain(&self.nodes.uniqued).copied()
+    }
+
+    /// Those of each function that it defines.
+    pub fn instructions_mut(&mut self) -> impl Iterator<Item = &mut Records> {
+        self.bodies.iter_mut().map(|(body, _)| &mut body.instructions)
+    }
+
+    /// Changes a number in a node.
+    pub fn set_literal(&mut self, node: u32, position: usize, value: u64) {
+        let original = || either(&self.module.nodes, &self.added_nodes, node).operands.to_vec();
+        let operands = self.rewritten_nodes.entry(node).or_insert_with(original);
+        operands[position] = Operand::Literal(value);
+    }
+
     pub fn can_name(&self, global: u32) -> bool {
         self.origins.get(global).is_some() || self.surroundings.declaration(global).is_some()
     }

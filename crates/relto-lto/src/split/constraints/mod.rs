@@ -15,7 +15,7 @@ use super::clusters::Clusters;
 use super::gpu::{is_lds, is_target};
 use super::interposition::needs_alias;
 use super::names::symbol_name;
-use super::options::Options;
+use super::options::{Options, Stage};
 use super::uses::{self, Uses, is_emitted};
 use super::{assembly, strings};
 
@@ -25,7 +25,10 @@ const BRANCH_FUNNEL: &[u8] = b"llvm.icall.branch.funnel";
 const CXX_PERSONALITY: &[u8] = b"__gxx_personality_v0";
 
 pub fn clusters(module: &Module, uses: &[Uses], options: &Options) -> Result<Clusters> {
-    let copies_strings = options.merges_strings && strings::target_allows_copies(module);
+    // The optimiser may realign a string, and the linker would then not merge it with its copies.
+    let copies_strings = options.stage == Stage::Generate
+        && options.merges_strings
+        && strings::target_allows_copies(module);
     let is_copied = |global| copies_strings && strings::is_mergeable(module, global);
     let mut clusters = Clusters::new(module.globals.iter().map(is_copied).collect());
     let is_gpu = is_target(module);

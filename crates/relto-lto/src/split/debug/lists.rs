@@ -9,7 +9,7 @@ use relto_bitcode::ir::{Excerpt, Kind};
 
 use super::nodes::variable;
 use super::{DebugInfo, Entry};
-use crate::split::uses::attached;
+use crate::split::uses::{attached, is_emitted};
 
 impl DebugInfo {
     /// Fills in the lists of the units that the excerpt reaches, and names those units.
@@ -87,7 +87,8 @@ impl DebugInfo {
         let module = excerpt.module;
         let globals = excerpt.globals.iter().zip(excerpt.origins());
         let described = globals.filter(|(global, _)| {
-            global.kind == Kind::Variable && !global.attachments.is_empty() || global.has_body()
+            global.kind == Kind::Variable && !global.attachments.is_empty()
+                || global.has_body() && is_emitted(global)
         });
         let described: HashSet<u32> = described.map(|(_, &index)| index).collect();
         let variables: HashSet<u32> = excerpt.distinct_nodes().iter().copied().collect();

@@ -3,15 +3,19 @@
 //! Each step looks at all of a module's objects, so it runs after they leave the cache.
 
 mod elf;
+mod join;
 mod messages;
 mod old_names;
 mod output;
+mod relocatable;
 mod seams;
 mod sections;
 mod symbols;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use elf::{Edit, Object};
+use join::Name;
+pub use join::is_joined;
 use old_names::OldName;
 pub use old_names::OldNames;
 pub use seams::{Seam, Seams, old_names};
@@ -44,6 +48,30 @@ impl Seams {
         }
         changed.into_iter().for_each(|(number, bytes)| objects[number] = bytes);
         Ok(())
+    }
+
+    /// In place of `mend`: one object, whose statics are local again and have their own names.
+    pub fn join(&self, objects: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let parsed: Vec<_> =
+            objects.iter().map(|bytes| Object::parse(bytes)).collect::<Result<_>>()?;
+        sections::check(&parsed)?;
+        // The optimiser has not seen such a use, and may have changed the static.
+        let edits = symbols::edits(&parsed, self)?;
+        ensure!(
+            edits.iter().flatten().all(|(_, edit)| matches!(edit, Edit::Weaken)),
+            NeedsWhole("a library call has the name of a static".into())
+        );
+        let respell = self.old_names.speller()?;
+        let real = |name: Vec<u8>| names::respelt(&name, &self.real_suffixes).unwrap_or(name);
+        let of_local =
+            |name: &[u8]| real(if names::is_made(name) { respell(name) } else { name.into() });
+        let of_global = |name: &[u8]| match (self.old_names.0.get(name), self.promoted.get(name)) {
+            (Some(old), _) if old.name.is_empty() => Name::Local(b".Lrelto".into()),
+            (Some(old), _) => Name::Local(real(old.name.clone())),
+            (None, Some(promoted)) => Name::Global(promoted.clone()),
+            (None, None) => Name::Global(real(name.into())),
+        };
+        join::join(objects, &of_local, &of_global)
     }
 
     /// Adds each partition's messages to `all`, in lld's words. `module` is lld's name for the module.

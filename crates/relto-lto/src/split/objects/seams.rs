@@ -20,6 +20,8 @@ pub struct Seams {
     pub old_names: OldNames,
     /// Names that assembly gives a value, which holds in one object only.
     pub(in crate::split) assigned: HashSet<Vec<u8>>,
+    /// The real name of each promoted constant that partitions know by its content.
+    pub(in crate::split) promoted: HashMap<Vec<u8>, Vec<u8>>,
     pub(in crate::split) relocatable: bool,
     pub(in crate::split) tag: String,
     /// Undoes `Options::suffixes`.

@@ -20,7 +20,9 @@ const GENERATE: &str = "ld.lld -r -o /dev/null --lto-newpm-passes=no-op-module -
 
 /// Splits everything that may be split.
 const FINEST: Options = Options {
+    stage: Stage::Generate,
     hides_checksums: true,
+    hides_lines: false,
     at_least: usize::MAX,
     at_most: usize::MAX,
     relocatable: false,

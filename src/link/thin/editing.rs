@@ -1,0 +1,75 @@
+//! Tells, from link to link, the modules that someone is working on.
+//!
+//! To split a module costs more than to compile it whole, and pays only at its next edit.
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Partitions;
+
+/// More modules than this change together by a pull or through a header, and seldom again soon.
+pub const MOST_AT_ONCE: usize = 4;
+/// A smaller module compiles in about the time that importing, splitting and one partition take.
+const LEAST_INSTRUCTIONS: u64 = 2000;
+/// A module that had to stay whole is tried again after so many edits.
+const PAUSE: u8 = 16;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Editing {
+    /// Since it last changed with many others.
+    edits: u8,
+    /// Whether the cache is likely to have most of its partitions.
+    has_partitions: bool,
+    /// Whether any object of it, old or new, may be made of partitions.
+    was_split: bool,
+    edits_to_wait: u8,
+    /// In this link, which is a second try.
+    #[serde(skip)]
+    pub is_barred: bool,
+    /// Since the last link.
+    #[serde(skip)]
+    pub is_edited: bool,
+}
+
+impl Editing {
+    /// `together` counts the modules that have changed since the last link.
+    pub fn note_edit(&mut self, together: usize) {
+        self.is_edited = true;
+        self.edits_to_wait = self.edits_to_wait.saturating_sub(1);
+        self.edits = self.edits.saturating_add(1);
+        if together > MOST_AT_ONCE {
+            (self.edits, self.has_partitions) = (0, false);
+        }
+    }
+
+    pub fn note_split(&mut self) {
+        (self.has_partitions, self.was_split) = (true, true);
+    }
+
+    pub fn note_refusal(&mut self) {
+        (self.has_partitions, self.edits_to_wait) = (false, PAUSE);
+    }
+
+    /// To ask for a number of partitions is to ask for them at any cost.
+    pub fn wants_partitions(&self, partitions: Partitions, instructions: u64) -> bool {
+        let (least_edits, least_instructions) = match partitions {
+            Partitions::Off => return false,
+            Partitions::Auto => (2, LEAST_INSTRUCTIONS),
+            Partitions::AtLeast(_) => (1, 0),
+        };
+        let is_due = self.is_edited && self.edits >= least_edits;
+        self.is_allowed() && (self.has_partitions || is_due && instructions >= least_instructions)
+    }
+
+    /// Whether a cached object that was made of partitions may be used.
+    pub fn takes_joined(&self) -> bool {
+        self.was_split && self.is_allowed()
+    }
+
+    pub fn was_split(&self) -> bool {
+        self.was_split
+    }
+
+    fn is_allowed(&self) -> bool {
+        !self.is_barred && self.edits_to_wait == 0
+    }
+}
