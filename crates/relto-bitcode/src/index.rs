@@ -92,6 +92,11 @@ pub struct Index {
 
 impl Index {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::parse_with_sizes(bytes, |_, _| ())
+    }
+
+    /// Tells `note_size` how many instructions each function has, which no back end reads.
+    pub fn parse_with_sizes(bytes: &[u8], note_size: impl FnMut(Guid, u64)) -> Result<Self> {
         let file = File::parse(bytes)?;
         let mut index = Self::default();
         let mut reader = file.modules[0].read_alone();
@@ -101,7 +106,7 @@ impl Index {
                     index.read_modules(child)?
                 }
                 Item::Block(child) if child.id == block::THIN_SUMMARY => {
-                    index.read_summaries(&file, child)?;
+                    index.read_summaries(&file, child, note_size)?;
                     return Ok(index);
                 }
                 _ => {}
@@ -131,13 +136,19 @@ impl Index {
         Ok(())
     }
 
-    fn read_summaries(&mut self, file: &File, block: Block) -> Result<()> {
+    fn read_summaries(
+        &mut self,
+        file: &File,
+        block: Block,
+        mut note_size: impl FnMut(Guid, u64),
+    ) -> Result<()> {
         let mut guids: HashMap<u64, Guid> = HashMap::default();
         let mut reader = block.read_alone();
         while let Some(code) = reader.next_record()? {
             let guid = |value: u64| guids.get(&value).copied().context("a summary has no GUID");
             let (value, module, flags, details) = match (code, &reader.operands[..]) {
-                (summary::COMBINED_FUNCTION, &[value, module, flags, _, attributes, ..]) => {
+                (summary::COMBINED_FUNCTION, &[value, module, flags, size, attributes, ..]) => {
+                    note_size(guid(value)?, size);
                     (value, module, flags, Details::Function(attributes))
                 }
                 (summary::COMBINED_VARIABLE, &[value, module, flags, access, ..]) => {

@@ -3,7 +3,7 @@
 //! The module is split after its imports and before the optimiser. The partitions' objects are
 //! joined into one, so to the rest of this link, and to later ones, it is a module like any other.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use index_vec::{IndexSlice, IndexVec};
 use relto_base::digest::Hasher;
 use relto_base::threads;
@@ -32,7 +32,7 @@ use crate::link::jobs::log::JobLog;
 use crate::link::partitions::{Generator, Joined, LinesLost, Splitter, Whole};
 
 /// The inliner seldom takes a larger function, and each copy is optimised again.
-const STAGE: Stage = Stage::Optimise { largest_copy: 30 };
+const LARGEST_COPY: u64 = 30;
 
 pub struct Edited<'a> {
     pub link: Link<'a>,
@@ -116,6 +116,8 @@ impl Edited<'_> {
         ensure!(!command.has(Opt::Relocatable), "with -r, a dead reference would not show");
         ensure!(link.stamps.replaced_by(command.output()).is_none(), "the output is an input");
         ensure!(can_last && self.private.lasts, "its object cannot stay in lld's cache");
+        let details = task.own().fingerprint.details.as_ref().map_err(|why| anyhow!("{why}"))?;
+        ensure!(!details.is_optimised_as_one, "GPU and OpenMP passes need the whole module");
         let index = &task.index;
         ensure!(
             index.cfi_definitions.is_empty()
@@ -129,7 +131,11 @@ impl Edited<'_> {
 
     fn in_partitions(&self, job: JobId, flags: Flags, log: &mut JobLog) -> Result<(Joined, Cost)> {
         let (link, task, name) = (self.link, &self.work.tasks[job], &self.jobs[job].name);
-        let folder = Some(link.linker.scratch.path());
+        let request = self.plan.survey.requests.iter().find(|each| each.number == task.number);
+        let sizes = request.context("it has no shard")?.function_sizes()?;
+        let is_small = |guid| sizes.get(&guid).is_some_and(|&size| size <= LARGEST_COPY);
+        let lean = importer::with_small_imports(task, is_small);
+        let (task, folder) = (lean.as_ref().unwrap_or(task), Some(link.linker.scratch.path()));
         let recipe = Recipe::new(task, self.modules, &self.plan.combined_index, "", folder)?;
         let (bitcode, cost) = importer::import(link, name, &flags, recipe)?;
 
@@ -137,8 +143,10 @@ impl Edited<'_> {
         let tag = Hasher::new("tag").bytes(&task.own().fingerprint.source).finish().prefix();
         let whole = Whole {
             bitcode: &bitcode,
-            stage: STAGE,
-            hides_lines: true,
+            stage: Stage::Optimise { largest_copy: LARGEST_COPY },
+            hides_lines: task.modules.iter().all(|module| {
+                module.fingerprint.details.as_ref().is_ok_and(|details| !details.pins_lines)
+            }),
             at_most: usize::MAX,
             id: &task.own().id,
             file: Some(task.own().file),

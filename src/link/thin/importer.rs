@@ -3,7 +3,11 @@
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use foldhash::{HashMap, HashSet};
 use index_vec::IndexSlice;
+use relto_base::graph;
+use relto_bitcode::Guid;
+use relto_bitcode::index::Details;
 use relto_engine::action::{Action, Step};
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
@@ -13,11 +17,39 @@ use relto_engine::local;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::clang::Flags;
 use relto_lto::keys::Keys;
+use relto_lto::thin::task::Task;
 
 use super::recipe::Recipe;
 use crate::link::context::Link;
 use crate::link::jobs::keys::check_object;
 use crate::link::jobs::tools::{self, CLANG};
+
+/// The task with only the imports that its module reaches through variables, and through functions
+/// that are `is_small`. To load the others takes as long again, and no partition would carry them.
+pub fn with_small_imports(task: &Task, is_small: impl Fn(Guid) -> bool) -> Option<Task> {
+    let mut mentions: HashMap<Guid, Vec<Guid>> = HashMap::default();
+    for (position, module) in task.modules.iter().enumerate().skip(1) {
+        let fingerprint = &module.fingerprint;
+        for summary in task.summaries(position) {
+            match summary.details {
+                Details::Function(_) if !is_small(summary.guid) => continue,
+                Details::Function(_) | Details::Variable(_) => {}
+                Details::Alias(_) => continue,
+            }
+            let definitions = &fingerprint.details.as_ref().ok()?.definitions;
+            let definition = definitions[module.symbol(summary.guid)? as usize].as_ref()?;
+            let guid = |&symbol: &u32| fingerprint.symbols[symbol as usize].guid;
+            mentions.entry(summary.guid).or_default().extend(definition.mentions.iter().map(guid));
+        }
+    }
+    let own = task.own().fingerprint.symbols.iter().map(|symbol| symbol.guid);
+    let reached = graph::reachable(own, |guid| mentions.get(&guid).into_iter().flatten().copied());
+    let kept: HashSet<Guid> =
+        reached.into_iter().filter(|guid| mentions.contains_key(guid)).collect();
+    let mut task = task.clone();
+    task.index.summaries.retain(|summary| summary.module == 0 || kept.contains(&summary.guid));
+    Some(task)
+}
 
 /// Returns the module as the optimiser would get it. `name` is the job's.
 pub fn import(link: Link, name: &str, flags: &Flags, recipe: Recipe) -> Result<(Vec<u8>, Cost)> {

@@ -10,10 +10,11 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use memchr::memmem;
 use relto_base::paths::{joined, path_of, tidied};
 use relto_base::threads;
+use relto_bitcode::Guid;
 use relto_bitcode::index::Index;
 
 use crate::diagnostics;
@@ -40,6 +41,15 @@ pub struct Request {
 impl Request {
     pub fn shard(&self) -> Result<Index> {
         Index::parse(&fs::read(&self.shard)?)
+    }
+
+    /// The instructions of each function in its shard.
+    pub fn function_sizes(&self) -> Result<HashMap<Guid, u64>> {
+        let mut sizes = HashMap::default();
+        Index::parse_with_sizes(&fs::read(&self.shard)?, |guid, size| {
+            _ = sizes.insert(guid, size)
+        })?;
+        Ok(sizes)
     }
 }
 
