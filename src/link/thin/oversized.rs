@@ -148,7 +148,7 @@ impl SplitModules {
         plant: Plant,
     ) -> Result<(Vec<Vec<u8>>, Vec<PathBuf>)> {
         for SplitModule { range, suffixes, .. } in &self.modules {
-            let binding = |suffix| Binding { suffix, checksum: None, numbered_names: Vec::new() };
+            let binding = |suffix| Binding { suffix, numbered_names: Vec::new() };
             let (real, stable): (Vec<_>, Vec<_>) =
                 suffixes.iter().map(|&(real, stable)| (binding(real), binding(stable))).unzip();
             objects[range.clone()]

@@ -14,7 +14,6 @@ use crate::objects::{self, Object, Section};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     pub suffix: u64,
-    pub checksum: Option<[u8; 16]>,
     pub numbered_names: Vec<String>,
 }
 
@@ -146,7 +145,6 @@ mod tests {
     fn respelled(name: &str, numbered: [[&str; 2]; 2], is_decorated: bool) -> Result<String> {
         let [old, new] = [(123, numbered[0]), (45, numbered[1])].map(|(suffix, names)| Binding {
             suffix,
-            checksum: None,
             numbered_names: names.map(String::from).into(),
         });
         let renamed = rename(name.as_bytes(), &[(&old, &new)], is_decorated)?;

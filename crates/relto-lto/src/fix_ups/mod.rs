@@ -109,7 +109,7 @@ impl FixUps {
         ensure!(old.orders.iter().all(holds), "names have changed places");
         self.lines.bind(object, dwo, &old.lines)?;
         let with_own = |suffix, imports: &[Binding]| {
-            [&[Binding { suffix, checksum: None, numbered_names: Vec::new() }], imports].concat()
+            [&[Binding { suffix, numbered_names: Vec::new() }], imports].concat()
         };
         let then = with_own(old.own_suffix, &old.bindings);
         if old.own_suffix != self.own_suffix {

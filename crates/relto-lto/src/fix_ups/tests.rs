@@ -33,7 +33,6 @@ const TARGETS: [(&str, &str); 8] = [
 fn bindings() -> [Binding; 2] {
     let binding = |suffix, names: [&str; 3]| Binding {
         suffix,
-        checksum: None,
         numbered_names: names.map(String::from).into(),
     };
     [

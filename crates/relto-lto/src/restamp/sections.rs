@@ -59,11 +59,8 @@ impl<'a> Sections<'a> {
         for (index, section) in table.enumerate() {
             let name = table.section_name(LE, section)?;
             let shown = || String::from_utf8_lossy(name);
-            ensure!(
-                !name.starts_with(b".crel") && !name.starts_with(b".rel."),
-                "it has {}",
-                shown()
-            );
+            let is_unread = name.starts_with(b".crel.debug_") || name.starts_with(b".rel.debug_");
+            ensure!(!is_unread, "it has {}", shown());
             let Some(kind) = name.strip_prefix(b".debug_") else { continue };
             let kind = kind.strip_suffix(b".dwo").unwrap_or(kind);
             ensure!(KNOWN.iter().any(|known| known.as_bytes() == kind), "it has {}", shown());

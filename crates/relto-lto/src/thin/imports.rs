@@ -114,7 +114,6 @@ impl<'t> Source<'t> {
             } else {
                 u64::MAX
             },
-            checksum: None,
             numbered_names: numbered.map(String::from).collect(),
         }
     }
