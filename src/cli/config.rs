@@ -26,6 +26,7 @@ pub fn describe() -> Result<String> {
             ("cache_dir", _) => {
                 settings.cache_folder(None).unwrap_or_default().display().to_string()
             }
+            ("partitions", None) => if settings.exact { "off" } else { "auto" }.into(),
             ("remote_headers", Some(_)) => "(hidden)".into(),
             (_, Some((value, _))) => value.to_string_lossy().replace('\n', ", "),
             (_, None) => setting.default.replace('`', ""),

@@ -27,6 +27,8 @@ pub struct Link<'a> {
     pub is_eager: bool,
     /// If not, the output need only behave as lld's.
     pub is_exact: bool,
+    /// Whether it may then have objects that lld would have optimised further.
+    pub takes_liberties: bool,
     /// For the run of lld that writes the output.
     pub extra_args: &'a [OsString],
 }

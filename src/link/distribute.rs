@@ -163,6 +163,7 @@ fn serve(
         combined_index: &combined_index,
         leeway: key_base.leeway.clone().ok(),
         relatives: None,
+        keeps_older: false,
         reads_module_name,
     };
     let setting = key_base.digest("distribute");

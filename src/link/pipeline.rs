@@ -88,6 +88,7 @@ pub fn run(
         partitions,
         is_eager: settings.eager,
         is_exact: settings.exact,
+        takes_liberties: !settings.exact,
         extra_args: &recorder.as_ref().map(Recorder::args).unwrap_or_default(),
     };
     let replaced = link.stamps.replaced_by(command.output());

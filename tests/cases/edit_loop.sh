@@ -300,6 +300,16 @@ case_a_dead_reference_is_caught_in_a_later_link() {
     prints 3
 }
 
+case_a_dead_reference_keeps_another_object_s_section() {
+    dead_call
+    echo 'void missing(void); __attribute__((visibility("hidden"))) void nowhere(void) { missing(); }' >c.c
+    clang -fPIC -c c.c
+    split_after_edit a.c -fPIC -- -shared -Wl,--gc-sections a.o b.o c.o
+    kept_whole 'a symbol that the link does not define'
+    llvm-nm -D out >symbols
+    lacks symbols missing
+}
+
 case_a_real_error_is_lld_s() {
     source_file a.c <<<'int absent(void); APART int f(void) { return EDIT; } APART int g(void) { return 1; } int main(void) { return f() < g(); }'
     split_after_edit a.c -- a.o
@@ -381,9 +391,4 @@ case_a_comment_alone_is_worth_a_search() {
     thin -g -fPIC a.c
     our -shared a.o -o out
     expect '.route == "search" and .compiled == 0'
-
-    edit a.c 's = 7;' 's = 1007;'
-    thin -g -fPIC a.c
-    our -shared a.o -o out
-    expect '.route == "direct"'
 }

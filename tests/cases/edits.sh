@@ -75,6 +75,40 @@ case_what_cannot_be_restamped_is_compiled() {
     spares_again 's/^int small(int x) {/&@/; /@/{N;s/@\n//}' 4 -g -gpubnames
 }
 
+# The fence has a line and no row, and decides whether the next block starts a statement.
+case_a_fence_comes_to_the_line_of_its_caller() {
+    printf 'void f(void), g(int), mark(void);\n\n\nvoid h(int c) { if (c) { f(); mark(); } g(1); g(2); }\n' >u.c
+    printf '\n\nvoid mark(void) { __atomic_thread_fence(__ATOMIC_RELEASE); }\n' >a.c
+    flags=(-g -gno-key-instructions -fPIC -fvisibility=protected -shared)
+    spares '1i // A note' 1 "${flags[@]}"
+    spares_again '1,2d' 0 "${flags[@]}"
+}
+
+case_a_label_in_a_debug_section_would_move() {
+    sources
+    spares '1i #line 20000' 3 -g -Wl,-mllvm,-save-temp-labels
+}
+
+# The address of a block is signed with a hash of its function's promoted name.
+case_a_comment_renames_a_function_that_signs_its_labels() {
+    echo '__attribute__((noinline)) static int run(const char *p) { static void *to[] = {&&stop, &&up}; int x = 0;
+          up: x++; goto *to[*p++]; stop: return x; } int api(const char *p) { return run(p) + 1; }' >a.c
+    echo 'int api(const char *); int use(const char *p) { return api(p); }' >u.c
+    spares '1i // A note' 1 -g "${ARM[@]}" --target=aarch64-linux-pauthtest -march=armv8.3-a -fptrauth-indirect-gotos
+}
+
+# Which `f` the profile means goes by an unstable sort of all names' hashes, that of `g.llvm.N` among them.
+case_a_profile_names_one_of_two_statics() {
+    local hidden='__attribute__((noinline)) static int' flags=(-g -fdebug-compilation-dir=. -fPIC -fvisibility=protected -fprofile-sample-use=p.prof)
+    printf 'call:100000:10000\n 0: 10000 f:10000\n' >p.prof
+    echo "int sa(int), sb(int); extern int (*hook)(int); $hidden f(int x) { return x * 3; } int (*own(void))(int) { return f; }
+          int call(int x) { return hook(x) + 1; }
+          int both(int x) { return sa(x) + sb(x); } $(repeat 30 'int p@(int x) { return x + @; }')" >m.c
+    echo "$hidden f(int x) { return x * 5; } int sa(int x) { return f(x); }" >b.c
+    echo "$hidden g(int x) { return x * 7; } int sb(int x) { return g(x); }" >a.c
+    spares '1i // A note' 2 "${flags[@]}" -shared
+}
+
 case_the_first_literal_gets_a_number() {
     sources
     edit a.c 'hook ? hook(x)' 'hook ? hook((long)"late")'

@@ -8,6 +8,9 @@ export RELTO_EXACT=0
 # It makes a function too costly to inline, and leaves it small enough to import.
 BULK="volatile int s = x; if (hook) { $(repeat 14 's += hook(@);' | xargs) }"
 
+# divisions BY: statements that change x, as many as are imported and not inlined.
+divisions() { repeat 28 "x = x / ($1 + @) + 9;" | tr '\n' ' '; }
+
 costly() {
     sources
     edit a.c 'return hook ? hook(x) : x * 7;' "$BULK return s + 100;"
@@ -62,11 +65,80 @@ case_an_import_that_was_inlined_into_an_inlined_one_changes() {
 case_an_import_that_was_not_inlined_starts_to_write() {
     echo 'int printf(const char *, ...), f(int *, int); int main(int c, char **v) { int n = c;
           int r = f(&n, c); printf("%d %d\n", n, r + f(&n, c) != 0); }' >m.c
-    sum=$(repeat 22 'x = x / (*p + @) + 9;' | xargs)
-    echo "int f(int *p, int x) { $sum return x; }" >a.c
+    echo "int f(int *p, int x) { $(divisions '*p') return x; }" >a.c
     relinks '1 1' 2
+    edit a.c 'return x' 'return x | 1'
+    relinks '1 1' 1
     edit a.c 'return x' '*p += 4; return x'
     relinks '5 1' 2
+}
+
+# A constructor is an alias, which is imported as a copy of its aliasee.
+case_an_imported_alias_starts_to_throw() {
+    echo 'struct S { int v; S(int *, int); }; extern "C" int puts(const char *);' >s.h
+    echo 'int main(int c, char **) { try { S s(&c, c); puts(s.v ? "made" : ""); } catch (int) { puts("caught"); } }' >m.cc
+    echo "S::S(int *p, int x) { $(divisions '*p') v = x; }" >a.cc
+    relinks made 2 -include s.h -lstdc++
+    edit a.cc 'v = x' 'v = x + 1'
+    relinks made 1 -include s.h -lstdc++
+    edit a.cc 'v = x' 'if (x) throw 1; v = x'
+    relinks caught 2 -include s.h -lstdc++
+}
+
+# GlobalsAA reads the body of an import that is in a cycle with the module's own function.
+case_an_import_in_a_cycle_starts_to_write_a_static() {
+    cat >m.c <<'END'
+int printf(const char *, ...), f(int); static int n;
+int main(int c, char **v) { n = 10; int r = f(c + 2); printf("%d %d\n", n, r); }
+__attribute__((noinline)) void bump(void) { n++; }
+__attribute__((noinline)) int g(int x) { return x > 0 ? f(x - 1) + 1 : 0; }
+END
+    echo "int g(int); void bump(void); int f(int y) { int x = g(y); $(divisions y) return x; }" >a.c
+    echo 'void bump(void); __attribute__((used)) void other(void) { bump(); }' >o.c
+    relinks '10 9' 3
+    edit a.c 'return x' 'bump(); return x'
+    relinks '14 9' 2
+}
+
+# The first import to declare `h` gives its attributes, though it is not inlined.
+case_an_unused_import_declares_a_function_otherwise() {
+    echo 'int printf(const char *, ...), big(int), small(int);
+          int main(int c, char **v) { int r = small(c); printf("%d\n", r + small(c)); return c > 5 ? big(c) : 0; }' >m.c
+    echo "__attribute__((const)) int h(int); int rand(void); int big(int y) { int x = h(y) + rand(); $(divisions y) return x; }" >a.c
+    echo 'int h(int); int small(int x) { return h(x); }' >b.c
+    echo 'int h(int x) { return x; }' | clang -O2 -xc -c - -o h.o
+    relinks 2 3
+    edit a.c '__attribute__((const))' ''
+    echo 'int h(int x) { static int n; return x + n++; }' | clang -O2 -xc -c - -o h.o
+    relinks 3 2
+}
+
+# lld now optimises the call away, and its callee has left the link.
+case_a_kept_object_has_a_dead_reference() {
+    echo 'int printf(const char *, ...), enabled(int), feature(void);
+          int main(int c, char **v) { printf("%d\n", enabled(c) ? feature() : 0); }' >m.c
+    for flags in '' '-g -gsplit-dwarf -flto=thin'; do
+        echo "int enabled(int y) { int x = y; $(repeat 30 'x = x / (y + @) ^ y;' | xargs) return x; }" >a.c
+        echo 'int feature(void) { return 7; }' | clang -O2 -xc -c - -o f.o
+        # shellcheck disable=SC2086
+        relinks 7 2 $flags
+        echo 'int enabled(int y) { return 0; }' >a.c
+        rm f.o
+        # shellcheck disable=SC2086
+        thin $flags a.c && our $flags ./*.o -o out
+        prints 0
+    done
+}
+
+case_a_plugin_keeps_objects_that_need_its_host() {
+    costly
+    echo 'int host(void); int entry(void) { return host(); }' >>u1.c
+    for k in 200 300; do
+        sed -i "s/s + [0-9]00/s + $k/" a.c
+        thin -fPIC -fvisibility=protected ./*.c
+        our -shared -Wl,--gc-sections ./*.o -o out
+    done
+    expect '.compiled == 1'
 }
 
 case_an_imported_constant_changes() {

@@ -130,14 +130,15 @@ case_types_that_only_debug_info_holds() {
     version miss "$f struct S { enum E { B } e; }; int kept() { return S::B; }"
 }
 
-# moved_lines OWN_FLAG IMPORTED_FLAG TEXT: the text's lines reach an object that does not name its function.
+# moved_lines OWN_FLAG IMPORTED_FLAG TEXT: the text's lines reach an object that does not name its function,
+# and are restamped there.
 moved_lines() {
     local first=$'int t(int); int other(int x) { return t(x); }\n'
     importer m.c 'int f(int), other(int); int main(int c, char **v) { return f(c) + other(c); }' "$1"
     FLAGS=("$2")
 
     version miss "$first$3"
-    version miss "$first"$'\n'"$3"
+    version hit "$first"$'\n'"$3"
 
     # What comes below moves nothing.
     version hit "$first"$'\n'"$3"$'\n''int kept = 1;'

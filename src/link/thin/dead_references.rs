@@ -1,118 +1,149 @@
-//! Catches a reference that the whole module would have optimised away, to a symbol that exists nowhere.
+//! Catches a reference that lld would have optimised away, to a symbol that exists nowhere.
 //!
-//! With `if (enabled()) feature();`, lld may never need what `feature` calls, where a partition sees
-//! too little to tell. An executable then fails to link, and a shared library fails to load. Another
-//! module's edit can bring this about, so each link that has an object made of partitions is checked.
+//! With `if (enabled()) feature();`, lld may never need what `feature` calls. A partition sees too
+//! little to tell, and a kept object knew an older `enabled`. An executable then fails to link, and a
+//! shared library fails to load. Any edit can bring this about, so each inexact link is checked.
 
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
-use object::elf::{self, FileHeader64, SectionType};
+use foldhash::HashSet;
+use memchr::memmem;
+use object::elf::{FileHeader32, FileHeader64, SHT_DYNSYM};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-use object::{Endianness, ReadCache, ReadRef, StringTable};
+use object::{Endianness, ReadCache, StringTable};
+use relto_base::digest::Digest;
 use relto_base::trace::phase;
+use relto_lld::flavour::Flavour;
+use relto_lld::options::Opt;
 use relto_lto::split;
-use relto_lto::thin::module::FileId;
 
-use super::private_cache::PrivateCache;
+use super::private_cache::{Origin, PrivateCache};
+use super::route;
 use crate::link::context::Link;
 use crate::link::record::Record;
 
 type Symbols = HashSet<Vec<u8>>;
 
-/// The link must be done again, with these modules whole.
+/// The link must be done again, with no object but those that lld would compile.
 #[derive(Debug, thiserror::Error)]
-#[error("partitions may have a dead reference")]
+#[error("an object may have a dead reference")]
 pub struct Doubt {
-    files: Vec<FileId>,
+    missing: Symbols,
+    /// The digests of the modules whose objects were made of partitions.
+    split: Vec<Digest>,
+}
+
+/// Whether a dead reference would show, in a link that can then be done again.
+pub fn can_be_caught(link: Link) -> bool {
+    let command = link.linker.command;
+    !command.has(Opt::Relocatable) && link.stamps.replaced_by(command.output()).is_none()
 }
 
 /// On a `Doubt`, the objects in question have left lld's cache.
 pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<(), Doubt> {
-    let split =
-        private.files.iter_enumerated().filter(|(_, own)| own.experience.editing.was_split());
-    let by_content: HashMap<_, _> = split.map(|(file, own)| (own.outline.digest, file)).collect();
-    if by_content.is_empty() || record.report.modules.is_empty() {
+    if !link.takes_liberties || record.report.modules.is_empty() {
         return Ok(());
     }
-    let suspects: Vec<(String, FileId)> = phase("references", || {
-        let has_complained = record.exit_code != 0
-            || memchr::memmem::find(&record.printed.stderr, b"undefined").is_some();
-        // What cannot be read may lack any.
-        let unresolved = unresolved(link).ok().filter(|_| !has_complained);
-        let is_suspect = |object: Vec<u8>| {
-            let needs = |unresolved: &Symbols| {
-                names(&object[..], elf::SHT_SYMTAB, |symbol| is_needed(symbol))
-                    .map_or(true, |needed| !needed.is_disjoint(unresolved))
-            };
-            split::is_joined(&object) && unresolved.as_ref().is_none_or(needs)
-        };
-        let live =
-            private.note.live().filter(|_| unresolved.as_ref().is_none_or(|all| !all.is_empty()));
-        live.filter_map(|(name, entry)| Some((name.clone(), *by_content.get(&entry.content)?)))
-            .filter(|(name, _)| private.folder.get(name).is_some_and(is_suspect))
-            .collect()
-    });
-    for (name, _) in &suspects {
+    let all = phase("references", || missing(link, record));
+    // A plugin lacks its host's symbols in every link.
+    private.note.unresolved.retain(|name| all.contains(name) && record.exit_code == 0);
+    let missing = &all - &private.note.unresolved;
+    if missing.is_empty() {
+        return Ok(());
+    }
+
+    // A dead reference can keep a section of another object, and lld's messages demangle names.
+    let command = link.linker.command;
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let is_direct = command.flavour == Flavour::Elf
+        && !command.has(Opt::GcSections)
+        && missing.iter().flatten().all(is_plain);
+    let (mut suspects, mut split) = (Vec::new(), Vec::new());
+    for (name, entry) in private.note.live().filter(|(_, entry)| entry.origin == Origin::Search) {
+        let object = private.folder.get(name).unwrap_or_default();
+        if !is_direct || missing.iter().any(|name| memmem::find(&object, name).is_some()) {
+            suspects.push(name.clone());
+            split.extend(split::is_joined(&object).then_some(entry.content));
+        }
+    }
+    let has_unlisted =
+        !route::suits_lld_s_key(link) || private.files.indices().any(|file| !private.trusts(file));
+    if split.is_empty() && (record.report.hits == 0 || suspects.is_empty() && !has_unlisted) {
+        private.note.unresolved.extend(missing.into_iter().filter(|_| record.exit_code == 0));
+        return Ok(());
+    }
+    for name in &suspects {
         private.note.entries.remove(name);
         private.folder.remove(name);
     }
-    let files: Vec<FileId> = suspects.into_iter().map(|(_, file)| file).collect();
-    if files.is_empty() { Ok(()) } else { Err(Doubt { files }) }
+    Err(Doubt { missing, split })
 }
 
 impl Doubt {
-    /// Takes the second link. If that fails too, the fault was the program's own.
+    /// Takes the second link. What that lacks too is the program's own affair.
     pub fn settle(&self, link: Link, private: &mut PrivateCache, record: &mut Record) {
         const REASON: &str = "its partitions need a symbol that the link does not define";
-        for &file in self.files.iter().filter(|_| record.exit_code == 0) {
-            private.files[file].experience.editing.note_refusal();
-            record
-                .report
-                .kept_together
-                .push(format!("{}: {REASON}", link.inputs.bitcode[file].name));
+        if record.exit_code != 0 {
+            return;
+        }
+        private.note.unresolved = missing(link, record);
+        let was_dead = !self.missing.is_subset(&private.note.unresolved);
+        for (known, file) in private.files.iter_mut().zip(&link.inputs.bitcode) {
+            if was_dead && self.split.contains(&known.outline.digest) {
+                known.experience.editing.note_refusal();
+                record.report.kept_together.push(format!("{}: {REASON}", file.name));
+            }
         }
     }
 }
 
-/// The symbols that the output needs when it is loaded, and that none of the link's libraries has.
-fn unresolved(link: Link) -> Result<Symbols> {
-    let dynamic = |path: &Path, is_wanted: &dyn Fn(&Symbol) -> bool| {
-        names(&ReadCache::new(File::open(path)?), elf::SHT_DYNSYM, is_wanted)
+/// The symbols that the link lacks. Any other error stands for one by its words.
+fn missing(link: Link, record: &Record) -> Symbols {
+    let has = |line: &[u8], word: &str| memmem::find(line, word.as_bytes());
+    let complaint = |line: &[u8]| {
+        const NAMING: &str = "undefined symbol: ";
+        let name = has(line, NAMING).map(|at| &line[at + NAMING.len()..]);
+        name.or(has(line, "error: ").or(has(line, "undefined")).map(|_| line)).map(Vec::from)
     };
-    let mut needed = dynamic(link.linker.command.output(), &is_needed)?;
+    let mut missing: Symbols =
+        record.printed.stderr.split(|&byte| byte == b'\n').filter_map(complaint).collect();
+    missing.extend(unresolved(link).into_iter().filter(|_| record.exit_code == 0));
+    missing
+}
+
+/// The symbols that an ELF output needs when it is loaded, and that none of the link's libraries has.
+fn unresolved(link: Link) -> Symbols {
+    let dynamic = |path: &Path, are_defined: bool| {
+        dynamic_symbols::<FileHeader64<Endianness>>(path, are_defined)
+            .or_else(|_| dynamic_symbols::<FileHeader32<Endianness>>(path, are_defined))
+            .unwrap_or_default()
+    };
+    let mut needed = dynamic(link.linker.command.output(), false);
     let may_be_library = |path: &&Path| path.extension().is_none_or(|end| end != "o" && end != "a");
     for path in link.inputs.files.iter().map(|file| file.path.as_path()).filter(may_be_library) {
         if !needed.is_empty() {
-            let defined = dynamic(path, &|symbol| !symbol.is_undefined(ENDIAN)).unwrap_or_default();
-            needed.retain(|name| !defined.contains(name));
+            needed = &needed - &dynamic(path, true);
         }
     }
-    Ok(needed)
+    needed
 }
 
-/// Only such objects are ever joined.
-type Header = FileHeader64<Endianness>;
-type Symbol = <Header as FileHeader>::Sym;
-const ENDIAN: Endianness = Endianness::Little;
-
-fn is_needed(symbol: &Symbol) -> bool {
-    symbol.is_undefined(ENDIAN) && !symbol.is_weak() && !symbol.is_local()
-}
-
-fn names<'a>(
-    file: impl ReadRef<'a>,
-    kind: SectionType,
-    is_wanted: impl Fn(&Symbol) -> bool,
-) -> Result<Symbols> {
-    let sections = Header::parse(file)?.section_headers(ENDIAN, file)?;
-    let table = sections.iter().find(|section| section.sh_type(ENDIAN) == kind);
-    let strings = table.and_then(|table| sections.get(table.sh_link(ENDIAN) as usize));
+/// Those that the file defines, or else those that it cannot do without.
+fn dynamic_symbols<Elf: FileHeader>(path: &Path, are_defined: bool) -> Result<Symbols> {
+    let file = &ReadCache::new(File::open(path)?);
+    let header = Elf::parse(file)?;
+    let endian = header.endian()?;
+    let sections = header.section_headers(endian, file)?;
+    let table = sections.iter().find(|section| section.sh_type(endian) == SHT_DYNSYM);
+    let strings = table.and_then(|table| sections.get(table.sh_link(endian) as usize));
     let Some((table, strings)) = table.zip(strings) else { return Ok(Symbols::default()) };
-    let strings: StringTable = StringTable::new(strings.data(ENDIAN, file)?);
-    let symbols: &[Symbol] = table.data_as_array(ENDIAN, file)?;
-    let wanted = symbols.iter().filter(|symbol| is_wanted(symbol));
-    wanted.map(|symbol| Ok(symbol.name(ENDIAN, strings)?.to_vec())).collect()
+    let strings: StringTable = StringTable::new(strings.data(endian, file)?);
+    let symbols: &[Elf::Sym] = table.data_as_array(endian, file)?;
+    let wanted = symbols.iter().filter(|symbol| match symbol.is_undefined(endian) {
+        true => !are_defined && !symbol.is_weak() && !symbol.is_local(),
+        false => are_defined,
+    });
+    wanted.map(|symbol| Ok(symbol.name(endian, strings)?.to_vec())).collect()
 }

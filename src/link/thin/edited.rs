@@ -11,7 +11,6 @@ use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::job::{Job, JobId};
 use relto_engine::ledger::{self, Outcome, Source};
 use relto_lld::names::Names;
-use relto_lld::options::Opt;
 use relto_lto::clang::Flags;
 use relto_lto::keys::Keys;
 use relto_lto::split::{NeedsWhole, Stage};
@@ -109,12 +108,8 @@ impl Edited<'_> {
     /// Fails with the reason if the link or the module rules partitions out.
     fn flags(&self, job: JobId, can_last: bool) -> Result<Flags> {
         let (link, task) = (self.link, &self.work.tasks[job]);
-        let command = link.linker.command;
         ensure!(link.exec.distributor.is_none(), "an outside distributor compiles whole modules");
         ensure!(link.config.dwo_folder.is_none(), "split DWARF has one file for each module");
-        // `dead_references` must be able to see the object, and to have the link done again.
-        ensure!(!command.has(Opt::Relocatable), "with -r, a dead reference would not show");
-        ensure!(link.stamps.replaced_by(command.output()).is_none(), "the output is an input");
         ensure!(can_last && self.private.lasts, "its object cannot stay in lld's cache");
         let details = task.own().fingerprint.details.as_ref().map_err(|why| anyhow!("{why}"))?;
         ensure!(!details.is_optimised_as_one, "GPU and OpenMP passes need the whole module");

@@ -22,9 +22,6 @@ pub struct Editing {
     /// Whether any object of it, old or new, may be made of partitions.
     was_split: bool,
     edits_to_wait: u8,
-    /// In this link, which is a second try.
-    #[serde(skip)]
-    pub is_barred: bool,
     /// Since the last link.
     #[serde(skip)]
     pub is_edited: bool,
@@ -65,11 +62,7 @@ impl Editing {
         self.was_split && self.is_allowed()
     }
 
-    pub fn was_split(&self) -> bool {
-        self.was_split
-    }
-
     fn is_allowed(&self) -> bool {
-        !self.is_barred && self.edits_to_wait == 0
+        self.edits_to_wait == 0
     }
 }

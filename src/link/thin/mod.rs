@@ -35,13 +35,16 @@ use super::context::Link;
 use super::record::Record;
 
 pub fn link(link: Link) -> Result<Record> {
-    with_sound_cache(link, None).or_else(|error| match error.downcast_ref() {
-        Some(doubt) => with_sound_cache(link, Some(doubt)),
-        None => Err(error),
+    let takes_liberties = link.takes_liberties && dead_references::can_be_caught(link);
+    with_sound_cache(Link { takes_liberties, ..link }, None).or_else(|error| {
+        match error.downcast_ref() {
+            Some(doubt) => with_sound_cache(Link { takes_liberties: false, ..link }, Some(doubt)),
+            None => Err(error),
+        }
     })
 }
 
-/// With a `doubt` about partitions, all is compiled whole.
+/// `doubt` is about the first link, if this is the second.
 fn with_sound_cache(link: Link, doubt: Option<&Doubt>) -> Result<Record> {
     attempt(link, None, doubt).or_else(|error| match error.downcast_ref() {
         Some(sick) => attempt(link, Some(sick), doubt),
@@ -53,7 +56,6 @@ fn with_sound_cache(link: Link, doubt: Option<&Doubt>) -> Result<Record> {
 fn attempt(link: Link, before: Option<&Sick>, doubt: Option<&Doubt>) -> Result<Record> {
     let lasts = !matches!(before, Some(Sick::Folder(_)));
     let mut private = phase("outlines", || PrivateCache::open(link, lasts))?;
-    private.files.iter_mut().for_each(|file| file.experience.editing.is_barred = doubt.is_some());
     let linked = match route::choose(link, &private, matches!(before, Some(Sick::Crash)))? {
         Route::Direct(cores) => direct::link(link, &mut private, cores).inspect(|record| {
             if route::is_worth_learning(link, &private, &record.report) {

@@ -168,6 +168,7 @@ impl Plan {
             combined_index: &self.combined_index,
             leeway: base.leeway.clone().ok(),
             relatives: (!link.is_exact).then(|| Arc::new(Relatives::of(work.tasks.iter()))),
+            keeps_older: link.takes_liberties,
             reads_module_name: config.reads_module_name(),
         };
         let setting = base.digest("thin");

@@ -36,7 +36,7 @@ use crate::link::context::Link;
 use crate::report::history;
 
 /// Part of the folder's key.
-const FORMAT: &str = "private cache 1";
+const FORMAT: &str = "private cache 2";
 /// Entries of earlier links stay, for an edit that is undone, until they are so many times the rest.
 const MOST_IDLE: u64 = 3;
 
@@ -117,6 +117,8 @@ pub struct Note {
     pub has_untraced_messages: bool,
     /// Of all direct links together, since they do not tell which module a remark is about.
     pub inlinings: Inlinings,
+    /// The symbols that the output lacks, and not because of a dead reference.
+    pub unresolved: HashSet<Vec<u8>>,
 }
 
 pub struct PrivateCache {

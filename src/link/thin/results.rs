@@ -201,7 +201,7 @@ impl<'a> Results<'a> {
     ) -> JobLog<'l> {
         let mut log = JobLog::new(link.journal);
         for (module, row) in self.plan.modules.iter().zip(self.rows) {
-            let outcome = row.outcome.unwrap_or_else(|| Outcome::silent(Source::Local, 0.0, 0));
+            let mut outcome = row.outcome.unwrap_or_else(|| Outcome::silent(Source::Local, 0.0, 0));
             let content = private.files[module.file()].outline.digest.to_string();
             let mark = Mark { content, key: row.mark, peak_bytes: outcome.cost.peak_bytes };
             let file = &link.inputs.bitcode[module.file()];
@@ -211,9 +211,14 @@ impl<'a> Results<'a> {
             };
             let of_result =
                 row.import_key.filter(is_left_out).map(|_| match outcome.diagnostics[..] {
-                    [] => "its object has a promoted name where relto cannot replace it".into(),
+                    [] => {
+                        "its object has pseudo-probes, or a promoted name that cannot be replaced"
+                            .into()
+                    }
                     _ => "it gives diagnostics".into(),
                 });
+            // Nothing was evicted, since nothing was ever under that key.
+            outcome.had_unfit_entry |= of_result.is_some();
             let line =
                 log.add_line(&file.name, file.slice.size(), mark, outcome, || of_imports(row.job?));
             line.import_key_off = row.obstacle.or(of_result);

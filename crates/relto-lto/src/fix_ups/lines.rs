@@ -116,6 +116,8 @@ impl Lines {
             }
             moves.extend(file, lines);
         }
+        let silent = shown().filter(|(place, _)| place.role == Role::Silent);
+        moves.silent = silent.map(|(place, old)| (old, place.line)).collect();
         // An import that is left out of the key may have given the object a type.
         moves.lets_others_stay = fidelity == Fidelity::Behaviour;
         moves.hides_jumps = self.modules().any(|(details, _)| details.hides_jumps);

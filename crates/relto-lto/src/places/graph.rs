@@ -24,6 +24,8 @@ pub enum Role {
     /// Its function has code in several files, and `DILocation::getMergedLocation` can put the line
     /// of one in another.
     Mixed,
+    /// It can decide which rows are statements, and yet have no row. See `sites::silent`.
+    Silent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -122,6 +124,10 @@ impl<'m> NodePlaces<'m> {
     pub fn step_of(&self, site: Site, scope: u32) -> Step {
         let role = if self.scopes.is_mixed(scope) { Role::Mixed } else { Role::Code };
         Step::Place { file: self.files[&site.file], line: site.line, role }
+    }
+
+    pub fn silent_step_of(&self, site: Site) -> Step {
+        Step::Place { file: self.files[&site.file], line: site.line, role: Role::Silent }
     }
 
     /// Takes a strongly connected component, after all that it names.

@@ -113,7 +113,7 @@ impl<'p> Sequence<'p> {
         })
     }
 
-    /// For each of `places`, whether it is a type's, or is reached from one of `spans`.
+    /// For each of `places`, whether it is a type's or silent, or is reached from one of `spans`.
     pub fn reached(&self, mut spans: Vec<Range<u32>>) -> Vec<bool> {
         // For a slot that is marked, where the run of marked slots that it starts is known to end.
         let mut marked_to = vec![0; self.slots.len()];
@@ -128,7 +128,9 @@ impl<'p> Sequence<'p> {
             }
         }
         let each = self.slots.iter().zip(marked_to).filter_map(|(slot, marked_to)| match slot {
-            Slot::Place(place) => Some(marked_to > 0 || place.role == Role::Type),
+            Slot::Place(place) => {
+                Some(marked_to > 0 || matches!(place.role, Role::Type | Role::Silent))
+            }
             Slot::Again(_) => None,
         });
         each.collect()

@@ -2,8 +2,9 @@
 //!
 //! A line that is zero, or has no file, is no site: it stays as it is when code moves.
 
+use foldhash::HashSet;
 use relto_bitcode::codes::{function, metadata};
-use relto_bitcode::ir::{Module, Record, field};
+use relto_bitcode::ir::{Body, Module, Record, field};
 
 use crate::restamp::SourceFile;
 
@@ -52,6 +53,35 @@ pub fn of_node<'m>(module: &'m Module, node: u32) -> impl Iterator<Item = Site> 
 pub fn of_instruction(module: &Module, record: Record) -> Option<Site> {
     (record.code == function::LOCATION).then_some(())?;
     site(module, record, field::INSTRUCTION_LINE, record.node(field::INSTRUCTION_SCOPE)?)
+}
+
+/// Those of the instructions that may leave only a meta instruction, with no row on their line: each
+/// fence, and the casts of a scope that has nothing else. `findForceIsStmtInstrs` still reads these.
+pub fn silent(module: &Module, body: &Body) -> impl Iterator<Item = Site> + use<> {
+    use function::*;
+    let (mut code, mut location) = (0, None);
+    let (mut found, mut loud) = (Vec::new(), HashSet::default());
+    for record in body.instructions.iter() {
+        match record.code {
+            LOCATION => location = Some(record),
+            SAME_LOCATION => {}
+            other => {
+                code = other;
+                continue;
+            }
+        }
+        let Some(location) = location else { continue };
+        let scope = [field::INSTRUCTION_SCOPE, field::INSTRUCTION_INLINED_AT];
+        let scope = scope.map(|position| location.node(position));
+        match code {
+            FENCE => found.push((None, of_instruction(module, location))),
+            CAST | FREEZE => found.push((Some(scope), of_instruction(module, location))),
+            RETURN | BRANCH => {}
+            _ => _ = loud.insert(scope),
+        }
+    }
+    found.retain(|(scope, _)| scope.is_none_or(|scope| !loud.contains(&scope)));
+    found.into_iter().filter_map(|(_, site)| site)
 }
 
 fn site(module: &Module, record: Record, position: usize, scope: u32) -> Option<Site> {

@@ -57,7 +57,8 @@ pub fn apply_with_dwo(
     let is_fit = |start: Option<usize>, rows: &[Row], size: usize| {
         let code = start.and_then(|start| code.get(&start));
         let code = code.and_then(|code| Some(Code { bytes: code.bytes.get(..size)?, ..*code }));
-        fidelity == Fidelity::Behaviour || statements::stay(rows, code)
+        fidelity == Fidelity::Behaviour
+            || statements::stay(rows, code) && statements::stay_beside(rows, &moves.silent)
     };
     let (tables, new_lines) = LineTables::rewrite(lines, strings, moves, is_fit)?;
 

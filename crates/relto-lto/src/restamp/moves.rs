@@ -24,6 +24,8 @@ pub struct Moves {
     pub lets_others_stay: bool,
     /// Whether the code has jumps that its bytes do not show, as `asm goto` can.
     pub hides_jumps: bool,
+    /// The old and new lines of instructions that may be anywhere, and have no row.
+    pub silent: Vec<(u32, u32)>,
 }
 
 /// Those of each file that an entry of a line table may stand for.

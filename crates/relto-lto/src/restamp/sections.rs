@@ -11,6 +11,8 @@ use super::statements::Code;
 use crate::elf::Layout;
 
 type Header = FileHeader64<LE>;
+/// The section that they are for, and where they start in the file.
+type Relocations<'a> = (SectionIndex, usize, &'a [Rela64<LE>]);
 
 /// Any other debug section could hold a line, or the offset of an entry.
 const KNOWN: [&str; 21] = [
@@ -82,8 +84,8 @@ impl<'a> Sections<'a> {
         Ok(self.find(name)?.map(|(_, section)| section.data(LE, self.old)).transpose()?)
     }
 
-    /// Those for each debug section, with where they start in the file.
-    fn relocations(&self) -> Result<Vec<(SectionIndex, usize, &'a [Rela64<LE>])>> {
+    /// Those for each debug section.
+    fn relocations(&self) -> Result<Vec<Relocations<'a>>> {
         let mut all = Vec::new();
         for section in self.table.iter().filter(|section| section.sh_type(LE) == elf::SHT_RELA) {
             let target = section.info_link(LE);
@@ -166,6 +168,10 @@ impl<'a> Sections<'a> {
         let Some((index, _)) = self.find(name)?.filter(|_| spliced.has_moved()) else {
             return Ok(());
         };
+        for (number, symbol) in self.symbols.enumerate() {
+            let is_within = self.symbols.symbol_section(LE, symbol, number)? == Some(index);
+            ensure!(!is_within || symbol.st_type() == elf::STT_SECTION, "{name} has a label");
+        }
         for (target, start, relocations) in self.relocations()? {
             for (number, relocation) in relocations.iter().enumerate() {
                 let (base, at) = (self.base(relocation)?, start + number * size_of_val(relocation));

@@ -60,6 +60,12 @@ pub fn stay(rows: &[Row], code: Option<Code>) -> bool {
     })
 }
 
+/// Whether they stay whatever instructions on these old and new lines have no row.
+pub fn stay_beside(rows: &[Row], silent: &[(u32, u32)]) -> bool {
+    let is_alike = |row: &Row, &(old, new): &(u32, u32)| (row.old == old) == (row.new == new);
+    silent.iter().all(|lines| rows.iter().all(|row| is_alike(row, lines)))
+}
+
 impl Code<'_> {
     fn jump_at(&self, at: usize) -> Option<Jump> {
         let to = |distance: i32, size: usize| {

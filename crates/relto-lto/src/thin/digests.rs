@@ -53,6 +53,7 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         let walk = referents.definition(index)?;
         let is_listed = walk.as_ref().is_some_and(Walk::is_listed);
         whole.hides_jumps |= walk.as_ref().is_some_and(|walk| walk.hides_jumps);
+        whole.takes_block_address |= walk.as_ref().is_some_and(|walk| walk.takes_block_address);
         let definition = walk.map(|walk| walk.finish(&declarations, &mut places));
         if let Some(Definition { digest, mentions, item, offsets, .. }) = &definition {
             mentions.iter().fold(whole.hasher.digest(digest), |all, &at| all.number(at.into()));
@@ -92,6 +93,8 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
         pins_lines: survey::pins_lines(module),
         hides_jumps: whole.hides_jumps
             || module.globals.iter().any(|each| each.name.starts_with(b"llvm.eh.sjlj")),
+        hashes_names: whole.takes_block_address
+            && module.groups_with("ptrauth-indirect-gotos").contains(&true),
         has_assembly: !module.assembly.is_empty(),
         is_optimised_as_one: survey::is_optimised_as_one(module),
         hides_inlining: lines::hides_inlining(module),
@@ -240,7 +243,7 @@ impl<'m> Referents<'m> {
     }
 
     /// That includes inferred attributes, and for variables their debug information.
-    fn declaration(&self, index: u32) -> Result<(Walk<'_>, Option<Header>)> {
+    fn declaration(&self, index: u32) -> Result<(Walk<'_>, Header)> {
         let global = &self.module.globals[index as usize];
         let mut walk = Walk::new(self, "declaration");
         let is_numbered = self.namings[index as usize] == Naming::Numbered;
@@ -265,8 +268,10 @@ impl<'m> Referents<'m> {
         let hash = |hasher: &mut Hasher, attribute: Record| {
             _ = hasher.digest(&self.plain(attribute).finish())
         };
-        let header = || Header::of(self.module, global, walk.hasher.clone(), hash);
-        let header = global.is_definition().then(header);
+        let mut header = Header::of(self.module, global, walk.hasher.clone(), hash);
+        if let Some(aliasee) = self.module.base_object(index).filter(|&base| base != index) {
+            header = header.with_aliasee(self.declaration(aliasee)?.1);
+        }
         attributes.into_iter().try_for_each(|list| walk.operand(list))?;
         Ok((walk, header))
     }
@@ -482,6 +487,9 @@ impl<'p> Walk<'p> {
                 }
                 None => self.record(record)?,
             }
+        }
+        if let Some(places) = places {
+            sites::silent(module, body).for_each(|site| self.step(places.silent_step_of(site)));
         }
         body.attachments.iter().try_for_each(|record| self.record(record))
     }

@@ -67,8 +67,8 @@ pub struct Details {
     pub metadata_mentions: Vec<u32>,
     /// By symbol; `None` for declarations, and for what needs more than `effects` lists.
     pub definitions: Vec<Option<Definition>>,
-    /// By symbol, for those that it defines.
-    pub headers: Vec<Option<Header>>,
+    /// By symbol.
+    pub headers: Vec<Header>,
     /// Sorted. Marks of the identifier and of the content of each shared type that it defines.
     pub shared_types: Vec<[u64; 2]>,
     /// What `llvm.global_ctors` names.
@@ -78,6 +78,9 @@ pub struct Details {
     pub pins_lines: bool,
     /// Whether it has `asm goto` or `__builtin_setjmp`.
     pub hides_jumps: bool,
+    /// Whether it signs the address of a block, with a hash of its function's promoted name
+    /// (`getPtrAuthBlockAddressDiscriminatorIfEnabled`).
+    pub hashes_names: bool,
     pub has_assembly: bool,
     /// Whether it is for a GPU or has OpenMP, whose passes look into any body that they can see.
     pub is_optimised_as_one: bool,
@@ -117,7 +120,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 12";
+    pub const VERSION: &str = "outline 13";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

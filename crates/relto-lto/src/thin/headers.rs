@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub struct Header {
     /// Of all that must stay as it is.
     mark: u64,
+    pub is_definition: bool,
     promises: Vec<Promise>,
 }
 
@@ -58,7 +59,14 @@ impl Header {
                 }
             }
         }
-        Self { mark: hasher.bytes(&module.producer).finish().prefix(), promises }
+        let mark = hasher.bytes(&module.producer).finish().prefix();
+        Self { mark, is_definition: global.is_definition(), promises }
+    }
+
+    /// An alias is imported as a copy of its aliasee, attributes and all.
+    pub fn with_aliasee(self, aliasee: Self) -> Self {
+        let mark = Hasher::new("alias").numbers(&[self.mark, aliasee.mark]).finish().prefix();
+        Self { mark, ..aliasee }
     }
 
     pub fn implies(&self, old: &Self) -> bool {

@@ -41,6 +41,8 @@ pub struct Keyer<'a> {
     pub reads_module_name: bool,
     /// Given if the output need only behave as lld's.
     pub relatives: Option<Arc<Relatives>>,
+    /// Whether an object will then do although an import that it did not use has changed.
+    pub keeps_older: bool,
 }
 
 impl Keyer<'_> {
@@ -112,12 +114,13 @@ impl Keyer<'_> {
         let mut hasher = Hasher::new("loose");
         hasher.digest(common).digest(&details.whole).bytes(effects::left_out().unwrap_or_default());
         symbols.for_each(|symbol| _ = hasher.number(task.cfi_role(fingerprint.name(symbol))));
+        hasher.number(if details.hashes_names { fingerprint.suffix() } else { 0 });
         let all = || sources.iter().map(|source| source.details).chain([details]);
         let restamps = leeway.restamps && !all().any(|details| details.pins_lines);
         let leeway =
             Leeway { restamps: restamps && fingerprint.target.can_be_restamped(), ..leeway };
         let kept = self.relatives.as_ref().and_then(|relatives| {
-            Imports::new(task, &sources, leeway, self.combined_index, relatives)
+            Imports::new(task, &sources, leeway, self.combined_index, relatives, self.keeps_older)
         });
         match kept {
             Some(kept) => {

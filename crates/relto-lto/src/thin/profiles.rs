@@ -34,27 +34,32 @@ pub fn hash_imports(
     if !(leeway.has_profile || is_profiled || has_profile(own)) {
         return;
     }
-    let mut counts: HashMap<&str, u32> = HashMap::default();
-    let of_own = (0..own.fingerprint.symbols.len() as u32).map(|at| own.fingerprint.name(at));
-    let of_sources = sources.iter().flat_map(|(source, mentioned)| {
-        mentioned.iter().map(|&symbol| source.module.fingerprint.name(symbol))
+    // An unstable sort of the hashes of all whole names decides which of two namesakes an indirect
+    // call is promoted to (`InstrProfSymtab::finalizeSymtab`).
+    let of_own = (0..own.fingerprint.symbols.len() as u32).map(|symbol| (own, symbol));
+    let of_sources = (sources.iter())
+        .flat_map(|(source, mentioned)| mentioned.iter().map(|&symbol| (source.module, symbol)));
+    let mut are_static: HashMap<&str, bool> = HashMap::default();
+    let has_namesakes = of_own.chain(of_sources).any(|(module, symbol)| {
+        let is_static = is_static_function(module, symbol);
+        let earlier = are_static.insert(module.fingerprint.name(symbol), is_static);
+        earlier.is_some_and(|was_static| was_static || is_static)
     });
-    of_own.chain(of_sources).for_each(|name| *counts.entry(name).or_default() += 1);
+    hasher.number(if has_namesakes { own.fingerprint.suffix() } else { 0 });
 
-    for (Source { module, details, imports }, mentioned) in sources {
-        let fingerprint = &module.fingerprint;
-        let is_static_function = |symbol: u32| {
-            symbol >= details.variables
-                && fingerprint.symbols[symbol as usize].naming != Naming::External
-        };
-        // Which of two namesakes an indirect call is promoted to goes by the hashes of whole names.
-        let has_namesake =
-            mentioned.iter().any(|&at| is_static_function(at) && counts[fingerprint.name(at)] > 1);
-        let is_listed =
-            leeway.has_samples && imports.iter().any(|each| is_static_function(each.symbol()));
-        hasher.number(if has_namesake || is_listed { fingerprint.suffix() } else { 0 });
+    for (Source { module, imports, .. }, mentioned) in sources {
+        let is_static = |symbol: u32| is_static_function(module, symbol);
+        let is_sorted = has_namesakes && mentioned.iter().copied().any(is_static);
+        let is_listed = leeway.has_samples && imports.iter().any(|each| is_static(each.symbol()));
+        hasher.number(if is_sorted || is_listed { module.fingerprint.suffix() } else { 0 });
         if leeway.has_samples && Effect::LineOffsets.is_covered() {
             imports.iter().for_each(|import| _ = hasher.number(import.definition.offsets));
         }
     }
+}
+
+fn is_static_function(module: &Module, symbol: u32) -> bool {
+    let fingerprint = &module.fingerprint;
+    fingerprint.details.as_ref().is_ok_and(|details| symbol >= details.variables)
+        && fingerprint.symbols[symbol as usize].naming != Naming::External
 }

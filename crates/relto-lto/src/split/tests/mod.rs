@@ -11,7 +11,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{OldNames, Options, Split, Tags, split};
+use super::{OldNames, Options, Split, Stage, Tags, split};
 
 /// How lld generates the code of a batch of partitions.
 const GENERATE: &str = "ld.lld -r -o /dev/null --lto-newpm-passes=no-op-module --thinlto-jobs=1 \

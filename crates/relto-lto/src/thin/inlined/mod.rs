@@ -57,6 +57,7 @@ pub struct Imports {
     leeway: Leeway,
     index: Arc<CombinedIndexInfo>,
     relatives: Arc<Relatives>,
+    keeps_older: bool,
 }
 
 /// What an object has of its job's imports.
@@ -66,6 +67,8 @@ pub struct Footprint {
     inlined: Vec<Mark>,
     /// Of the imports that were used.
     digest: Digest,
+    /// Of all the imports.
+    bodies: Digest,
     noticed: Vec<Noticed>,
     /// Each module, with its `Details::shared_types` that the job's own may lack.
     types: Vec<(Name, Vec<[u64; 2]>)>,
@@ -76,8 +79,7 @@ pub struct Footprint {
 struct Noticed {
     module: Name,
     guid: Guid,
-    /// `None` if that module only declares it.
-    header: Option<Header>,
+    header: Header,
     /// Whether it is in the job only through imports, and so may be gone unless one still names it.
     is_foreign: bool,
 }
@@ -85,8 +87,8 @@ struct Noticed {
 /// The sources with only the imports that were used.
 struct Used<'t> {
     sources: Vec<Source<'t>>,
-    /// All that those imports mention.
-    mentioned: HashSet<Guid>,
+    /// All that those imports mention, as one of their modules has it.
+    mentioned: HashMap<Guid, &'t Header>,
 }
 
 impl Imports {
@@ -97,6 +99,7 @@ impl Imports {
         leeway: Leeway,
         index: &Arc<CombinedIndexInfo>,
         relatives: &Arc<Relatives>,
+        keeps_older: bool,
     ) -> Option<Self> {
         let names: HashSet<Name> = sources.iter().map(|source| name_of(source.module)).collect();
         let (index, relatives) = (index.clone(), relatives.clone());
@@ -105,6 +108,7 @@ impl Imports {
             leeway,
             index,
             relatives,
+            keeps_older,
         })
     }
 
@@ -152,12 +156,14 @@ impl Imports {
             (name_of(source.module), lacked.collect())
         });
         let (digest, fix_ups) = self.digest(&used, &noticed).ok()?;
-        Some((Footprint { inlined, digest, noticed, types: types.collect() }, fix_ups))
+        let bodies = bodies(&sources);
+        Some((Footprint { inlined, digest, bodies, noticed, types: types.collect() }, fix_ups))
     }
 
     /// Fails if the object that has this footprint is out of date.
     pub fn fix_ups(&self, old: &Footprint) -> Result<FixUps> {
         let sources = Source::all(&self.task)?;
+        ensure!(self.keeps_older || bodies(&sources) == old.bodies, "an import has changed");
         let (digest, fix_ups) = self.digest(&self.used(&sources, &old.inlined), &old.noticed)?;
         ensure!(digest == old.digest, "something that it inlined has changed");
 
@@ -190,12 +196,12 @@ impl Imports {
                 true => imports.any(|import| import.definition.mentions.contains(&symbol)),
                 // `--wrap` and a second definition show in its linkage.
                 false => {
-                    self.index.is_plainly_external(old.guid)
+                    !old.header.is_definition
+                        || self.index.is_plainly_external(old.guid)
                         || imports.any(|import| import.symbol() == symbol)
                 }
             };
-            let is_kept = |then| header.as_ref().is_some_and(|now| now.implies(then));
-            is_brought && old.header.as_ref().is_none_or(is_kept)
+            is_brought && header.implies(&old.header)
         })
     }
 
@@ -205,11 +211,11 @@ impl Imports {
         let mut all = sources.iter().map(|source| source.details).chain([details]);
         (self.leeway.tells_of_inlining && !all.any(|each| each.is_optimised_as_one))
             .then_some(())?;
-        let defined = (0..).zip(&details.headers).filter(|(_, header)| header.is_some());
+        let defined = (0..).zip(&details.headers).filter(|(_, header)| header.is_definition);
         let defined = defined.map(|(symbol, _)| mark(own.fingerprint.name(symbol).as_bytes()));
         let imported: HashSet<Mark> =
             sources.iter().flat_map(marks).map(|(mark, _)| mark).collect();
-        let roots = defined.chain(unseen::among(own, details, sources)?);
+        let roots = defined.chain(unseen::among(&self.task, details, sources)?);
         let mut reached = graph::reachable(roots, |caller| {
             inlinings.callees(caller).iter().copied().filter(|callee| imported.contains(callee))
         });
@@ -230,12 +236,13 @@ impl Imports {
             let functions = marks(source).filter(|(mark, _)| inlined.binary_search(mark).is_ok());
             roots.extend(functions.map(|(_, at)| (position, at)));
         }
-        let mut mentioned = HashSet::default();
+        let mut mentioned = HashMap::default();
         let used = HashSet::from_iter(graph::reachable(roots, |(position, at): (usize, usize)| {
-            let guids =
-                Vec::from_iter(mentions(&sources[position], &sources[position].imports[at]));
-            mentioned.extend(guids.iter().copied());
-            guids.into_iter().filter_map(|guid| variables.get(&guid).copied())
+            let Source { module, details, ref imports } = sources[position];
+            let guid = |&symbol: &u32| module.fingerprint.symbols[symbol as usize].guid;
+            let symbols = imports[at].definition.mentions.iter();
+            mentioned.extend(symbols.clone().map(|at| (guid(at), &details.headers[*at as usize])));
+            Vec::from_iter(symbols.filter_map(|symbol| variables.get(&guid(symbol)).copied()))
         }));
         let sources = sources.iter().enumerate().map(|(position, source)| {
             let imports = source.imports.iter().enumerate();
@@ -266,15 +273,17 @@ impl Imports {
                 let header = &details.headers[symbol as usize];
                 let is_imported =
                     source.imports.binary_search_by_key(&symbol, Import::symbol).is_ok();
-                let is_foreign = !own.has(guid) && !used.mentioned.contains(&guid);
+                let is_foreign = !own.has(guid) && !used.mentioned.contains_key(&guid);
                 let is_static = fingerprint.symbols[symbol as usize].naming != Naming::External;
                 let counts = match is_foreign {
                     // The module's own declaration stands unless a definition replaces it.
-                    false => header.is_some() && (is_imported || !own.has(guid)),
+                    false if own.has(guid) || header.is_definition => is_imported || !own.has(guid),
+                    // Otherwise the first to be imported does.
+                    false => !used.mentioned[&guid].implies(header),
                     true if symbol < details.variables && is_static && is_in_object => return None,
                     true if has_hidden_calls => is_in_object || is_imported,
                     // Any other is a library function, whose call LLVM made.
-                    true => is_in_object && header.is_some(),
+                    true => is_in_object && header.is_definition,
                 };
                 let module = || name_of(source.module);
                 noticed.extend(counts.then(|| Noticed {
@@ -320,9 +329,10 @@ fn marks<'s>(source: &'s Source) -> impl Iterator<Item = (Mark, usize)> + use<'s
     functions.map(|(at, each)| (mark(source.module.fingerprint.name(each.symbol()).as_bytes()), at))
 }
 
-fn mentions<'s>(source: &'s Source, import: &'s Import) -> impl Iterator<Item = Guid> + use<'s> {
-    let symbols = &source.module.fingerprint.symbols;
-    import.definition.mentions.iter().map(|&symbol| symbols[symbol as usize].guid)
+fn bodies(sources: &[Source]) -> Digest {
+    let digests =
+        sources.iter().flat_map(|source| &source.imports).map(|each| &each.definition.digest);
+    digests.fold(&mut Hasher::new("bodies"), Hasher::digest).finish()
 }
 
 fn type_content(types: &[[u64; 2]], name: u64) -> Option<u64> {

@@ -5,9 +5,10 @@
 //! | `Evaluator`, for `GlobalOpt` | Whatever a static initialiser can reach. It runs that code. |
 //! | `OptimizeEmptyGlobalAtExitDtors` | A function given to `atexit`, which is dropped if it is empty |
 //! | `FunctionSpecializer` | A large function, whose copy may give a constant and then vanish |
+//! | `GlobalsAAResult::AnalyzeCallGraph` | A function in a cycle of calls with one of the module's own |
 //! | `CoroElide` and `CoroAnnotationElide` | A coroutine |
 //!
-//! Other passes infer nothing from an `available_externally` body, which is not `isDefinitionExact`.
+//! Other passes are taken to infer nothing from an `available_externally` body, which is not `isDefinitionExact`.
 
 use foldhash::{HashMap, HashSet};
 use relto_base::graph;
@@ -17,10 +18,12 @@ use super::remarks::{Mark, mark};
 use crate::thin::fingerprint::{Definition, Details};
 use crate::thin::imports::Source;
 use crate::thin::module::Module;
+use crate::thin::task::Task;
 use crate::thin::terms::flows::{Place, Shape};
 
 /// `None` if it could be any.
-pub fn among(own: &Module, details: &Details, sources: &[Source]) -> Option<Vec<Mark>> {
+pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<Mark>> {
+    let own = task.own();
     let imports = sources
         .iter()
         .flat_map(|source| source.imports.iter().map(|import| (source.module, import.definition)));
@@ -31,7 +34,7 @@ pub fn among(own: &Module, details: &Details, sources: &[Source]) -> Option<Vec<
         .collect();
     // The mentions of some definitions are not known.
     let is_opaque = |&symbol: &u32| {
-        details.headers[symbol as usize].is_some()
+        details.headers[symbol as usize].is_definition
             && details.definitions[symbol as usize].is_none()
             && !details.appending.contains(&symbol)
     };
@@ -60,6 +63,12 @@ pub fn among(own: &Module, details: &Details, sources: &[Source]) -> Option<Vec<
         }));
     }
 
+    let is_own = |&symbol: &Guid| {
+        own.symbol(symbol)
+            .is_some_and(|at| at >= details.variables && details.headers[at as usize].is_definition)
+    };
+    found.extend(in_cycles(&by_guid, is_own, has_opaque || task.has_hidden_calls()));
+
     let used = imports.filter(|(module, definition)| {
         definition.is_used_unseen || found.contains(&guid(module, definition.mentions[0]))
     });
@@ -67,4 +76,31 @@ pub fn among(own: &Module, details: &Details, sources: &[Source]) -> Option<Vec<
         used.map(|(module, each)| mark(module.fingerprint.name(each.mentions[0]).as_bytes()))
             .collect(),
     )
+}
+
+/// The definitions that lead to a function that `is_own`, and back. With `has_hidden_calls`, the way
+/// back is taken for granted.
+fn in_cycles(
+    by_guid: &HashMap<Guid, (&Module, &Definition)>,
+    is_own: impl Fn(&Guid) -> bool,
+    has_hidden_calls: bool,
+) -> Vec<Guid> {
+    let mentions = |from: Guid| {
+        let (module, definition) = by_guid[&from];
+        let symbols = &module.fingerprint.symbols;
+        definition.mentions.iter().map(move |&symbol| symbols[symbol as usize].guid)
+    };
+    let guids = Vec::from_iter(by_guid.keys().copied());
+    let numbers: HashMap<Guid, u32> = guids.iter().copied().zip(0..).collect();
+    let edges =
+        |from: u32| mentions(guids[from as usize]).filter_map(|to| numbers.get(&to).copied());
+    let mut found = HashSet::default();
+    graph::components(guids.len() as u32, edges, |members| {
+        let members = members.iter().map(|&member| guids[member as usize]);
+        let leads_on = |from| mentions(from).any(|to| is_own(&to) || found.contains(&to));
+        if members.clone().any(|member| is_own(&member) || has_hidden_calls && leads_on(member)) {
+            found.extend(members);
+        }
+    });
+    found.into_iter().collect()
 }
