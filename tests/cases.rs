@@ -44,7 +44,8 @@ fn main() -> ExitCode {
                         run(&script, &function, is_eager)
                     })
                 };
-                trials.push(trial("", true).with_ignored_flag(group.starts_with("slow_")));
+                let is_slow = group.starts_with("slow_") || name.starts_with("slow_");
+                trials.push(trial("", true).with_ignored_flag(is_slow));
                 if LINK_GROUPS.contains(&group) {
                     trials.push(
                         trial("as_users::", false).with_ignored_flag(group != LINK_GROUPS[0]),

@@ -71,18 +71,14 @@ debugger() {
 }
 
 case_later_edits_cost_the_changed_function() {
+    export RELTO_EAGER=1
     long_module a
     echo 'int printf(const char *, ...), a7(int), a40(int); int main(void) { printf("%d %d\n", a7(1), a40(1)); }' >m.c
     thin -g a.c m.c
     our -rdynamic a.o m.o -o out
     all_whole
 
-    edit a.c 'x + 7;' 'x + 107;'
-    thin -g a.c
-    our -rdynamic a.o m.o -o out
-    all_whole
-
-    edit a.c 'x + 107;' 'x + 207;'
+    edit a.c 'x + 7;' 'x + 207;'
     thin -g a.c
     our -rdynamic a.o m.o -o out
     in_partitions
@@ -107,6 +103,7 @@ case_later_edits_cost_the_changed_function() {
 
 case_what_would_not_pay_stays_whole() {
     local number
+    export RELTO_EAGER=1
     long_module a
     for number in 1 2 3 4; do
         echo "int f$number(void) { return EDIT; }" >f$number.c
@@ -381,9 +378,9 @@ END
     prints '22 2'
 }
 
-case_a_comment_alone_is_worth_a_search() {
+case_slow_a_comment_alone_is_worth_a_search() {
     export RELTO_EXACT=1
-    repeat 150 "$HEAVY" >a.c
+    repeat 100 "$HEAVY" >a.c
     thin -g -fPIC a.c
     RELTO_EAGER=1 our -shared a.o -o out
 

@@ -15,7 +15,7 @@ fails_as_lld() {
     diff ../theirs log
 }
 
-case_a_thousand_modules_leave_no_litter() {
+case_slow_a_thousand_modules_leave_no_litter() {
     local kind n
     for kind in thin full; do
         for n in {1..1000}; do

@@ -36,7 +36,7 @@ case_installation_from_a_path() {
     installs --offline --path "$ROOT"
 }
 
-case_installation_from_a_git_url() {
+case_slow_installation_from_a_git_url() {
     # Cargo keeps a clone for each URL, so this one is fixed.
     local repository=$TOOLS/repository
     need git:git

@@ -20,6 +20,15 @@ export XDG_CONFIG_HOME=$PWD/config XDG_CACHE_HOME=$PWD/user-cache XDG_RUNTIME_DI
 if [ -z "${AS_USERS_LINK:-}" ]; then
     export RELTO_EAGER=1
 fi
+
+# Each case would otherwise spend half a second on digesting the toolchain. relto checks what it is given.
+memos=${RELTO%/*}/tool-memos
+if [ ! -d "$memos" ]; then
+    RELTO_CACHE_DIR=$PWD/first-cache RELTO_REPORT='' "$RELTO" doctor >/dev/null
+    cp -r "run/relto-$UID" "$memos.$$"
+    mv -T "$memos.$$" "$memos" 2>/dev/null || rm -r "$memos.$$"
+fi
+cp -rpT "$memos" "run/relto-$UID"
 cd work
 
 fail() {

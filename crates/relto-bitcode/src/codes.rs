@@ -172,6 +172,8 @@ pub mod attribute_kind {
     pub const NO_INLINE: u64 = 14;
     pub const NO_UNWIND: u64 = 18;
     pub const UNWIND_TABLE: u64 = 33;
+    pub const CONVERGENT: u64 = 43;
+    pub const NO_SYNC: u64 = 63;
     pub const NO_CALLBACK: u64 = 71;
     pub const MEMORY: u64 = 86;
     pub const CAPTURES: u64 = 102;

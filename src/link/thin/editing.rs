@@ -1,6 +1,6 @@
 //! Tells, from link to link, the modules that someone is working on.
 //!
-//! To split a module costs more than to compile it whole, and pays only at its next edit.
+//! To split a module costs more CPU time than to compile it whole, and pays at its next edit.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,14 +15,12 @@ const PAUSE: u8 = 16;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Editing {
-    /// Since it last changed with many others.
-    edits: u8,
     /// Whether the cache is likely to have most of its partitions.
     has_partitions: bool,
     /// Whether any object of it, old or new, may be made of partitions.
     was_split: bool,
     edits_to_wait: u8,
-    /// Since the last link.
+    /// Since the last link, and with few others.
     #[serde(skip)]
     pub is_edited: bool,
 }
@@ -30,12 +28,9 @@ pub struct Editing {
 impl Editing {
     /// `together` counts the modules that have changed since the last link.
     pub fn note_edit(&mut self, together: usize) {
-        self.is_edited = true;
+        self.is_edited = together <= MOST_AT_ONCE;
+        self.has_partitions &= self.is_edited;
         self.edits_to_wait = self.edits_to_wait.saturating_sub(1);
-        self.edits = self.edits.saturating_add(1);
-        if together > MOST_AT_ONCE {
-            (self.edits, self.has_partitions) = (0, false);
-        }
     }
 
     pub fn note_split(&mut self) {
@@ -48,13 +43,13 @@ impl Editing {
 
     /// To ask for a number of partitions is to ask for them at any cost.
     pub fn wants_partitions(&self, partitions: Partitions, instructions: u64) -> bool {
-        let (least_edits, least_instructions) = match partitions {
+        let least_instructions = match partitions {
             Partitions::Off => return false,
-            Partitions::Auto => (2, LEAST_INSTRUCTIONS),
-            Partitions::AtLeast(_) => (1, 0),
+            Partitions::Auto => LEAST_INSTRUCTIONS,
+            Partitions::AtLeast(_) => 0,
         };
-        let is_due = self.is_edited && self.edits >= least_edits;
-        self.is_allowed() && (self.has_partitions || is_due && instructions >= least_instructions)
+        let is_due = self.is_edited && instructions >= least_instructions;
+        self.is_allowed() && (self.has_partitions || is_due)
     }
 
     /// Whether a cached object that was made of partitions may be used.

@@ -23,12 +23,14 @@ use super::private_cache::PrivateCache;
 use crate::link::context::Link;
 use crate::report::line::Report;
 use crate::report::passthrough::Passthrough;
-use crate::settings::Backend;
+use crate::settings::{Backend, Partitions};
 
 /// In units of a search's cost: the compiling from which one that finds nothing adds under a quarter,
 const WORTH_A_SEARCH: f64 = 3.0;
 /// what it must then stand to save,
 const LEAST_GAIN: f64 = 1.5;
+/// the same two where an importer hits unless it inlined what changed, which is rare,
+const INEXACT: (f64, f64) = (1.5, 1.25);
 /// and the compiling from which it hardly shows, in a first link and in a later one. Jobs are then
 /// scheduled, shared with other links, and kept one by one.
 const LONG: [f64; 2] = [8.0, 50.0];
@@ -90,11 +92,14 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     };
     let gain_by_moves =
         || in_searches(outlook.wall(outlook.edited_seconds)) * outlook.share_moved(link, private);
+    let (least_work, least_gain) =
+        if link.is_exact { (WORTH_A_SEARCH, LEAST_GAIN) } else { INEXACT };
+    let splits = outlook.edited.iter().any(|&file| private.files[file].wants_partitions(link));
     if link.is_eager
         || must_search
-        || outlook.edited.iter().any(|&file| private.files[file].wants_partitions(link))
+        || splits && (work >= least_work || link.partitions != Partitions::Auto)
         || !private.lasts
-        || work >= WORTH_A_SEARCH && (gain() >= LEAST_GAIN || gain_by_moves() >= LEAST_GAIN)
+        || work >= least_work && (gain() >= least_gain || gain_by_moves() >= least_gain)
     {
         // What lld compiles with its warnings hidden could not be stored.
         let is_heard = !Style::of(linker.command).warnings_are_hidden;

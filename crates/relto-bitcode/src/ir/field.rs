@@ -86,6 +86,7 @@ pub const SUBPROGRAM_PLACE: [usize; 3] = [SUBPROGRAM_FILE, SUBPROGRAM_LINE, SUBP
 pub const SUBPROGRAM_FLAGS: usize = 9;
 pub const SUBPROGRAM_UNIT: usize = 12;
 pub const SUBPROGRAM_DECLARATION: usize = 14;
+pub const GLOBAL_NAME: usize = 2;
 pub const GLOBAL_LINKAGE_NAME: usize = 3;
 pub const GLOBAL_LINE: usize = 5;
 pub const GLOBAL_IS_STATIC: usize = 7;

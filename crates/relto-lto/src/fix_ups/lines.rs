@@ -101,13 +101,17 @@ impl Lines {
         let mut by_file = vec![(Vec::new(), false); sequence.files.len()];
         for (place, old) in shown() {
             let (lines, has_mixed) = &mut by_file[place.file as usize];
-            lines.push((old, place.line));
+            lines.push((old, place.role == Role::Literal, place.line));
             *has_mixed |= place.role == Role::Mixed;
         }
         let mut moves = Moves::default();
         for (file, (mut lines, has_mixed)) in sequence.files.iter().zip(by_file) {
             lines.sort_unstable();
-            lines.dedup();
+            // No debugger shows a literal's line, so it may follow the code that had it.
+            lines.dedup_by(|&mut (old, is_literal, new), kept| {
+                old == kept.0 && (new == kept.2 || is_literal && fidelity == Fidelity::Behaviour)
+            });
+            let lines = Vec::from_iter(lines.into_iter().map(|(old, _, new)| (old, new)));
             if fidelity == Fidelity::Bytes {
                 let keeps_order = lines.is_sorted_by(|a, b| a.0 < b.0 && a.1 < b.1);
                 ensure!(keeps_order, "lines were split, joined or reordered");

@@ -26,6 +26,8 @@ pub enum Role {
     Mixed,
     /// It can decide which rows are statements, and yet have no row. See `sites::silent`.
     Silent,
+    /// It is where a string literal first occurs, which an edit elsewhere can change.
+    Literal,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -142,12 +144,17 @@ impl<'m> NodePlaces<'m> {
             let record = module.nodes.get(node);
             let is_location = record.code == metadata::LOCATION;
             let scope = record.node(field::LOCATION_SCOPE).filter(|_| is_location).unwrap_or(node);
+            let is_literal = record.code == metadata::GLOBAL_VARIABLE
+                && record.node(field::GLOBAL_NAME).is_none();
             let mut own_file = None;
             for site in sites::of_node(module, node) {
                 own_file = Some(site.file);
                 steps.push(match self.step_of(site, scope) {
                     Step::Place { file, line, .. } if self.is_of_type[node as usize] => {
                         Step::Place { file, line, role: Role::Type }
+                    }
+                    Step::Place { file, line, .. } if is_literal => {
+                        Step::Place { file, line, role: Role::Literal }
                     }
                     step => step,
                 });

@@ -5,7 +5,7 @@
 
 use relto_base::digest::Hasher;
 use relto_bitcode::codes::attribute_form::{FLAG, NUMBER, RANGE};
-use relto_bitcode::codes::attribute_kind::{CAPTURES, MEMORY};
+use relto_bitcode::codes::attribute_kind::{CAPTURES, CONVERGENT, MEMORY, NO_SYNC};
 use relto_bitcode::ir::{Global, Kind, Module, Record, field};
 use serde::{Deserialize, Serialize};
 
@@ -70,8 +70,21 @@ impl Header {
     }
 
     pub fn implies(&self, old: &Self) -> bool {
-        let is_kept = |old: &Promise| self.promises.iter().any(|new| new.implies(old));
+        let is_kept = |old: &Promise| {
+            self.promises.iter().any(|new| new.implies(old))
+                || u64::from(old.kind) == NO_SYNC && self.cannot_synchronise()
+        };
         self.mark == old.mark && old.promises.iter().all(is_kept)
+    }
+
+    /// A function loses `nosync` by calling `memcmp`, and yet to synchronise counts as a write
+    /// (`AANoSync::isImpliedByIR`).
+    fn cannot_synchronise(&self) -> bool {
+        const WRITES: u64 = 0xaaaa_aaaa;
+        let find = |kind| self.promises.iter().find(|each| u64::from(each.kind) == kind);
+        let only_reads =
+            |memory: &Promise| matches!(memory.value, Value::Number(bits) if bits & WRITES == 0);
+        find(MEMORY).is_some_and(only_reads) && find(CONVERGENT).is_none()
     }
 }
 
