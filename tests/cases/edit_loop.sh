@@ -298,13 +298,17 @@ case_a_dead_reference_is_caught_in_a_later_link() {
 }
 
 case_a_dead_reference_keeps_another_object_s_section() {
-    dead_call
+    source_file a.c <<'END'
+void nowhere(void);
+__attribute__((noinline)) __attribute__((visibility("hidden"))) int work(int x, int is_on) { if (is_on) nowhere(); return x + EDIT; }
+APART int f(int x) { return work(x, 0); } APART int g(int x) { return work(x * 2, 0); }
+END
     echo 'void missing(void); __attribute__((visibility("hidden"))) void nowhere(void) { missing(); }' >c.c
     clang -fPIC -c c.c
-    split_after_edit a.c -fPIC -- -shared -Wl,--gc-sections a.o b.o c.o
+    split_after_edit a.c -fPIC -- -shared -Wl,--gc-sections a.o c.o
     kept_whole 'a symbol that the link does not define'
-    llvm-nm -D out >symbols
-    lacks symbols missing
+    llvm-readelf -r out >relocations
+    lacks relocations missing
 }
 
 case_a_real_error_is_lld_s() {

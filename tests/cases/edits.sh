@@ -80,8 +80,8 @@ case_a_fence_comes_to_the_line_of_its_caller() {
     printf 'void f(void), g(int), mark(void);\n\n\nvoid h(int c) { if (c) { f(); mark(); } g(1); g(2); }\n' >u.c
     printf '\n\nvoid mark(void) { __atomic_thread_fence(__ATOMIC_RELEASE); }\n' >a.c
     flags=(-g -gno-key-instructions -fPIC -fvisibility=protected -shared)
-    spares '1i // A note' 1 "${flags[@]}"
-    spares_again '1,2d' 0 "${flags[@]}"
+    spares 1d 0 "${flags[@]}"
+    spares_again '1i // A note\n// of two lines' 1 "${flags[@]}"
 }
 
 case_a_label_in_a_debug_section_would_move() {

@@ -8,8 +8,8 @@ export RELTO_EXACT=0
 # It makes a function too costly to inline, and leaves it small enough to import.
 BULK="volatile int s = x; if (hook) { $(repeat 14 's += hook(@);' | xargs) }"
 
-# divisions BY: statements that change x, as many as are imported and not inlined.
-divisions() { repeat 28 "x = x / ($1 + @) + 9;" | tr '\n' ' '; }
+# divisions BY [COUNT]: statements that change x, as many as are imported and not inlined.
+divisions() { repeat "${2:-28}" "x = x / ($1 + @) + 9;" | tr '\n' ' '; }
 
 costly() {
     sources
@@ -65,9 +65,9 @@ case_an_import_that_was_inlined_into_an_inlined_one_changes() {
 case_an_import_that_was_not_inlined_starts_to_write() {
     echo 'int printf(const char *, ...), f(int *, int); int main(int c, char **v) { int n = c;
           int r = f(&n, c); printf("%d %d\n", n, r + f(&n, c) != 0); }' >m.c
-    echo "int f(int *p, int x) { $(divisions '*p') return x; }" >a.c
+    echo "int f(int *p, int x) { $(divisions '*p' 30) return x; }" >a.c
     relinks '1 1' 2
-    edit a.c 'return x' 'return x | 1'
+    edit a.c '(*p + 3)' '(*p + 4)'
     relinks '1 1' 1
     edit a.c 'return x' '*p += 4; return x'
     relinks '5 1' 2

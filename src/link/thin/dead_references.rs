@@ -10,8 +10,8 @@ use std::path::Path;
 use anyhow::Result;
 use foldhash::HashSet;
 use memchr::memmem;
-use object::elf::{FileHeader32, FileHeader64, SHT_DYNSYM};
-use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::elf::{FileHeader32, FileHeader64, SHF_ALLOC, SHT_DYNSYM};
+use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 use object::{Endianness, ReadCache, StringTable};
 use relto_base::digest::Digest;
 use relto_base::trace::phase;
@@ -24,7 +24,8 @@ use super::route;
 use crate::link::context::Link;
 use crate::link::record::Record;
 
-type Symbols = HashSet<Vec<u8>>;
+/// As `Note::unresolved`.
+type Symbols = HashSet<(Vec<u8>, bool)>;
 
 /// The link must be done again, with no object but those that lld would compile.
 #[derive(Debug, thiserror::Error)]
@@ -59,11 +60,11 @@ pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let is_direct = command.flavour == Flavour::Elf
         && !command.has(Opt::GcSections)
-        && missing.iter().flatten().all(is_plain);
+        && missing.iter().all(|(name, _)| name.iter().all(is_plain));
     let (mut suspects, mut split) = (Vec::new(), Vec::new());
     for (name, entry) in private.note.live().filter(|(_, entry)| entry.origin == Origin::Search) {
         let object = private.folder.get(name).unwrap_or_default();
-        if !is_direct || missing.iter().any(|name| memmem::find(&object, name).is_some()) {
+        if !is_direct || missing.iter().any(|(name, _)| memmem::find(&object, name).is_some()) {
             suspects.push(name.clone());
             split.extend(split::is_joined(&object).then_some(entry.content));
         }
@@ -105,7 +106,8 @@ fn missing(link: Link, record: &Record) -> Symbols {
     let complaint = |line: &[u8]| {
         const NAMING: &str = "undefined symbol: ";
         let name = has(line, NAMING).map(|at| &line[at + NAMING.len()..]);
-        name.or(has(line, "error: ").or(has(line, "undefined")).map(|_| line)).map(Vec::from)
+        name.or(has(line, "error: ").or(has(line, "undefined")).map(|_| line))
+            .map(|name| (name.into(), false))
     };
     let mut missing: Symbols =
         record.printed.stderr.split(|&byte| byte == b'\n').filter_map(complaint).collect();
@@ -124,7 +126,8 @@ fn unresolved(link: Link) -> Symbols {
     let may_be_library = |path: &&Path| path.extension().is_none_or(|end| end != "o" && end != "a");
     for path in link.inputs.files.iter().map(|file| file.path.as_path()).filter(may_be_library) {
         if !needed.is_empty() {
-            needed = &needed - &dynamic(path, true);
+            let defined = dynamic(path, true);
+            needed.retain(|(name, _)| !defined.contains(&(name.clone(), false)));
         }
     }
     needed
@@ -141,9 +144,21 @@ fn dynamic_symbols<Elf: FileHeader>(path: &Path, are_defined: bool) -> Result<Sy
     let Some((table, strings)) = table.zip(strings) else { return Ok(Symbols::default()) };
     let strings: StringTable = StringTable::new(strings.data(endian, file)?);
     let symbols: &[Elf::Sym] = table.data_as_array(endian, file)?;
-    let wanted = symbols.iter().filter(|symbol| match symbol.is_undefined(endian) {
+    let mut numbers = Vec::from_iter((0..symbols.len() as u32).map(|number| (number, false)));
+    for section in sections.iter().filter(|_| !are_defined) {
+        let is_loaded = section.sh_flags(endian).contains(SHF_ALLOC);
+        let rel = is_loaded.then(|| section.rel(endian, file)).transpose()?.flatten();
+        let rela = is_loaded.then(|| section.rela(endian, file)).transpose()?.flatten();
+        let rel = rel.iter().flat_map(|(all, _)| *all).map(|each| each.r_sym(endian));
+        let rela = rela.iter().flat_map(|(all, _)| *all).map(|each| each.r_sym(endian, false));
+        numbers.extend(rel.chain(rela).filter(|&number| number > 0).map(|number| (number, true)));
+    }
+    let all = numbers.into_iter().filter_map(|(at, is)| Some((symbols.get(at as usize)?, is)));
+    let wanted = all.filter(|(symbol, _)| match symbol.is_undefined(endian) {
         true => !are_defined && !symbol.is_weak() && !symbol.is_local(),
         false => are_defined,
     });
-    wanted.map(|symbol| Ok(symbol.name(endian, strings)?.to_vec())).collect()
+    wanted
+        .map(|(symbol, is_relocated)| Ok((symbol.name(endian, strings)?.into(), is_relocated)))
+        .collect()
 }

@@ -117,8 +117,9 @@ pub struct Note {
     pub has_untraced_messages: bool,
     /// Of all direct links together, since they do not tell which module a remark is about.
     pub inlinings: Inlinings,
-    /// The symbols that the output lacks, and not because of a dead reference.
-    pub unresolved: HashSet<Vec<u8>>,
+    /// The symbols that the output lacks, and not because of a dead reference. Each is there once
+    /// more, with `true`, if the loader must find it.
+    pub unresolved: HashSet<(Vec<u8>, bool)>,
 }
 
 pub struct PrivateCache {

@@ -170,7 +170,8 @@ impl<'a> Sections<'a> {
         };
         for (number, symbol) in self.symbols.enumerate() {
             let is_within = self.symbols.symbol_section(LE, symbol, number)? == Some(index);
-            ensure!(!is_within || symbol.st_type() == elf::STT_SECTION, "{name} has a label");
+            let at = symbol.st_value.get(LE) as usize;
+            ensure!(!is_within || spliced.moved(at) == at, "a label in {name} would move");
         }
         for (target, start, relocations) in self.relocations()? {
             for (number, relocation) in relocations.iter().enumerate() {
