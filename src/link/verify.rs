@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use relto_base::os::child::Stop;
 use relto_base::os::stamp::Stamped;
 use relto_base::paths::joined;
@@ -144,7 +144,16 @@ fn other_exports(ours: &[u8], theirs: &[u8]) -> Option<String> {
     let exports = |bytes| -> BTreeSet<Vec<u8>> {
         let Ok(file) = object::File::parse(bytes) else { return BTreeSet::new() };
         let exports = file.exports().into_iter().flatten().flatten();
-        exports.filter_map(|export| Some(export.name().into_name()?.into())).collect()
+        let exports = exports.filter_map(|export| Some(export.name().into_name()?.into()));
+        let mut exports: BTreeSet<Vec<u8>> = exports.collect();
+        // A dead reference to a library's variable can add a copy of it there.
+        for symbol in file.dynamic_symbols() {
+            let section = symbol.section_index().and_then(|at| file.section_by_index(at).ok());
+            if section.is_some_and(|section| section.kind() == SectionKind::UninitializedData) {
+                exports.remove(symbol.name_bytes().unwrap_or_default());
+            }
+        }
+        exports
     };
     let name = (&exports(ours) ^ &exports(theirs)).pop_first()?;
     Some(format!("in whether it exports {}", demangled(&String::from_utf8_lossy(&name))))

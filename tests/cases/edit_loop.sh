@@ -277,6 +277,10 @@ case_a_dead_reference_breaks_nothing() {
     kept_whole 'a symbol that the link does not define'
     prints 3
 
+    rm -r "$RELTO_CACHE_DIR"
+    split_after_edit a.c -fPIC -- a.o b.o -Wl,--wrap=nowhere
+    prints 3
+
     split_after_edit a.c -fPIC -- -shared a.o b.o
     kept_whole 'a symbol that the link does not define'
     llvm-nm -D out >symbols

@@ -125,9 +125,32 @@ case_a_kept_object_has_a_dead_reference() {
         echo 'int enabled(int y) { return 0; }' >a.c
         rm f.o
         # shellcheck disable=SC2086
-        thin $flags a.c && our $flags ./*.o -o out
+        thin $flags ./a.c && our $flags ./*.o -o out
         prints 0
     done
+}
+
+# Each population count costs LLVM a score, so it copies `f` for its constant argument.
+case_a_short_but_costly_import_is_specialised() {
+    echo 'int printf(const char *, ...); long f(long); int main(void) { printf("%ld\n", f(5)); }' >m.c
+    echo "long f(long x) { $(repeat 30 'x += __builtin_popcountl(x);' | xargs) return x + 1000; }" >a.c
+    thin ./*.c
+    our ./*.o -o out
+    edit a.c 1000 2000
+    thin ./a.c
+    our ./*.o -o out
+    ref ./*.o -o want
+    prints "$(./want)"
+}
+
+case_an_unused_import_names_a_library() {
+    costly
+    echo 'void nothing(void) {}' | clang -shared -xc - -o libgone.so
+    sed -i '1i #pragma comment(lib, "gone")' a.c
+    relinks 409 5 -L.
+    sed -i 1d a.c
+    rm libgone.so
+    relinks 409 4 -L.
 }
 
 case_a_plugin_keeps_objects_that_need_its_host() {

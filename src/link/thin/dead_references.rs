@@ -39,7 +39,10 @@ pub struct Doubt {
 /// Whether a dead reference would show, in a link that can then be done again.
 pub fn can_be_caught(link: Link) -> bool {
     let command = link.linker.command;
-    !command.has(Opt::Relocatable) && link.stamps.replaced_by(command.output()).is_none()
+    let hides_symbols = command.values(Opt::Keyword).any(|word| word == "nosectionheader");
+    !hides_symbols
+        && !command.has(Opt::Relocatable)
+        && link.stamps.replaced_by(command.output()).is_none()
 }
 
 /// On a `Doubt`, the objects in question have left lld's cache.
@@ -55,11 +58,11 @@ pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<
         return Ok(());
     }
 
-    // A dead reference can keep a section of another object, and lld's messages demangle names.
+    // A dead reference can keep a section of another object, and lld may give it another name.
     let command = link.linker.command;
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let is_direct = command.flavour == Flavour::Elf
-        && !command.has(Opt::GcSections)
+        && !command.has_any([Opt::GcSections, Opt::Wrap, Opt::Defsym])
         && missing.iter().all(|(name, _)| name.iter().all(is_plain));
     let (mut suspects, mut split) = (Vec::new(), Vec::new());
     for (name, entry) in private.note.live().filter(|(_, entry)| entry.origin == Origin::Search) {
@@ -71,7 +74,8 @@ pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<
     }
     let has_unlisted =
         !route::suits_lld_s_key(link) || private.files.indices().any(|file| !private.trusts(file));
-    if split.is_empty() && (record.report.hits == 0 || suspects.is_empty() && !has_unlisted) {
+    let has_hits = record.report.modules.iter().any(|job| job.hit);
+    if split.is_empty() && (!has_hits || suspects.is_empty() && !has_unlisted) {
         private.note.unresolved.extend(missing.into_iter().filter(|_| record.exit_code == 0));
         return Ok(());
     }

@@ -95,7 +95,7 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
             || module.globals.iter().any(|each| each.name.starts_with(b"llvm.eh.sjlj")),
         hashes_names: whole.takes_block_address
             && module.groups_with("ptrauth-indirect-gotos").contains(&true),
-        has_assembly: !module.assembly.is_empty(),
+        has_directives: survey::has_directives(module),
         is_optimised_as_one: survey::is_optimised_as_one(module),
         hides_inlining: lines::hides_inlining(module),
         variables: variables.len() as u32,
@@ -464,7 +464,7 @@ impl<'p> Walk<'p> {
         let symbol = &module.globals[self.mentions[0] as usize].name;
         self.debug_names = lines::debug_names(module, body, symbol);
         self.hides_jumps = body.instructions.iter().any(|each| each.code == function::CALL_BRANCH);
-        self.is_used_unseen = survey::can_be_specialised(body);
+        self.is_used_unseen = survey::can_be_specialised(module, self.mentions[0], body);
 
         self.hasher.number(body.instructions.len().into());
         for record in body.instructions.iter() {

@@ -81,7 +81,8 @@ pub struct Details {
     /// Whether it signs the address of a block, with a hash of its function's promoted name
     /// (`getPtrAuthBlockAddressDiscriminatorIfEnabled`).
     pub hashes_names: bool,
-    pub has_assembly: bool,
+    /// Whether it has assembly or names libraries, which any import carries into an object.
+    pub has_directives: bool,
     /// Whether it is for a GPU or has OpenMP, whose passes look into any body that they can see.
     pub is_optimised_as_one: bool,
     pub hides_inlining: bool,
@@ -120,7 +121,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 14";
+    pub const VERSION: &str = "outline 15";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -1,8 +1,8 @@
 //! Traits of a module's IR that limit what its keys can leave out.
 
 use relto_base::digest::Digest;
-use relto_bitcode::codes::{constant, function, metadata};
-use relto_bitcode::ir::{Body, Module, Operand, field};
+use relto_bitcode::codes::{constant, function, metadata, types};
+use relto_bitcode::ir::{Body, Module, Operand, Record, field};
 
 use super::node_digests::identifier;
 
@@ -42,16 +42,50 @@ fn has_openmp(module: &Module) -> bool {
     ["openmp", "openmp-device"].iter().any(|flag| module.flag_node(flag).is_some())
 }
 
-/// `FunctionSpecializer` copies no function that costs less than 300 (`funcspec-min-function-size`).
-/// Most instructions cost one or nothing, and a call or a switch one for each operand.
-pub fn can_be_specialised(body: &Body) -> bool {
+pub fn has_directives(module: &Module) -> bool {
+    let lists = ["llvm.dependent-libraries", "llvm.linker.options"];
+    !module.assembly.is_empty() || lists.iter().any(|list| !module.named(list).is_empty())
+}
+
+/// `FunctionSpecializer` copies no function that costs less than 300 (`funcspec-min-function-size`),
+/// in the target's units of code size. These costs err on the high side.
+pub fn can_be_specialised(module: &Module, symbol: u32, body: &Body) -> bool {
     const LEAST_COST: usize = 250;
+    const DIVISIONS: std::ops::RangeInclusive<u64> = 3..=6;
+    const CHEAP: [&str; 7] =
+        ["assume", "dbg.", "expect.", "experimental.noalias", "lifetime.", "mem", "trap"];
+    let expands = |call: Record| {
+        let callee = call.values().next().and_then(|callee| callee.global());
+        let name = callee.and_then(|at| module.globals[at as usize].name.strip_prefix(b"llvm."));
+        name.is_some_and(|name| !CHEAP.iter().any(|start| name.starts_with(start.as_bytes())))
+    };
+    let divides = |binary: Record| {
+        let opcode = binary.operands.iter().find(|each| matches!(each, Operand::Literal(_)));
+        matches!(opcode, Some(Operand::Literal(opcode)) if DIVISIONS.contains(opcode))
+    };
     let costs = body.instructions.iter().map(|record| match record.code {
         function::LOCATION | function::SAME_LOCATION | function::FIRST_DEBUG_RECORD.. => 0,
+        function::CALL if expands(record) => 32,
         function::CALL | function::INVOKE | function::SWITCH => record.values().count(),
+        function::BINARY if divides(record) => 4,
         _ => 1,
     });
-    costs.sum::<usize>() >= LEAST_COST
+    let records = body.instructions.iter().chain([module.globals[symbol as usize].record()]);
+    let is_wide = records.flat_map(|record| record.operands).any(|each| is_wide(module, each));
+    body.arguments > 0 && costs.sum::<usize>() * if is_wide { 16 } else { 1 } >= LEAST_COST
+}
+
+/// Whether it is a type that may take many registers, or a function type that has one.
+fn is_wide(module: &Module, operand: &Operand) -> bool {
+    let Operand::Type(index) = *operand else { return false };
+    let record = module.types.get(index);
+    match record.code {
+        types::VECTOR => true,
+        types::INTEGER => record.literal(0) > 64,
+        types::FUNCTION => (record.operands.iter())
+            .any(|part| module.type_code(part) != Some(types::FUNCTION) && is_wide(module, part)),
+        _ => false,
+    }
 }
 
 /// See `Details::shared_types`.

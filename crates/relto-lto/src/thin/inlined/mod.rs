@@ -117,8 +117,8 @@ impl Imports {
         let own = self.task.own();
         let defined: HashSet<Guid> = self.task.summaries(0).iter().map(|each| each.guid).collect();
         for Source { module, details, .. } in sources {
-            // `Effect::Assembly`.
-            if details.has_assembly {
+            // `Effect::Assembly` and `Effect::ModuleMetadata`.
+            if details.has_directives {
                 hasher.number(0).digest(&details.base);
             }
             // `Effect::VariableOrder`, which a program sees in a named section.
