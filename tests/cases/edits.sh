@@ -109,6 +109,17 @@ case_a_profile_names_one_of_two_statics() {
     spares '1i // A note' 2 "${flags[@]}" -shared
 }
 
+# A profile takes the `f.cfi` of CFI for `f`, so any suffix can decide which it means.
+case_with_cfi_and_a_profile() {
+    echo '__attribute__((noinline)) static int g(int x) { return x * 7; } int sb(int x) { return g(x); }' >a.c
+    echo 'int sb(int); int f(int x) { return x * 3; } int (*volatile hook)(int) = f;
+          int main(int c, char **v) { return hook(c) + sb(c) < 0; }' >m.c
+    clang -O2 -fprofile-generate ./*.c -o train
+    LLVM_PROFILE_FILE=raw ./train
+    llvm-profdata merge raw -o p.profdata
+    spares '1i // A note' 2 -g -fvisibility=hidden -fsanitize=cfi-icall -fprofile-use=p.profdata
+}
+
 case_the_first_literal_gets_a_number() {
     sources
     edit a.c 'hook ? hook(x)' 'hook ? hook((long)"late")'

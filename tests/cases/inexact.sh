@@ -147,7 +147,7 @@ case_an_unused_import_names_a_library() {
     costly
     echo 'void nothing(void) {}' | clang -shared -xc - -o libgone.so
     sed -i '1i #pragma comment(lib, "gone")' a.c
-    relinks 409 5 -L.
+    LD_LIBRARY_PATH=. relinks 409 5 -L.
     sed -i 1d a.c
     rm libgone.so
     relinks 409 4 -L.

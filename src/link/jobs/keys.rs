@@ -106,11 +106,7 @@ impl CacheKeys for JobKeys {
         if Some(*key) != self.0.exact {
             let mut none = None;
             let dwo = result.side_files.first_mut().unwrap_or(&mut none);
-            self.0.reuse.bind(&mut result.object, dwo, &record).inspect_err(|e| {
-                if std::env::var_os("DBG").is_some() {
-                    eprintln!("UNFIT {e:#}")
-                }
-            })?;
+            self.0.reuse.bind(&mut result.object, dwo, &record)?;
         }
         Ok(result)
     }

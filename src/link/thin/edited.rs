@@ -61,10 +61,9 @@ impl Edited<'_> {
         self.jobs.indices().filter(wants)
     }
 
-    /// Of the jobs with no outcome. They are split one by one, so many are quicker whole.
-    pub fn choose(&self, outcomes: &IndexSlice<JobId, [Option<Outcome>]>) -> Vec<JobId> {
-        let mut chosen: Vec<JobId> =
-            self.wanting().filter(|&job| outcomes[job].is_none()).collect();
+    /// Of the jobs that are `is_open`. They are split one by one, so many are quicker whole.
+    pub fn choose(&self, is_open: impl Fn(JobId) -> bool) -> Vec<JobId> {
+        let mut chosen: Vec<JobId> = self.wanting().filter(|&job| is_open(job)).collect();
         chosen.sort_by_key(|&job| !self.private.files[self.file(job)].experience.editing.is_edited);
         chosen.truncate(MOST_AT_ONCE);
         chosen

@@ -130,11 +130,10 @@ pub fn hides_numbered_name(name: &[u8], bindings: &[Binding], is_decorated: bool
     })
 }
 
-/// Whether it is the name of a copy of a promoted function, as `f.llvm.7.specialized.1` is.
-pub fn names_a_copy(name: &[u8], bindings: &[Binding]) -> bool {
-    promotions(name).any(|(at, suffix)| {
-        at.end < name.len() && bindings.iter().any(|binding| binding.suffix == suffix)
-    })
+/// Whether it is the name of a function's copy or part, which a profile takes for that function's.
+pub fn names_a_copy(name: &[u8]) -> bool {
+    [".specialized.", ".resume"].iter().any(|mark| memmem::find(name, mark.as_bytes()).is_some())
+        || promotions(name).any(|(at, _)| at.end < name.len())
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub struct FixUps {
     /// That of the job's own module, which an edit to a comment changes.
     pub own_suffix: u64,
     pub bindings: Vec<Binding>,
-    /// Whether a profile may know an import's copy by its whole name.
+    /// Whether a profile may confuse a function with a copy that the back end made.
     pub is_profiled: bool,
     /// Names whose alphabetical order may shape the code. Equal keys list the same symbols.
     pub ordered_names: Vec<String>,
@@ -67,7 +67,7 @@ impl FixUps {
         let (names, is_decorated) = (object.names().ok()?, object.decorates_names());
         let is_lost = |name: &&[u8]| {
             hides_numbered_name(name, &self.bindings, is_decorated)
-                || self.is_profiled && names_a_copy(name, &self.bindings)
+                || self.is_profiled && names_a_copy(name)
         };
         if !can_rebind(bytes, &*object, &self.bindings)
             || names.iter().any(is_lost)

@@ -45,6 +45,7 @@ impl ModuleFingerprint {
             reads_files: header.reads_files()?,
             reads_module_name: Self::reads_module_name(bitcode),
             has_profile: says(bitcode, "ProfileSummary"),
+            has_samples: says(bitcode, "SampleProfile"),
             symbols,
             details: details.map_err(|error| error.to_string()),
             names,

@@ -113,6 +113,8 @@ pub struct ModuleFingerprint {
     pub shows_local_names: bool,
     /// Whether it was compiled with a profile, by which LLVM turns indirect calls into direct ones.
     pub has_profile: bool,
+    /// Whether that was a sample profile.
+    pub has_samples: bool,
     pub symbols: Vec<Symbol>,
     /// Or why the IR was not understood. Its importers are then keyed on all of it.
     pub details: Result<Details, String>,
@@ -121,7 +123,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 15";
+    pub const VERSION: &str = "outline 16";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -168,12 +168,12 @@ impl Keyer<'_> {
             })?;
         }
         profiles::hash_own(&mut hasher, leeway, own, details);
-        profiles::hash_imports(&mut hasher, leeway, own, &mentions);
+        profiles::hash_imports(&mut hasher, leeway, task, &mentions);
 
         let fix_ups = FixUps {
             own_suffix: own.fingerprint.suffix(),
             bindings,
-            is_profiled: leeway.has_profile,
+            is_profiled: profiles::is_profiled(task, leeway),
             lines: Lines { by_module, fidelity: leeway.restamps.then_some(Fidelity::Bytes) },
             ..order.finish()
         };

@@ -1,15 +1,17 @@
 //! What a profile lets a back end see of the names and lines that the import key leaves out.
 //!
-//! Profiles know a function by its name less `.llvm.N` (`FunctionSamples::getCanonicalFnName`,
+//! Profiles know a function by its `canonical` name (`FunctionSamples::getCanonicalFnName`,
 //! `InstrProfSymtab::getCanonicalName`). The exceptions are here.
 
 use foldhash::HashMap;
 use relto_base::digest::Hasher;
+use relto_bitcode::Guid;
 
 use super::effects::Effect;
 use super::fingerprint::{Details, Naming};
 use super::imports::Source;
 use super::module::Module;
+use super::task::Task;
 use crate::config::Leeway;
 
 /// `PGOInstrumentationUse` and a sample profile's list of symbols go by a definition's whole name.
@@ -22,44 +24,61 @@ pub fn hash_own(hasher: &mut Hasher, leeway: Leeway, own: &Module, details: &Det
     }
 }
 
+/// Whether the link has a profile, or any of the job's modules was compiled with one.
+pub fn is_profiled(task: &Task, leeway: Leeway) -> bool {
+    leeway.has_profile || task.modules.iter().any(|module| module.fingerprint.has_profile)
+}
+
 /// Takes each source with the symbols that its imports mention.
 pub fn hash_imports(
     hasher: &mut Hasher,
     leeway: Leeway,
-    own: &Module,
+    task: &Task,
     sources: &[(&Source, Vec<u32>)],
 ) {
-    let has_profile = |module: &Module| module.fingerprint.has_profile;
-    let is_profiled = sources.iter().any(|(source, _)| has_profile(source.module));
-    if !(leeway.has_profile || is_profiled || has_profile(own)) {
+    if !is_profiled(task, leeway) {
         return;
     }
     // An unstable sort of the hashes of all whole names decides which of two namesakes an indirect
-    // call is promoted to (`InstrProfSymtab::finalizeSymtab`).
+    // call is promoted to (`InstrProfSymtab::finalizeSymtab`). CFI makes `f.cfi` beside `f`.
+    let own = task.own();
     let of_own = (0..own.fingerprint.symbols.len() as u32).map(|symbol| (own, symbol));
     let of_sources = (sources.iter())
         .flat_map(|(source, mentioned)| mentioned.iter().map(|&symbol| (source.module, symbol)));
-    let mut are_static: HashMap<&str, bool> = HashMap::default();
-    let has_namesakes = of_own.chain(of_sources).any(|(module, symbol)| {
-        let is_static = is_static_function(module, symbol);
-        let earlier = are_static.insert(module.fingerprint.name(symbol), is_static);
-        earlier.is_some_and(|was_static| was_static || is_static)
+    let mut functions = of_own.chain(of_sources).filter(|&(module, at)| is_function(module, at));
+    let mut guids: HashMap<&str, Guid> = HashMap::default();
+    let has_namesakes = functions.any(|(module, symbol)| {
+        let (name, guid) =
+            (module.fingerprint.name(symbol), module.fingerprint.symbols[symbol as usize].guid);
+        task.cfi_role(name) > 0
+            || !name.starts_with("llvm.") && *guids.entry(canonical(name)).or_insert(guid) != guid
     });
-    hasher.number(if has_namesakes { own.fingerprint.suffix() } else { 0 });
+    // A sample profile may have a function's whole name, even as the target of a call.
+    let has_samples =
+        leeway.has_samples || task.modules.iter().any(|module| module.fingerprint.has_samples);
+    let shows_suffixes = has_namesakes || has_samples;
+    hasher.number(if shows_suffixes { own.fingerprint.suffix() } else { 0 });
 
     for (Source { module, imports, .. }, mentioned) in sources {
-        let is_static = |symbol: u32| is_static_function(module, symbol);
-        let is_sorted = has_namesakes && mentioned.iter().copied().any(is_static);
-        let is_listed = leeway.has_samples && imports.iter().any(|each| is_static(each.symbol()));
-        hasher.number(if is_sorted || is_listed { module.fingerprint.suffix() } else { 0 });
+        let is_promoted = |&symbol: &u32| {
+            is_function(module, symbol)
+                && module.fingerprint.symbols[symbol as usize].naming != Naming::External
+        };
+        let counts = shows_suffixes && mentioned.iter().any(is_promoted);
+        hasher.number(if counts { module.fingerprint.suffix() } else { 0 });
         if leeway.has_samples && Effect::LineOffsets.is_covered() {
             imports.iter().for_each(|import| _ = hasher.number(import.definition.offsets));
         }
     }
 }
 
-fn is_static_function(module: &Module, symbol: u32) -> bool {
-    let fingerprint = &module.fingerprint;
-    fingerprint.details.as_ref().is_ok_and(|details| symbol >= details.variables)
-        && fingerprint.symbols[symbol as usize].naming != Naming::External
+fn is_function(module: &Module, symbol: u32) -> bool {
+    module.fingerprint.details.as_ref().is_ok_and(|details| symbol >= details.variables)
+}
+
+/// Up to the first dot that is not part of `.__uniq.N`.
+fn canonical(name: &str) -> &str {
+    const UNIQUE: &str = ".__uniq.";
+    let start = name.find(UNIQUE).map_or(0, |at| at + UNIQUE.len());
+    name[start..].find('.').filter(|&at| start + at > 0).map_or(name, |at| &name[..start + at])
 }
