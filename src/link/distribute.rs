@@ -162,7 +162,7 @@ fn serve(
         release: Release::LATEST,
         combined_index: &combined_index,
         leeway: key_base.leeway.clone().ok(),
-        relatives: None,
+        is_exact: true,
         keeps_older: false,
         reads_module_name,
     };

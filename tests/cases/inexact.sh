@@ -164,6 +164,27 @@ case_a_plugin_keeps_objects_that_need_its_host() {
     expect '.compiled == 1'
 }
 
+# Once m.o imports nothing from a.o, lld's key for it no longer changes with a.o.
+case_an_import_outgrows_the_limit_and_then_starts_to_write() {
+    echo 'int printf(const char *, ...), f(int *, int), same(int); int main(int c, char **v) { int n = same(c);
+          int r = f(&n, c); printf("%d %d\n", n, r + f(&n, c) != 0); }' >m.c
+    echo 'int same(int x) { return x; }' >b.c
+    echo "int f(int *p, int x) { $(divisions '*p' 30) return x; }" >a.c
+    relinks '1 1' 3
+    echo "int f(int *p, int x) { $(divisions '*p' 60) return x; }" >a.c
+    relinks '1 1' 2
+    edit a.c 'return x' '*p += 4; return x'
+    relinks '5 1' 1
+}
+
+case_a_hotness_threshold_hides_the_remarks() {
+    export RELTO_BACKEND=lld
+    sources
+    relinks 127 5 -Wl,--opt-remarks-hotness-threshold=5
+    edit a.c 'x * 7' 'x * 8'
+    relinks 130 4 -Wl,--opt-remarks-hotness-threshold=5
+}
+
 case_an_imported_constant_changes() {
     echo 'int printf(const char *, ...); extern int k[]; int main() { printf("%d\n", k[1]); }' >m.c
     for k in 7 8; do

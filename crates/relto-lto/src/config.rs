@@ -229,6 +229,8 @@ impl LtoConfig {
                 }
                 BasicBlockSections(which) => leeway.restamps &= which != "all",
                 CsProfileUse(_) => leeway.has_profile = true,
+                // It would hide relto's own remarks too.
+                RemarksHotnessThreshold(_) => leeway.tells_of_inlining = false,
                 // Its loader has an inliner of its own.
                 SampleProfile(_) => {
                     (leeway.has_profile, leeway.has_samples) = (true, true);

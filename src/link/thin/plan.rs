@@ -17,7 +17,6 @@ use relto_lld::handoff::{Placeholders, Survey};
 use relto_lto::keys::Keys;
 use relto_lto::release::Release;
 use relto_lto::thin::combined_index::CombinedIndexInfo;
-use relto_lto::thin::inlined::Relatives;
 use relto_lto::thin::key::Keyer;
 use relto_lto::thin::module::FileId;
 use relto_lto::thin::task::Task;
@@ -167,7 +166,7 @@ impl Plan {
             release: link.linker.toolchain.release.unwrap_or(Release::LATEST),
             combined_index: &self.combined_index,
             leeway: base.leeway.clone().ok(),
-            relatives: (!link.is_exact).then(|| Arc::new(Relatives::of(work.tasks.iter()))),
+            is_exact: link.is_exact,
             keeps_older: link.takes_liberties,
             reads_module_name: config.reads_module_name(),
         };

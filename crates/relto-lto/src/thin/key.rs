@@ -19,7 +19,7 @@ use super::combined_index::CombinedIndexInfo;
 use super::effects::{self, Effect};
 use super::fingerprint::{Details, ModuleFingerprint};
 use super::imports::{self, Source, hash_summary};
-use super::inlined::{Imports, Relatives};
+use super::inlined::Imports;
 use super::module::Module;
 use super::name_order::NameOrder;
 use super::task::Task;
@@ -39,8 +39,8 @@ pub struct Keyer<'a> {
     pub leeway: Option<Leeway>,
     /// Whether the configuration lets any module's name change its code.
     pub reads_module_name: bool,
-    /// Given if the output need only behave as lld's.
-    pub relatives: Option<Arc<Relatives>>,
+    /// If not, the output need only behave as lld's.
+    pub is_exact: bool,
     /// Whether an object will then do although an import that it did not use has changed.
     pub keeps_older: bool,
 }
@@ -119,10 +119,8 @@ impl Keyer<'_> {
         let restamps = leeway.restamps && !all().any(|details| details.pins_lines);
         let leeway =
             Leeway { restamps: restamps && fingerprint.target.can_be_restamped(), ..leeway };
-        let kept = self.relatives.as_ref().and_then(|relatives| {
-            Imports::new(task, &sources, leeway, self.combined_index, relatives, self.keeps_older)
-        });
-        match kept {
+        let kept = || Imports::new(task, &sources, leeway, self.combined_index, self.keeps_older);
+        match (!self.is_exact).then(kept).flatten() {
             Some(kept) => {
                 kept.hash(hasher.bytes("inlined"), &sources);
                 let reuse = Reuse::Inlined(Arc::new(kept));

@@ -40,23 +40,11 @@ fn name_of(module: &Module) -> Name {
     Digest::of(module.fingerprint.source.as_bytes()).prefix()
 }
 
-/// Modules of the link that are at hand. A job may have imported from one before, and no longer.
-pub struct Relatives(HashMap<Name, Arc<Module>>);
-
-impl Relatives {
-    pub fn of<'t>(tasks: impl Iterator<Item = &'t Task>) -> Self {
-        let modules: HashMap<_, _> =
-            tasks.flat_map(|task| &task.modules).map(|module| (module.file, module)).collect();
-        Self(modules.into_values().map(|module| (name_of(module), module.clone())).collect())
-    }
-}
-
 /// A job's imports, as they are in this link.
 pub struct Imports {
     task: Task,
     leeway: Leeway,
     index: Arc<CombinedIndexInfo>,
-    relatives: Arc<Relatives>,
     keeps_older: bool,
 }
 
@@ -98,16 +86,13 @@ impl Imports {
         sources: &[Source],
         leeway: Leeway,
         index: &Arc<CombinedIndexInfo>,
-        relatives: &Arc<Relatives>,
         keeps_older: bool,
     ) -> Option<Self> {
         let names: HashSet<Name> = sources.iter().map(|source| name_of(source.module)).collect();
-        let (index, relatives) = (index.clone(), relatives.clone());
         (names.len() == sources.len()).then(|| Self {
             task: task.clone(),
             leeway,
-            index,
-            relatives,
+            index: index.clone(),
             keeps_older,
         })
     }
@@ -167,31 +152,27 @@ impl Imports {
         let (digest, fix_ups) = self.digest(&self.used(&sources, &old.inlined), &old.noticed)?;
         ensure!(digest == old.digest, "something that it inlined has changed");
 
+        // In later links only lld's key guards the object, and that covers only today's sources.
         let by_name: HashMap<Name, &Source> =
             sources.iter().map(|source| (name_of(source.module), source)).collect();
-        let holds = |each: &Noticed| self.holds(each, by_name.get(&each.module).copied());
+        let holds = |each: &Noticed| {
+            by_name.get(&each.module).is_some_and(|source| self.holds(each, source))
+        };
         ensure!(old.noticed.iter().all(holds), "a function that it calls promises less");
         for (module, types) in &old.types {
-            let Some(Ok(now)) = self.relatives.0.get(module).map(|each| &each.fingerprint.details)
-            else {
-                continue;
-            };
             let is_same = |[name, then]: &[u64; 2]| {
-                type_content(&now.shared_types, *name).is_none_or(|now| now == *then)
+                by_name.get(module).is_some_and(|source| {
+                    type_content(&source.details.shared_types, *name).is_none_or(|now| now == *then)
+                })
             };
             ensure!(types.iter().all(is_same), "a type that it may describe has changed");
         }
         Ok(fix_ups)
     }
 
-    fn holds(&self, old: &Noticed, source: Option<&Source>) -> bool {
-        let relative = || self.relatives.0.get(&old.module).map(AsRef::as_ref);
-        let found = source.map(|source| source.module).or_else(relative).and_then(|module| {
-            let symbol = module.symbol(old.guid)?;
-            Some((symbol, &module.fingerprint.details.as_ref().ok()?.headers[symbol as usize]))
-        });
-        found.is_some_and(|(symbol, header)| {
-            let mut imports = source.into_iter().flat_map(|source| &source.imports);
+    fn holds(&self, old: &Noticed, source: &Source) -> bool {
+        source.module.symbol(old.guid).is_some_and(|symbol| {
+            let mut imports = source.imports.iter();
             let is_brought = match old.is_foreign {
                 true => imports.any(|import| import.definition.mentions.contains(&symbol)),
                 // `--wrap` and a second definition show in its linkage.
@@ -201,7 +182,7 @@ impl Imports {
                         || imports.any(|import| import.symbol() == symbol)
                 }
             };
-            is_brought && header.implies(&old.header)
+            is_brought && source.details.headers[symbol as usize].implies(&old.header)
         })
     }
 
