@@ -34,6 +34,7 @@ case_lines_cross_255_and_back() {
         # shellcheck disable=SC2086
         spares_again 1,290d 0 $flags
     done
+    spares_again '1i #line 70000' 0 -g -gsplit-dwarf
     dwo_files_agree -g -gsplit-dwarf
 }
 

@@ -91,5 +91,5 @@ pub fn apply_with_dwo(
     sections.replace(".debug_abbrev", &entries.abbreviations)?;
     sections.splice(".debug_info", &entries.info)?;
     sections.splice(".debug_line", &new_lines)?;
-    Ok((sections.finish(), split.map(Sections::finish)))
+    Ok((sections.finish(), split.map(Sections::finish_in_order).transpose()?))
 }

@@ -195,4 +195,32 @@ impl<'a> Sections<'a> {
     pub fn finish(self) -> Vec<u8> {
         self.new
     }
+
+    /// As `finish`, for a file that is itself an output, and so must be laid out as LLVM would.
+    pub fn finish_in_order(self) -> Result<Vec<u8>> {
+        ensure!(self.in_order(self.old)? == self.old, "LLVM did not lay out its .dwo file");
+        self.in_order(&self.new)
+    }
+
+    /// `file`, with its sections end to end in their old order, and then their headers.
+    fn in_order(&self, file: &[u8]) -> Result<Vec<u8>> {
+        const TABLE_OFFSET: usize = 40;
+        let sections = self.header.section_headers(LE, file)?;
+        let mut order = Vec::from_iter(self.table.enumerate().skip(1));
+        order.sort_by_key(|(_, old)| (old.sh_offset(LE), old.sh_size(LE)));
+        let mut headers = object::bytes_of_slice(sections).to_vec();
+        let mut out = file[..size_of::<Header>()].to_vec();
+        for (SectionIndex(index), _) in order {
+            let section = &sections[index];
+            let (data, alignment) = (section.data(LE, file)?, section.sh_addralign(LE).clamp(1, 8));
+            out.resize(out.len().next_multiple_of(alignment as usize), 0);
+            let header = &mut headers[index * size_of_val(section)..];
+            Layout::of(self.header).place(header, out.len(), data.len());
+            out.extend_from_slice(data);
+        }
+        let table = out.len().next_multiple_of(8);
+        out.resize(table, 0);
+        out[TABLE_OFFSET..][..8].copy_from_slice(&(table as u64).to_le_bytes());
+        Ok([out, headers].concat())
+    }
 }
