@@ -73,7 +73,7 @@ debugger() {
 case_later_edits_cost_the_changed_function() {
     export RELTO_EAGER=1
     long_module a
-    echo 'int printf(const char *, ...), a7(int), a40(int); int main(void) { printf("%d %d\n", a7(1), a40(1)); }' >m.c
+    printf '%s\n' 'int printf(const char *, ...), a7(int), a40(int); int main(void) { printf("%d %d\n", a7(1), a40(1)); }' >m.c
     thin -g a.c m.c
     our -rdynamic a.o m.o -o out
     all_whole

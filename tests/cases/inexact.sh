@@ -63,7 +63,7 @@ case_an_import_that_was_inlined_into_an_inlined_one_changes() {
 
 # The caller may keep `n` in a register for as long as `f` is known to write nothing.
 case_an_import_that_was_not_inlined_starts_to_write() {
-    echo 'int printf(const char *, ...), f(int *, int); int main(int c, char **v) { int n = c;
+    printf '%s\n' 'int printf(const char *, ...), f(int *, int); int main(int c, char **v) { int n = c;
           int r = f(&n, c); printf("%d %d\n", n, r + f(&n, c) != 0); }' >m.c
     echo "int f(int *p, int x) { $(divisions '*p' 30) return x; }" >a.c
     relinks '1 1' 2
@@ -102,7 +102,7 @@ END
 
 # The first import to declare `h` gives its attributes, though it is not inlined.
 case_an_unused_import_declares_a_function_otherwise() {
-    echo 'int printf(const char *, ...), big(int), small(int);
+    printf '%s\n' 'int printf(const char *, ...), big(int), small(int);
           int main(int c, char **v) { int r = small(c); printf("%d\n", r + small(c)); return c > 5 ? big(c) : 0; }' >m.c
     echo "__attribute__((const)) int h(int); int rand(void); int big(int y) { int x = h(y) + rand(); $(divisions y) return x; }" >a.c
     echo 'int h(int); int small(int x) { return h(x); }' >b.c
@@ -115,7 +115,7 @@ case_an_unused_import_declares_a_function_otherwise() {
 
 # lld now optimises the call away, and its callee has left the link.
 case_a_kept_object_has_a_dead_reference() {
-    echo 'int printf(const char *, ...), enabled(int), feature(void);
+    printf '%s\n' 'int printf(const char *, ...), enabled(int), feature(void);
           int main(int c, char **v) { printf("%d\n", enabled(c) ? feature() : 0); }' >m.c
     for flags in '' '-g -gsplit-dwarf -flto=thin'; do
         echo "int enabled(int y) { int x = y; $(repeat 30 'x = x / (y + @) ^ y;' | xargs) return x; }" >a.c
@@ -132,7 +132,7 @@ case_a_kept_object_has_a_dead_reference() {
 
 # Each population count costs LLVM a score, so it copies `f` for its constant argument.
 case_a_short_but_costly_import_is_specialised() {
-    echo 'int printf(const char *, ...); long f(long); int main(void) { printf("%ld\n", f(5)); }' >m.c
+    printf '%s\n' 'int printf(const char *, ...); long f(long); int main(void) { printf("%ld\n", f(5)); }' >m.c
     echo "long f(long x) { $(repeat 30 'x += __builtin_popcountl(x);' | xargs) return x + 1000; }" >a.c
     thin ./*.c
     our ./*.o -o out
@@ -166,7 +166,7 @@ case_a_plugin_keeps_objects_that_need_its_host() {
 
 # Once m.o imports nothing from a.o, lld's key for it no longer changes with a.o.
 case_an_import_outgrows_the_limit_and_then_starts_to_write() {
-    echo 'int printf(const char *, ...), f(int *, int), same(int); int main(int c, char **v) { int n = same(c);
+    printf '%s\n' 'int printf(const char *, ...), f(int *, int), same(int); int main(int c, char **v) { int n = same(c);
           int r = f(&n, c); printf("%d %d\n", n, r + f(&n, c) != 0); }' >m.c
     echo 'int same(int x) { return x; }' >b.c
     echo "int f(int *p, int x) { $(divisions '*p' 30) return x; }" >a.c
@@ -175,6 +175,25 @@ case_an_import_outgrows_the_limit_and_then_starts_to_write() {
     relinks '1 1' 2
     edit a.c 'return x' '*p += 4; return x'
     relinks '5 1' 1
+}
+
+# LLVM drops the call to `h`, which it may do only while it knows that nothing takes its place.
+case_a_callee_is_no_longer_imported_and_then_wrapped() {
+    echo 'int puts(const char *), h(int), g(int); int main(int c, char **v) { h(c); puts(g(c) ? "end" : ""); }' >m.c
+    echo "int g(int x) { return x + 1; } int h(int y) { int x = y; $(divisions y) return x; }" >a.c
+    relinks end 2
+    edit a.c 'int h' '__attribute__((noinline)) int h'
+    relinks end 2
+    echo 'int puts(const char *); int __wrap_h(int x) { return puts("mock"); }' | clang -xc -c - -o w.o
+    our ./*.o -Wl,--wrap=h -o out
+    prints $'mock\nend'
+}
+
+case_an_unused_import_brings_its_module_s_flags() {
+    costly
+    relinks 409 5
+    thin -fshort-wchar ./a.c
+    fails wchar_size our ./*.o -o out
 }
 
 case_a_hotness_threshold_hides_the_remarks() {
@@ -186,7 +205,7 @@ case_a_hotness_threshold_hides_the_remarks() {
 }
 
 case_an_imported_constant_changes() {
-    echo 'int printf(const char *, ...); extern int k[]; int main() { printf("%d\n", k[1]); }' >m.c
+    printf '%s\n' 'int printf(const char *, ...); extern int k[]; int main() { printf("%d\n", k[1]); }' >m.c
     for k in 7 8; do
         echo "int k[] = {1, $k};" >a.c
         relinks $k 2
@@ -195,7 +214,7 @@ case_an_imported_constant_changes() {
 
 # The optimiser runs `f` at link time, with no remark about inlining.
 case_an_import_is_evaluated_by_a_static_initialiser() {
-    echo 'extern "C" int printf(const char *, ...); int f(int); int g = f(3); int main() { printf("%d\n", g); }' >m.cc
+    printf '%s\n' 'extern "C" int printf(const char *, ...); int f(int); int g = f(3); int main() { printf("%d\n", g); }' >m.cc
     for k in 7 8; do
         echo "int f(int x) { return x * $k; }" >a.cc
         relinks $((3 * k)) 2
@@ -204,7 +223,7 @@ case_an_import_is_evaluated_by_a_static_initialiser() {
 
 # The sample profile's loader inlines `f`, under a remark of its own.
 case_an_import_is_inlined_by_a_sample_profile() {
-    echo 'int printf(const char *, ...), f(int); int main(int c, char **v) { printf("%d\n", f(c)); return 0; }' >m.c
+    printf '%s\n' 'int printf(const char *, ...), f(int); int main(int c, char **v) { printf("%d\n", f(c)); return 0; }' >m.c
     printf 'main:200000:1\n 0: 100000\n 0: f:100000\n  0: 100000\n' >p.prof
     for k in 7 8; do
         echo "int f(int x) { return x * $k; }" >a.c

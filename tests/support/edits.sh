@@ -9,6 +9,6 @@ sources() {
     done
     printf '%s\n' 'int (*volatile hook)(int);' '__attribute__((noinline)) int big(int x) { return x * 100; }' \
         'int small(int x) {' '    return hook ? hook(x) : x * 7;' '}' >a.c
-    echo 'int printf(const char *, ...), u1(int), u2(int), u3(int), big(int);
+    printf '%s\n' 'int printf(const char *, ...), u1(int), u2(int), u3(int), big(int);
           int main(int c, char **v) { printf("%d\n", u1(c) + u2(c) + u3(c) + big(c)); return 0; }' >m.c
 }

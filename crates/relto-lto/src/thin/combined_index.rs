@@ -22,21 +22,10 @@ use super::module::{FileId, Module};
 use super::task::Task;
 
 pub struct CombinedIndexInfo {
-    traits: HashMap<Guid, Traits>,
+    is_dso_local: HashMap<Guid, bool>,
     /// Definitions, then declarations.
     cfi_names: [HashMap<Guid, Vec<u8>>; 2],
     by_file: IndexVec<FileId, OnceLock<DsoLocals>>,
-}
-
-/// What holds for every definition of a symbol.
-#[derive(Clone, Copy)]
-struct Traits {
-    is_dso_local: bool,
-    is_external: bool,
-}
-
-impl Traits {
-    const ALL: Self = Self { is_dso_local: true, is_external: true };
 }
 
 pub struct DsoLocals {
@@ -49,12 +38,11 @@ impl CombinedIndexInfo {
     /// From the whole index, or from every shard. With none, back ends see their shards as they are.
     pub fn of<'i>(indices: impl IntoIterator<Item = &'i Index>, file_count: usize) -> Self {
         let by_file = (0..file_count).map(|_| OnceLock::new()).collect();
-        let mut info = Self { traits: HashMap::default(), cfi_names: Default::default(), by_file };
+        let mut info =
+            Self { is_dso_local: HashMap::default(), cfi_names: Default::default(), by_file };
         for index in indices {
             for summary in &index.summaries {
-                let all = info.traits.entry(summary.guid).or_insert(Traits::ALL);
-                all.is_dso_local &= summary.is_dso_local();
-                all.is_external &= summary.flags & summary::LINKAGE_MASK == summary::EXTERNAL;
+                *info.is_dso_local.entry(summary.guid).or_insert(true) &= summary.is_dso_local();
             }
             for (known, names) in
                 info.cfi_names.iter_mut().zip([&index.cfi_definitions, &index.cfi_declarations])
@@ -68,7 +56,7 @@ impl CombinedIndexInfo {
     pub fn dso_locals(&self, module: &Module) -> &DsoLocals {
         self.by_file[module.file].get_or_init(|| {
             let symbols = module.fingerprint.symbols.iter();
-            let is_dso_local = |guid| self.traits.get(guid).is_some_and(|all| all.is_dso_local);
+            let is_dso_local = |guid| self.is_dso_local.get(guid) == Some(&true);
             let flags: Vec<u8> = symbols
                 .map(|symbol| {
                     (symbol.naming == Naming::External && is_dso_local(&symbol.guid)).into()
@@ -76,11 +64,6 @@ impl CombinedIndexInfo {
                 .collect();
             DsoLocals { digest: Digest::of(&flags), flags }
         })
-    }
-
-    /// Whether bitcode defines it, and nothing can take that definition's place.
-    pub fn is_plainly_external(&self, guid: Guid) -> bool {
-        self.traits.get(&guid).is_some_and(|all| all.is_external)
     }
 
     pub fn add_cfi_names(&self, task: &mut Task) {

@@ -95,7 +95,7 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
             || module.globals.iter().any(|each| each.name.starts_with(b"llvm.eh.sjlj")),
         hashes_names: whole.takes_block_address
             && module.groups_with("ptrauth-indirect-gotos").contains(&true),
-        has_directives: survey::has_directives(module),
+        directives: survey::directives(module, &referents.nodes),
         is_optimised_as_one: survey::is_optimised_as_one(module),
         hides_inlining: lines::hides_inlining(module),
         variables: variables.len() as u32,

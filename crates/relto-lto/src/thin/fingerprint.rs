@@ -81,8 +81,8 @@ pub struct Details {
     /// Whether it signs the address of a block, with a hash of its function's promoted name
     /// (`getPtrAuthBlockAddressDiscriminatorIfEnabled`).
     pub hashes_names: bool,
-    /// Whether it has assembly or names libraries, which any import carries into an object.
-    pub has_directives: bool,
+    /// Covers its flags, assembly and libraries, which any import carries into an object.
+    pub directives: Digest,
     /// Whether it is for a GPU or has OpenMP, whose passes look into any body that they can see.
     pub is_optimised_as_one: bool,
     pub hides_inlining: bool,
@@ -123,7 +123,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 16";
+    pub const VERSION: &str = "outline 17";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -1,6 +1,6 @@
 //! Traits of a module's IR that limit what its keys can leave out.
 
-use relto_base::digest::Digest;
+use relto_base::digest::{Digest, Hasher};
 use relto_bitcode::codes::{constant, function, metadata, types};
 use relto_bitcode::ir::{Body, Module, Operand, Record, field};
 
@@ -42,9 +42,15 @@ fn has_openmp(module: &Module) -> bool {
     ["openmp", "openmp-device"].iter().any(|flag| module.flag_node(flag).is_some())
 }
 
-pub fn has_directives(module: &Module) -> bool {
-    let lists = ["llvm.dependent-libraries", "llvm.linker.options"];
-    !module.assembly.is_empty() || lists.iter().any(|list| !module.named(list).is_empty())
+/// See `Details::directives`. `digests` are those of its nodes.
+pub fn directives(module: &Module, digests: &[Digest]) -> Digest {
+    let mut hasher = Hasher::new("directives");
+    hasher.bytes(&module.assembly).bytes(&module.triple);
+    for list in ["llvm.module.flags", "llvm.dependent-libraries", "llvm.linker.options"] {
+        let nodes = module.named(list).iter().map(|&node| &digests[node as usize]);
+        nodes.fold(hasher.bytes(list), Hasher::digest);
+    }
+    hasher.finish()
 }
 
 /// `FunctionSpecializer` copies no function that costs less than 300 (`funcspec-min-function-size`),

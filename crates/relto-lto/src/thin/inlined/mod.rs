@@ -12,6 +12,7 @@
 pub mod remarks;
 mod unseen;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -70,6 +71,19 @@ struct Noticed {
     header: Header,
     /// Whether it is in the job only through imports, and so may be gone unless one still names it.
     is_foreign: bool,
+    /// Only an import is known to have no `--wrap` and no second definition.
+    is_imported: bool,
+}
+
+impl Noticed {
+    fn holds(&self, source: &Source) -> bool {
+        source.module.symbol(self.guid).is_some_and(|symbol| {
+            let mut all = source.imports.iter().map(|import| &import.definition.mentions);
+            (!self.is_imported || all.clone().any(|mentions| mentions[0] == symbol))
+                && (!self.is_foreign || all.any(|mentions| mentions.contains(&symbol)))
+                && source.details.headers[symbol as usize].implies(&self.header)
+        })
+    }
 }
 
 /// The sources with only the imports that were used.
@@ -101,11 +115,15 @@ impl Imports {
     pub fn hash(&self, hasher: &mut Hasher, sources: &[Source]) {
         let own = self.task.own();
         let defined: HashSet<Guid> = self.task.summaries(0).iter().map(|each| each.guid).collect();
+        // `Effect::Assembly` and `Effect::ModuleMetadata`.
+        let mut directives: BTreeSet<Digest> =
+            sources.iter().map(|each| each.details.directives).collect();
+        own.fingerprint
+            .details
+            .iter()
+            .for_each(|details| _ = directives.remove(&details.directives));
+        directives.iter().fold(hasher.number(directives.len() as u64), Hasher::digest);
         for Source { module, details, .. } in sources {
-            // `Effect::Assembly` and `Effect::ModuleMetadata`.
-            if details.has_directives {
-                hasher.number(0).digest(&details.base);
-            }
             // `Effect::VariableOrder`, which a program sees in a named section.
             let variables = module.fingerprint.symbols[..details.variables as usize].iter();
             let moved = variables.zip(0..).filter(|(symbol, number)| {
@@ -155,9 +173,8 @@ impl Imports {
         // In later links only lld's key guards the object, and that covers only today's sources.
         let by_name: HashMap<Name, &Source> =
             sources.iter().map(|source| (name_of(source.module), source)).collect();
-        let holds = |each: &Noticed| {
-            by_name.get(&each.module).is_some_and(|source| self.holds(each, source))
-        };
+        let holds =
+            |each: &Noticed| by_name.get(&each.module).is_some_and(|source| each.holds(source));
         ensure!(old.noticed.iter().all(holds), "a function that it calls promises less");
         for (module, types) in &old.types {
             let is_same = |[name, then]: &[u64; 2]| {
@@ -168,22 +185,6 @@ impl Imports {
             ensure!(types.iter().all(is_same), "a type that it may describe has changed");
         }
         Ok(fix_ups)
-    }
-
-    fn holds(&self, old: &Noticed, source: &Source) -> bool {
-        source.module.symbol(old.guid).is_some_and(|symbol| {
-            let mut imports = source.imports.iter();
-            let is_brought = match old.is_foreign {
-                true => imports.any(|import| import.definition.mentions.contains(&symbol)),
-                // `--wrap` and a second definition show in its linkage.
-                false => {
-                    !old.header.is_definition
-                        || self.index.is_plainly_external(old.guid)
-                        || imports.any(|import| import.symbol() == symbol)
-                }
-            };
-            is_brought && source.details.headers[symbol as usize].implies(&old.header)
-        })
     }
 
     /// `None` if any import may have been.
@@ -272,6 +273,7 @@ impl Imports {
                     guid,
                     header: header.clone(),
                     is_foreign,
+                    is_imported,
                 }));
             }
         }
