@@ -196,6 +196,18 @@ case_an_unused_import_brings_its_module_s_flags() {
     fails wchar_size our ./*.o -o out
 }
 
+# `h` names `g`, and so its import gives the caller's declaration the attributes of `g`.
+case_a_callee_that_an_unused_import_names_starts_to_print() {
+    echo 'int puts(const char *), h(int), g(int); int main(int c, char **v) { g(c); puts(h(c) ? "end" : ""); }' >m.c
+    echo "int puts(const char *); __attribute__((noinline)) int g(int x) { return x + 1; }
+          int h(int y) { int x = g(y); $(divisions y) return x; }" >a.c
+    relinks end 2
+    edit a.c 'return x + 1' 'return x + 2'
+    relinks end 1
+    edit a.c 'return x + 2' 'if (x == 1) puts("g"); return x + 2'
+    relinks $'g\ng\nend' 2
+}
+
 case_a_hotness_threshold_hides_the_remarks() {
     export RELTO_BACKEND=lld
     sources

@@ -131,7 +131,6 @@ pub mod summary {
     pub const SYNTHETIC_ENTRY_COUNTS: u64 = 1 << 2;
     pub const LINKAGE_MASK: u64 = 0xf;
     /// Summaries number linkages as LLVM does in memory, not as the IR's records do.
-    pub const EXTERNAL: u64 = 0;
     pub const INTERNAL: u64 = 7;
     pub const PRIVATE: u64 = 8;
     pub const LIVE: u64 = 1 << 5;

@@ -49,7 +49,8 @@ pub enum Effect {
     /// `IRLinker::linkGlobalValueBody` moves bodies and initialisers, with their metadata, in the
     /// source's order. `replaceAliasWithAliasee` makes an alias a copy of its function.
     Definitions,
-    /// `IRLinker::copyGlobalValueProto` declares whatever they mention, with its attributes.
+    /// `IRLinker::copyGlobalValueProto` declares whatever they mention, with its attributes. A function
+    /// that the source defines replaces the importer's declaration (`linkGlobalValueProto`).
     Declarations,
     /// `DwarfDebug` writes an import's lines into an importer that inlines or copies it.
     /// These are written into the cached object, where that can be done.

@@ -69,18 +69,18 @@ struct Noticed {
     module: Name,
     guid: Guid,
     header: Header,
-    /// Whether it is in the job only through imports, and so may be gone unless one still names it.
+    /// Whether it is in the job only through imports.
     is_foreign: bool,
-    /// Only an import is known to have no `--wrap` and no second definition.
     is_imported: bool,
 }
 
 impl Noticed {
+    /// It must still come in as it did. Otherwise it could be gone, or `--wrap` could replace it
+    /// and lld's key stay as it is.
     fn holds(&self, source: &Source) -> bool {
         source.module.symbol(self.guid).is_some_and(|symbol| {
-            let mut all = source.imports.iter().map(|import| &import.definition.mentions);
-            (!self.is_imported || all.clone().any(|mentions| mentions[0] == symbol))
-                && (!self.is_foreign || all.any(|mentions| mentions.contains(&symbol)))
+            (!self.is_imported || source.imports.iter().any(|each| each.symbol() == symbol))
+                && mentions(source).any(|each| each == symbol)
                 && source.details.headers[symbol as usize].implies(&self.header)
         })
     }
@@ -243,9 +243,7 @@ impl Imports {
         let mut noticed = Vec::new();
         for (source, used_part) in sources.iter().zip(&used.sources) {
             let (fingerprint, details) = (&source.module.fingerprint, source.details);
-            let symbols = |source: &Source| -> HashSet<u32> {
-                source.imports.iter().flat_map(|each| &each.definition.mentions).copied().collect()
-            };
+            let symbols = |source| HashSet::from_iter(mentions(source));
             let mut others = Vec::from_iter(&symbols(source) - &symbols(used_part));
             others.sort_unstable();
             let names = Vec::from_iter(others.iter().map(|&at| fingerprint.promoted_name(at)));
@@ -258,7 +256,10 @@ impl Imports {
                 let is_foreign = !own.has(guid) && !used.mentioned.contains_key(&guid);
                 let is_static = fingerprint.symbols[symbol as usize].naming != Naming::External;
                 let counts = match is_foreign {
-                    // The module's own declaration stands unless a definition replaces it.
+                    // A function that the source defines gives its attributes to any declaration
+                    // (`IRLinker::linkGlobalValueProto`), even if it is not imported.
+                    false if header.is_definition && symbol >= details.variables => true,
+                    // Any other declaration of the module's stands unless an import replaces it.
                     false if own.has(guid) || header.is_definition => is_imported || !own.has(guid),
                     // Otherwise the first to be imported does.
                     false => !used.mentioned[&guid].implies(header),
@@ -310,6 +311,13 @@ impl Imports {
 fn marks<'s>(source: &'s Source) -> impl Iterator<Item = (Mark, usize)> + use<'s> {
     let functions = source.imports.iter().enumerate().filter(|(_, import)| !import.is_variable());
     functions.map(|(at, each)| (mark(source.module.fingerprint.name(each.symbol()).as_bytes()), at))
+}
+
+/// The symbols that its imports can bring along.
+fn mentions<'s>(source: &'s Source) -> impl Iterator<Item = u32> + use<'s> {
+    let of_imports = source.imports.iter().flat_map(|import| &import.definition.mentions);
+    let of_metadata = source.details.metadata_mentions.iter();
+    of_imports.chain(of_metadata.filter(|_| !source.imports.is_empty())).copied()
 }
 
 fn bodies(sources: &[Source]) -> Digest {
