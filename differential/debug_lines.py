@@ -49,7 +49,9 @@ class Place(NamedTuple):
 
 def places(dump: str) -> Iterator[Place]:
     info, *tables = dump.split("\ndebug_line[")
-    for name, file, line in DECLARATION.findall(info):
+    # A method's declaration may come from an import that was not used, and then keeps its old line.
+    entries = (entry for entry in info.split("\n\n") if "DW_AT_declaration" not in entry)
+    for name, file, line in DECLARATION.findall("\n\n".join(entries)):
         yield Place(file, int(line), name=name)
     for file, line, column in CALL.findall(info):
         yield Place(file, int(line), int(column or 0))

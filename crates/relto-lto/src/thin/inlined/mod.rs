@@ -19,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
 use relto_base::digest::{Digest, Hasher};
 use relto_base::graph;
-use relto_bitcode::Guid;
+use relto_bitcode::{Guid, index};
 use serde::{Deserialize, Serialize};
 
 use self::remarks::{Inlinings, Mark, mark};
@@ -245,7 +245,14 @@ impl Imports {
             let (fingerprint, details) = (&source.module.fingerprint, source.details);
             let symbols = |source| HashSet::from_iter(mentions(source));
             let mut others = Vec::from_iter(&symbols(source) - &symbols(used_part));
+            // A mention of an alias has none of the attributes that its import has.
+            let aliases = source
+                .imports
+                .iter()
+                .filter(|each| matches!(each.summary.details, index::Details::Alias(_)));
+            others.extend(aliases.map(Import::symbol));
             others.sort_unstable();
+            others.dedup();
             let names = Vec::from_iter(others.iter().map(|&at| fingerprint.promoted_name(at)));
             let are_in_object = uses.of_symbols(names.iter().map(String::as_str))?;
             for (symbol, is_in_object) in others.into_iter().zip(are_in_object) {
