@@ -210,7 +210,7 @@ case_a_callee_that_an_unused_import_names_starts_to_print() {
 
 case_an_alias_that_an_inlined_import_calls_starts_to_print() {
     echo 'int puts(const char *); void make(int); int main(int c, char **v) { make(c); puts("end"); }' >m.c
-    echo "int puts(const char *); int target(int y) { int x = y; $(divisions y) return x; }
+    echo "int puts(const char *); int target(int y) { int x = y; $(divisions y 21) return x; }
           int other(int) __attribute__((alias(\"target\"))); void make(int y) { other(y); }" >a.c
     relinks end 2 -fPIC
     edit a.c 'return x' 'puts("t"); return x'
