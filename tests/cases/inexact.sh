@@ -217,6 +217,32 @@ case_an_alias_that_an_inlined_import_calls_starts_to_print() {
     relinks $'t\nend' 2 -fPIC
 }
 
+case_a_static_initialiser_evaluates_a_devirtualised_call() {
+    echo 'extern "C" int printf(const char *, ...); struct B { virtual unsigned f(unsigned *) = 0; }; B *get();' >b.h
+    printf '%s\n' 'unsigned seed = 3, v = get()->f(&seed); int main() { printf("%u\n", v); }' >m.cc
+    flags=(-flto=thin -fwhole-program-vtables -fvisibility=hidden -include b.h)
+    for k in 1 2; do
+        echo "struct D : B { unsigned f(unsigned *) override; }; D d; B *get() { return &d; }
+              unsigned D::f(unsigned *p) { unsigned x = (*p)++ + $k; $(repeat 18 'x = x * x + (x >> 3); x ^= x >> 7;') return x; }" >a.cc
+        thin "${flags[@]}" ./*.cc
+        ref "${flags[@]}" ./*.o -lstdc++ -o want
+        our "${flags[@]}" ./*.o -lstdc++ -o out
+        prints "$(./want)"
+    done
+}
+
+# LLVM turns `printf` into `puts`, and deletes that by the attributes which an unused import brought.
+case_a_library_function_s_stub_is_filled_in() {
+    printf '%s\n' 'void say(const char *); unsigned g(unsigned); int main(int c, char **v) { g(c); say("end\n"); }' >m.c
+    echo 'int printf(const char *, ...); void say(const char *s) { printf(s); }' >b.c
+    echo "long write(int, const void *, unsigned long); __attribute__((noinline)) int puts(const char *s) { return *s; }
+          unsigned g(unsigned x) { write(1, \"g\", 1); x += puts(x & 1 ? \"a\" : \"b\");
+                                   $(repeat 17 'x = x * x + (x >> 3); x ^= x >> 7;') return x; }" >a.c
+    relinks g 3
+    edit a.c 'return *s' 'write(1, s, 1); return *s'
+    relinks gae 2
+}
+
 case_a_hotness_threshold_hides_the_remarks() {
     export RELTO_BACKEND=lld
     sources

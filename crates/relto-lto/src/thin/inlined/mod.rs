@@ -272,8 +272,11 @@ impl Imports {
                     false => !used.mentioned[&guid].implies(header),
                     true if symbol < details.variables && is_static && is_in_object => return None,
                     true if has_hidden_calls => is_in_object || is_imported,
-                    // Any other is a library function, whose call LLVM made.
-                    true => is_in_object && header.is_definition,
+                    // Any other is a library function, whose call LLVM made, and may have deleted.
+                    true => {
+                        header.is_definition
+                            && (is_in_object || !is_static && may_be_libc(fingerprint.name(symbol)))
+                    }
                 };
                 let module = || name_of(source.module);
                 noticed.extend(counts.then(|| Noticed {
@@ -325,6 +328,12 @@ fn mentions<'s>(source: &'s Source) -> impl Iterator<Item = u32> + use<'s> {
     let of_imports = source.imports.iter().flat_map(|import| &import.definition.mentions);
     let of_metadata = source.details.metadata_mentions.iter();
     of_imports.chain(of_metadata.filter(|_| !source.imports.is_empty())).copied()
+}
+
+/// Whether it looks like the name of a function to which LLVM can make a new call (`BuildLibCalls.cpp`).
+fn may_be_libc(name: &str) -> bool {
+    let is_word = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    is_word || name.starts_with("__") || name.starts_with("_Zn")
 }
 
 fn bodies(sources: &[Source]) -> Digest {
