@@ -243,6 +243,19 @@ case_a_library_function_s_stub_is_filled_in() {
     relinks gae 2
 }
 
+# Only the unused import `g` names `log`, whose devirtualised call LLVM deletes while it is pure.
+case_a_devirtualised_method_starts_to_print() {
+    echo 'struct B { virtual void key(); virtual int log(int); }; B *make(); unsigned g(B *, unsigned); extern "C" int puts(const char *);' >b.h
+    echo 'B *volatile p; int main(int c, char **) { p = make(); g(p, c); p->log(c); }' >m.cc
+    echo 'void B::key() {} __attribute__((noinline)) B *make() { return new B; }' >b.cc
+    echo "void (*volatile hook)(B *) = [](B *) {}; __attribute__((noinline)) int B::log(int x) { return x * 3; }
+          unsigned g(B *b, unsigned x) { hook(b); x += b->B::log(x); $(repeat 17 'x = x * x + (x >> 3); x ^= x >> 7;') return x; }" >a.cc
+    flags=(-flto=thin -fwhole-program-vtables -fvisibility=hidden -include b.h -lstdc++)
+    relinks '' 3 "${flags[@]}"
+    edit a.cc 'return x * 3' 'puts("log"); return x * 3'
+    relinks $'log\nlog' 2 "${flags[@]}"
+}
+
 case_a_hotness_threshold_hides_the_remarks() {
     export RELTO_BACKEND=lld
     sources

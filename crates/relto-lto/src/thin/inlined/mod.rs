@@ -240,6 +240,7 @@ impl Imports {
         let uses = Uses::new(object.names().ok()?, object.decorates_names());
         // Devirtualisation and profiles lead to functions that the caller does not mention.
         let has_hidden_calls = self.task.has_hidden_calls();
+        let is_devirtualised = !self.task.index.type_ids.is_empty();
         let mut noticed = Vec::new();
         for (source, used_part) in sources.iter().zip(&used.sources) {
             let (fingerprint, details) = (&source.module.fingerprint, source.details);
@@ -271,12 +272,17 @@ impl Imports {
                     // Otherwise the first to be imported does.
                     false => !used.mentioned[&guid].implies(header),
                     true if symbol < details.variables && is_static && is_in_object => return None,
-                    true if has_hidden_calls => is_in_object || is_imported,
-                    // Any other is a library function, whose call LLVM made, and may have deleted.
-                    true => {
-                        header.is_definition
-                            && (is_in_object || !is_static && may_be_libc(fingerprint.name(symbol)))
+                    // LLVM may have made a call to it, and then deleted that.
+                    true if is_devirtualised && symbol >= details.variables => true,
+                    true if header.is_definition
+                        && !is_static
+                        && may_be_libc(fingerprint.name(symbol)) =>
+                    {
+                        true
                     }
+                    true if has_hidden_calls => is_in_object || is_imported,
+                    // Any other is a library function, whose call LLVM made.
+                    true => is_in_object && header.is_definition,
                 };
                 let module = || name_of(source.module);
                 noticed.extend(counts.then(|| Noticed {
