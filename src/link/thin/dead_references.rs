@@ -72,8 +72,7 @@ pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<
             split.extend(split::is_joined(&object).then_some(entry.content));
         }
     }
-    let has_unlisted =
-        !route::suits_lld_s_key(link) || private.files.indices().any(|file| !private.trusts(file));
+    let has_unlisted = !route::all_entries_last(link, private);
     let has_hits = record.report.modules.iter().any(|job| job.hit);
     if split.is_empty() && (!has_hits || suspects.is_empty() && !has_unlisted) {
         private.note.unresolved.extend(missing.into_iter().filter(|_| record.exit_code == 0));

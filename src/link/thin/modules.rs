@@ -178,6 +178,6 @@ pub fn fingerprint_key(content: &Digest) -> Digest {
         .finish()
 }
 
-fn cached_fingerprint(cache: &Cache, content: &Digest) -> Option<ModuleFingerprint> {
+pub fn cached_fingerprint(cache: &Cache, content: &Digest) -> Option<ModuleFingerprint> {
     postcard::from_bytes(&cache.get(&fingerprint_key(content))?).ok()
 }

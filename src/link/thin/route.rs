@@ -14,7 +14,6 @@ use relto_lld::diagnostics::Style;
 use relto_lld::flavour::Flavour;
 use relto_lld::options::Opt;
 use relto_lto::llvm_options::LlvmOption;
-use relto_lto::thin::fingerprint::ModuleFingerprint;
 use relto_lto::thin::module::FileId;
 
 use super::modules::{self, Modules};
@@ -52,9 +51,7 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     let (outlook, threads) = (Outlook::of(link, private), exec.limits.local_jobs);
     // Such a link cannot be done twice, so all must be checked before it.
     let is_final = link.stamps.replaced_by(linker.command.output()).is_some();
-    let must_search = is_final
-        || !suits_lld_s_key(link)
-        || private.files.indices().any(|file| !private.trusts(file));
+    let must_search = is_final || !all_entries_last(link, private);
     let has_side_files = linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
     let reason = || anyhow!("split DWARF and remarks files are left to lld, except on ELF");
     ensure!(
@@ -137,6 +134,11 @@ fn is_long(link: Link, private: &PrivateCache, wall_seconds: f64) -> bool {
 fn can_search(link: Link) -> bool {
     let is_wasm = link.linker.command.flavour == Flavour::Wasm;
     link.linker.toolchain.release.is_some_and(|release| !is_wasm || release.indexes_wasm)
+}
+
+/// Whether the options and every module leave lld's entries good for another link.
+pub fn all_entries_last(link: Link, private: &PrivateCache) -> bool {
+    suits_lld_s_key(link) && private.files.indices().all(|file| private.trusts(file))
 }
 
 /// Whether the options leave lld's entries good for another link.
@@ -237,9 +239,8 @@ impl Outlook {
         let modules = Modules::new(&link.inputs.bitcode, cache);
         let has_moved = |at: usize| {
             // Without this, no search has stored its object.
-            let then =
-                cache.get(&modules::fingerprint_key(&private.files[sample[at]].lookalike?))?;
-            let then = postcard::from_bytes::<ModuleFingerprint>(&then).ok()?.details.ok()?;
+            let then = modules::cached_fingerprint(cache, &private.files[sample[at]].lookalike?)?;
+            let then = then.details.ok()?;
             then.whole_item.filter(|_| !then.pins_lines)?;
             let now = modules.load(sample[at]).ok()?.fingerprint.details.as_ref().ok()?;
             (now.whole == then.whole).then_some(())

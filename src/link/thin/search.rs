@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
-use index_vec::{IndexSlice, IndexVec};
+use index_vec::IndexSlice;
 use relto_base::os::files;
 use relto_base::paths::joined;
 use relto_base::threads::{self, lock};
@@ -66,8 +66,7 @@ pub fn link(
             && module.files.iter().all(suits)
             && !oversized.has(module.file())
     };
-    let can_last: IndexVec<_, bool> = plan.modules.iter().map(can_last).collect();
-    let mut results = Results::start(&plan, can_last.clone(), private)?;
+    let mut results = Results::start(&plan, plan.modules.iter().map(can_last).collect(), private)?;
     let clang = Clang { linker, config, has_distributor: exec.distributor.is_some() };
     let (work, keys, jobs) = phase("keys", || {
         let open = results
@@ -78,7 +77,9 @@ pub fn link(
         let keys = plan.keys(link, &work, threads);
         let mut jobs = modules.jobs(&work.tasks, keys.clone(), journal);
         for (job, &at) in work.positions.iter_enumerated() {
-            if private.files[plan.modules[at].file()].takes_joined(link) && can_last[at] {
+            if private.files[plan.modules[at].file()].takes_joined(link)
+                && results.rows[at].can_last
+            {
                 jobs[job].keys = Box::new(JoinedKeys::new(&keys[job]));
             }
         }

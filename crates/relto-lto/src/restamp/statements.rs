@@ -15,6 +15,13 @@ pub struct Row {
     pub new: u32,
 }
 
+impl Row {
+    /// Takes another instruction's old and new line.
+    fn compares_as_before(&self, (old, new): (u32, u32)) -> bool {
+        (self.old == old) == (self.new == new)
+    }
+}
+
 /// The instructions of a sequence.
 #[derive(Clone, Copy)]
 pub struct Code<'a> {
@@ -37,7 +44,7 @@ pub fn stay(rows: &[Row], code: Option<Code>) -> bool {
     let keys = |row: &Row| [[row.old, 0], [0, row.new], [row.old, row.new]];
     rows.iter().flat_map(|row| keys(row)).for_each(|key| *counts.entry(key).or_default() += 1);
 
-    let compare_alike = |a: &Row, b: &Row| (a.old == b.old) == (a.new == b.new);
+    let compare_alike = |a: &Row, b: &Row| a.compares_as_before((b.old, b.new));
     rows.iter().enumerate().all(|(at, row)| {
         let [old, new, both] = keys(row).map(|key| counts[&key]);
         if old == both && new == both {
@@ -62,8 +69,7 @@ pub fn stay(rows: &[Row], code: Option<Code>) -> bool {
 
 /// Whether they stay whatever instructions on these old and new lines have no row.
 pub fn stay_beside(rows: &[Row], silent: &[(u32, u32)]) -> bool {
-    let is_alike = |row: &Row, &(old, new): &(u32, u32)| (row.old == old) == (row.new == new);
-    silent.iter().all(|lines| rows.iter().all(|row| is_alike(row, lines)))
+    silent.iter().all(|&lines| rows.iter().all(|row| row.compares_as_before(lines)))
 }
 
 impl Code<'_> {

@@ -18,7 +18,7 @@ impl ModuleFingerprint {
         let target = Target::of(&header.triple, module.as_ref().ok());
         let shows_local_names = header.triple.starts_with(b"amdgcn")
             && module.as_ref().ok().is_none_or(gpu_shows_names);
-        let (details, namings) = match module.and_then(|module| digests::of(&module)) {
+        let (details, namings) = match module.and_then(|module| digests::details::of(&module)) {
             Ok((details, namings)) => (Ok(details), Some(namings)),
             Err(error) => (Err(error), None),
         };

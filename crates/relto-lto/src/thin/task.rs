@@ -66,10 +66,14 @@ impl Task {
             | u64::from(cfi_declarations.contains(name.as_bytes())) << 1
     }
 
+    /// Whether the thin link has told it of type tests, by which calls may be devirtualised.
+    pub fn is_devirtualised(&self) -> bool {
+        !self.index.type_ids.is_empty()
+    }
+
     /// Whether devirtualisation or a profile can lead to a function that its caller does not mention.
     pub fn has_hidden_calls(&self) -> bool {
-        !self.index.type_ids.is_empty()
-            || self.modules.iter().any(|module| module.fingerprint.has_profile)
+        self.is_devirtualised() || self.modules.iter().any(|module| module.fingerprint.has_profile)
     }
 
     /// Those of the module at a position in `modules`.

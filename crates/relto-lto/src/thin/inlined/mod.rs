@@ -240,7 +240,7 @@ impl Imports {
         let uses = Uses::new(object.names().ok()?, object.decorates_names());
         // Devirtualisation and profiles lead to functions that the caller does not mention.
         let has_hidden_calls = self.task.has_hidden_calls();
-        let is_devirtualised = !self.task.index.type_ids.is_empty();
+        let is_devirtualised = self.task.is_devirtualised();
         let mut noticed = Vec::new();
         for (source, used_part) in sources.iter().zip(&used.sources) {
             let (fingerprint, details) = (&source.module.fingerprint, source.details);

@@ -53,8 +53,7 @@ pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<M
             .clone()
             .any(|(module, each)| each.mentions.iter().any(|&at| is_at_exit(module, at)));
     // Devirtualisation leads an initialiser to functions that nothing mentions.
-    let is_devirtualised = !task.index.type_ids.is_empty();
-    if has_opaque && exits || (has_opaque || is_devirtualised) && !found.is_empty() {
+    if has_opaque && exits || (has_opaque || task.is_devirtualised()) && !found.is_empty() {
         return None;
     }
     for (module, definition) in by_guid.values().filter(|_| exits) {
