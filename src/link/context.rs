@@ -7,6 +7,7 @@ use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
 use relto_lld::stamps::Stamps;
 use relto_lto::config::LtoConfig;
+use relto_lto::keys::Exactness;
 
 use super::jobs::journal::Journal;
 use super::jobs::keys::KeyBase;
@@ -25,10 +26,17 @@ pub struct Link<'a> {
     pub backend: Backend,
     pub partitions: Partitions,
     pub is_eager: bool,
-    /// If not, the output need only behave as lld's.
-    pub is_exact: bool,
-    /// Whether it may then have objects that lld would have optimised further.
-    pub takes_liberties: bool,
+    pub exactness: Exactness,
     /// For the run of lld that writes the output.
     pub extra_args: &'a [OsString],
+}
+
+impl Link<'_> {
+    pub fn is_exact(self) -> bool {
+        self.exactness == Exactness::Exact
+    }
+
+    pub fn takes_liberties(self) -> bool {
+        self.exactness == Exactness::Loose
+    }
 }

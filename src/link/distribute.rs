@@ -35,6 +35,7 @@ use relto_lld::inputs::{Bitcode, Slice};
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::config::Leeway;
+use relto_lto::keys::Exactness;
 use relto_lto::keys::Keys;
 use relto_lto::llvm_options::LlvmOption;
 use relto_lto::release::Release;
@@ -162,8 +163,7 @@ fn serve(
         release: Release::LATEST,
         combined_index: &combined_index,
         leeway: key_base.leeway.clone().ok(),
-        is_exact: true,
-        keeps_older: false,
+        exactness: Exactness::Exact,
         reads_module_name,
     };
     let setting = key_base.digest("distribute");

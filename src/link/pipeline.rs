@@ -14,6 +14,7 @@ use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
 use relto_lld::standby::Standby;
+use relto_lto::keys::Exactness;
 use relto_lto::split::NeedsWhole;
 
 use super::admission::Admitted;
@@ -87,8 +88,7 @@ pub fn run(
         backend: settings.backend,
         partitions,
         is_eager: settings.eager,
-        is_exact: settings.exact,
-        takes_liberties: !settings.exact,
+        exactness: if settings.exact { Exactness::Exact } else { Exactness::Loose },
         extra_args: &recorder.as_ref().map(Recorder::args).unwrap_or_default(),
     };
     let replaced = link.stamps.replaced_by(command.output());

@@ -408,3 +408,64 @@ case_save_temps_gives_lld_s_files() {
         done
     done
 }
+
+# split_link ARGS...: as `same`, with equal `.dwo` files. Plain lld leaves ours alone.
+split_link() {
+    rm -rf ../plain
+    cp -r . ../plain
+    (cd ../plain && rm -rf dwo && ld.lld -shared --plugin-opt=dwo_dir=dwo "$@" -o out)
+    "$RELTO" -shared --plugin-opt=dwo_dir=dwo "$@" -o out
+    cmp out ../plain/out
+    for file in ../plain/dwo/*; do cmp "$file" "dwo/${file##*/}"; done
+}
+
+case_an_entry_lasts_as_long_as_its_dwo_file() {
+    mkdir work
+    cd work || return
+    for version in 4 5; do
+        for name in a b c; do echo "int $name(int x) { return x * $version; }" >"$name.c"; done
+        thin -fPIC "-gdwarf-$version" -gsplit-dwarf a.c b.c
+        thin -fPIC c.c
+        split_link a.o b.o c.o
+        split_link a.o b.o c.o
+        went direct
+        compiled '""'
+
+        cp b.o first.o
+        edit b.c 'int x) { return x' 'int y) { return y'
+        thin -fPIC "-gdwarf-$version" -gsplit-dwarf b.c
+        split_link a.o b.o c.o
+        went direct
+        compiled '"b.o"'
+
+        # lld's own cache would hit on each of these.
+        cp first.o b.o
+        split_link a.o b.o c.o
+        rm dwo/3.dwo
+        echo damaged >dwo/1.dwo
+        split_link a.o b.o c.o
+        expect '.modules[1].hit'
+    done
+}
+
+case_a_task_s_new_number_reaches_its_object() {
+    mkdir work
+    cd work || return
+    for name in a b c; do echo "int $name(int x) { return x; }" >"$name.c"; done
+    echo 'int a(int), b(int); void *all[] = {a, b};' >m.c
+    thin -fPIC -g -gsplit-dwarf a.c b.c c.c m.c
+    for inputs in 'a.o b.o c.o' 'a.o c.o' 'a.o c.o' 'c.o a.o' 'c.o a.o b.o' 'c.o b.o'; do
+        # shellcheck disable=SC2086
+        split_link $inputs
+    done
+    expect '.modules[0].hit'
+
+    # Members are numbered in the order in which they are needed.
+    llvm-ar rc lib.a a.o b.o
+    split_link lib.a m.o
+    split_link lib.a m.o
+    compiled '""'
+    echo 'int a(int), b(int); void *all[] = {b, a};' >m.c
+    thin -fPIC -g -gsplit-dwarf m.c
+    split_link lib.a m.o
+}

@@ -210,6 +210,11 @@ impl LtoConfig {
     }
 
     /// The last that has this name.
+    /// Where plain lld puts a task's split DWARF.
+    pub fn dwo(&self, task: u32) -> Option<PathBuf> {
+        self.dwo_folder.as_ref().map(|folder| folder.join(format!("{task}.dwo")))
+    }
+
     pub fn llvm_option(&self, name: &str) -> Option<&LlvmOption> {
         self.llvm_options.iter().rfind(|option| option.name() == name)
     }

@@ -1,7 +1,5 @@
 //! A ThinLTO task as an action for clang, where clang can be made to compile it as lld would.
 
-use std::path::PathBuf;
-
 use relto_engine::action::{Action, Content, Input, Step};
 use relto_lld::linker::Linker;
 use relto_lto::clang::{self, Flags};
@@ -50,11 +48,6 @@ impl Clang<'_> {
         (is_portable && has_steps && (self.has_distributor || self.is_installed())).then_some(flags)
     }
 
-    /// Where plain lld puts the task's split DWARF.
-    pub fn dwo(self, task: &Task) -> Option<PathBuf> {
-        self.config.dwo_folder.as_ref().map(|folder| folder.join(format!("{}.dwo", task.number)))
-    }
-
     /// If it `stops_early`, its result is the optimised module.
     pub fn action(
         self,
@@ -71,7 +64,7 @@ impl Clang<'_> {
             }
         }
         let step = |mut args: Vec<String>, input: &str, outputs: Vec<String>| {
-            if let (Some(name), [_, path, ..]) = (self.dwo(task), &outputs[..]) {
+            if let (Some(name), [_, path, ..]) = (self.config.dwo(task.number), &outputs[..]) {
                 args.extend(clang::split_dwarf(&name.to_string_lossy(), path));
             }
             args.extend(["-o", &outputs[0], "-x", "ir", input].map(String::from));

@@ -47,7 +47,7 @@ pub fn can_be_caught(link: Link) -> bool {
 
 /// On a `Doubt`, the objects in question have left lld's cache.
 pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<(), Doubt> {
-    if !link.takes_liberties || record.report.modules.is_empty() {
+    if !link.takes_liberties() || record.report.modules.is_empty() {
         return Ok(());
     }
     let all = phase("references", || missing(link, record));
@@ -72,7 +72,7 @@ pub fn check(link: Link, private: &mut PrivateCache, record: &Record) -> Result<
             split.extend(split::is_joined(&object).then_some(entry.content));
         }
     }
-    let has_unlisted = !route::all_entries_last(link, private);
+    let has_unlisted = !route::all_entries_last(link, private) || link.config.dwo_folder.is_some();
     let has_hits = record.report.modules.iter().any(|job| job.hit);
     if split.is_empty() && (!has_hits || suspects.is_empty() && !has_unlisted) {
         private.note.unresolved.extend(missing.into_iter().filter(|_| record.exit_code == 0));

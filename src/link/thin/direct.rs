@@ -15,7 +15,7 @@ use relto_lto::thin::module::FileId;
 
 use super::private_cache::{Entry, Origin, PrivateCache};
 use super::watched::{self, Compiled, Traffic};
-use super::{attribution, route};
+use super::{attribution, route, split_dwarf};
 use crate::link::context::Link;
 use crate::link::jobs::log::JobLog;
 use crate::link::record::Record;
@@ -62,6 +62,9 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Reservation) -> Resul
     if !log.jobs.is_empty() {
         remember(private, &used, traffic, &edited);
     }
+    let tasks = split_dwarf::numbers(&private.files);
+    let tasks = Vec::from_iter(tasks.filter_map(|(file, number)| Some((used[file]?, number))));
+    private.add_dwo_files(link, tasks.into_iter());
     private.note.messages = watched.messages;
     private.note.has_untraced_messages = !watched.were_silent;
     private

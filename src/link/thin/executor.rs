@@ -92,8 +92,7 @@ impl ThinExecutor<'_> {
         let format = command.value(Opt::OptRemarksFormat);
         let remarks =
             command.path(Opt::OptRemarksFilename).map(|start| Remarks::of_user(start, format));
-        self.clang
-            .dwo(task)
+        (self.clang.config.dwo(task.number))
             .into_iter()
             .chain(remarks.map(|all| all.of(task.number as usize)))
             .collect()

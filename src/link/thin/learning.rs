@@ -17,6 +17,7 @@ use super::plan::{Plan, Position, Work};
 use super::private_cache::{Origin, PrivateCache};
 use super::results::Results;
 use super::route::TINY_SECONDS;
+use super::split_dwarf::Dwo;
 use super::watched::Watched;
 use crate::link::context::Link;
 use crate::link::jobs::keys::{JobKeys, check_object};
@@ -41,7 +42,7 @@ pub fn store_earlier(
                 || link.is_eager
                 || link.exec.shared_cache.is_some();
             // What went into an older object is known only from its own entry.
-            let is_known = link.is_exact || entry.origin != Origin::Search;
+            let is_known = link.is_exact() || entry.origin != Origin::Search;
             !entry.stored.is_some_and(|key| link.exec.cache.has(&key)) && is_worth_it && is_known
         })
     };
@@ -52,7 +53,12 @@ pub fn store_earlier(
         let (name, entry) = entry(at)?;
         let has_remarks = entry.origin == Origin::Direct { has_remarks: true };
         let inlinings = has_remarks.then_some(&private.note.inlinings);
-        let seal = |result| JobKeys(keys[job].clone()).seal_with(&result, inlinings);
+        let seal = |mut result: ActionResult| {
+            if let Some(dwo) = entry.dwo {
+                result.side_files.push(Some(dwo.read(link)?));
+            }
+            JobKeys(keys[job].clone()).seal_with(&result, inlinings)
+        };
         Some((at, store(link, private, name, entry.seconds, &entry.diagnostics, seal)?))
     });
     stored.into_iter().flatten().collect()
@@ -67,19 +73,21 @@ pub fn store_new(
     private: &PrivateCache,
     watched: &Watched,
 ) {
-    let has_side_files = link.linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
-    if !watched.were_silent || has_side_files {
+    if !watched.were_silent || link.linker.command.has(Opt::OptRemarksFilename) {
         return;
     }
     let each = |job: JobId, &at: &Position| {
         let name = results.entry(at).filter(|name| watched.traffic.compiled.contains_key(*name))?;
         let seconds = results.rows[at].outcome.as_ref()?.cost.seconds;
-        let remarks = watched
-            .remarks
-            .iter()
-            .map(|all| fs::read(all.of(work.tasks[job].number as usize)).ok());
-        let seal =
-            |result| jobs[job].keys.seal(&ActionResult { side_files: remarks.collect(), ..result });
+        let number = work.tasks[job].number;
+        let seal = |mut result: ActionResult| {
+            if link.config.dwo_folder.is_some() {
+                result.side_files.push(Some(Dwo::of(link, number, &result.object)?.1));
+            }
+            let remarks = watched.remarks.iter().map(|all| fs::read(all.of(number as usize)).ok());
+            result.side_files.extend(remarks);
+            jobs[job].keys.seal(&result)
+        };
         store(link, private, name, seconds, &[], seal)
     };
     let _: Vec<_> = threads::map_each(link.exec.limits.local_jobs, &work.positions, each);

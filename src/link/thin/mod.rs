@@ -23,10 +23,12 @@ mod remarks;
 mod results;
 mod route;
 mod search;
+mod split_dwarf;
 mod watched;
 
 use anyhow::Result;
 use relto_base::trace::phase;
+use relto_lto::keys::Exactness;
 
 use self::dead_references::Doubt;
 use self::private_cache::{PrivateCache, Sick};
@@ -35,12 +37,13 @@ use super::context::Link;
 use super::record::Record;
 
 pub fn link(link: Link) -> Result<Record> {
-    let takes_liberties = link.takes_liberties && dead_references::can_be_caught(link);
-    with_sound_cache(Link { takes_liberties, ..link }, None).or_else(|error| {
-        match error.downcast_ref() {
-            Some(doubt) => with_sound_cache(Link { takes_liberties: false, ..link }, Some(doubt)),
-            None => Err(error),
-        }
+    let careful = Link { exactness: Exactness::Careful, ..link };
+    if link.takes_liberties() && !dead_references::can_be_caught(link) {
+        return with_sound_cache(careful, None);
+    }
+    with_sound_cache(link, None).or_else(|error| match error.downcast_ref() {
+        Some(doubt) => with_sound_cache(careful, Some(doubt)),
+        None => Err(error),
     })
 }
 

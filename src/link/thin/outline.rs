@@ -133,13 +133,13 @@ pub struct KnownFile {
 impl KnownFile {
     /// Whether the module should be split before the optimiser, if it has to be compiled.
     pub fn wants_partitions(&self, link: Link) -> bool {
-        link.takes_liberties
+        link.takes_liberties()
             && self.experience.editing.wants_partitions(link.partitions, self.outline.instructions)
     }
 
     /// Whether a cached object that was made of partitions will do.
     pub fn takes_joined(&self, link: Link) -> bool {
-        link.takes_liberties
+        link.takes_liberties()
             && link.partitions != Partitions::Off
             && self.experience.editing.takes_joined()
     }

@@ -138,6 +138,11 @@ impl Plan {
         Ok(Self { modules, placeholders, combined_index, survey, asks_for_remarks })
     }
 
+    /// The name of each entry, with its task's number.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.modules.iter().filter_map(|module| Some((module.entry.as_deref()?, module.number)))
+    }
+
     /// No module may be asked for twice.
     pub fn work(
         &self,
@@ -166,8 +171,7 @@ impl Plan {
             release: link.linker.toolchain.release.unwrap_or(Release::LATEST),
             combined_index: &self.combined_index,
             leeway: base.leeway.clone().ok(),
-            is_exact: link.is_exact,
-            keeps_older: link.takes_liberties,
+            exactness: link.exactness,
             reads_module_name: config.reads_module_name(),
         };
         let setting = base.digest("thin");

@@ -6,8 +6,9 @@
 //! |---|---|
 //! | Many options, and the files that they name | Each configuration has a folder of its own |
 //! | The order in which modules sort; whether a module's stored hash fits its content | The folder is emptied if a hash turns up under another name, or with other bytes |
-//! | A module's name, a task's number, files that assembly reads, a module with no hash | Such a module's entry, and those of its importers, last for one link |
+//! | A module's name, files that assembly reads, a module with no hash | Such a module's entry, and those of its importers, last for one link |
 //! | Findings that only some `-mllvm` options put in the index; whether a definition is `dso_local` (see `locality`) | The same |
+//! | A task's number, and its `.dwo` file | See `split_dwarf` |
 //! | Warnings | They are kept with the entry. One whose warnings are unknown is dropped |
 
 use std::cell::LazyCell;
@@ -32,11 +33,12 @@ use serde::{Deserialize, Serialize};
 
 use super::locality::{self, Native};
 use super::outline::{self, KnownFile};
+use super::split_dwarf::{self, Dwo};
 use crate::link::context::Link;
 use crate::report::history;
 
 /// Part of the folder's key.
-const FORMAT: &str = "private cache 2";
+const FORMAT: &str = "private cache 3";
 /// Entries of earlier links stay, for an edit that is undone, until they are so many times the rest.
 const MOST_IDLE: u64 = 3;
 
@@ -73,6 +75,7 @@ pub struct Entry {
     /// `Planned::decisions`, once a search has seen it.
     pub decisions: Option<u64>,
     pub origin: Origin,
+    pub dwo: Option<Dwo>,
     /// The number of the last link that used it.
     used_in: u32,
 }
@@ -89,6 +92,7 @@ impl Entry {
             stored: None,
             decisions: None,
             origin,
+            dwo: None,
             used_in: 0,
         }
     }
@@ -105,6 +109,8 @@ pub struct Note {
     hashes: HashMap<ModuleHash, (u64, u32)>,
     /// By file name.
     pub entries: HashMap<String, Entry>,
+    /// Under split DWARF, the `split_dwarf::numbering` that every entry has.
+    pub numbering: Option<Digest>,
     /// What the last search cost.
     pub search_seconds: Option<f64>,
     /// The most that a direct link has spent on modules that were not edited.
@@ -132,6 +138,8 @@ pub struct PrivateCache {
     pub lasts: bool,
     pub is_first_link: bool,
     pub asks_for_remarks: bool,
+    /// This link's, under split DWARF.
+    pub numbering: Option<Digest>,
     /// The modules that had no entry when the link began.
     edited: Vec<FileId>,
     /// In order. Those of which another input can make a definition `dso_local`.
@@ -159,11 +167,13 @@ impl PrivateCache {
         let (lasts, folder) = (own.is_some(), own.map_or_else(temporary, Ok)?);
         let mut note: Note = postcard::from_bytes(folder.note()).unwrap_or_default();
         let before = std::mem::take(&mut note.files);
-        let (tidied, files) = threads::both(
-            exec.limits.local_jobs,
-            || folder.retain(|name| note.entries.contains_key(name)),
-            || outline::of_all(&inputs.bitcode, &before, exec.limits.local_jobs),
-        );
+        let tidy = || {
+            note.entries.retain(|_, entry| entry.dwo.is_none_or(|dwo| dwo.read(link).is_some()));
+            folder.retain(|name| note.entries.contains_key(name))
+        };
+        let (tidied, files) = threads::both(exec.limits.local_jobs, tidy, || {
+            outline::of_all(&inputs.bitcode, &before, exec.limits.local_jobs)
+        });
         let (files, ()) = (files?, tidied.map_err(Sick::Folder)?);
 
         let narrowed = locality::narrowed(linker.command, inputs, &files, &mut note.natives)?;
@@ -187,8 +197,14 @@ impl PrivateCache {
             outline.hash.is_some() && !covered.contains(&outline.digest.prefix())
         };
         let edited = files.indices().filter(is_edited).collect();
+        let numbering =
+            link.config.dwo_folder.as_ref().and_then(|_| split_dwarf::numbering(link, &files));
+        if note.entries.is_empty() {
+            note.numbering = numbering;
+        }
         Ok(Self {
             key,
+            numbering,
             folder,
             note,
             files,
@@ -203,6 +219,35 @@ impl PrivateCache {
     /// Whether lld's key covers all that the module can do to an object, its own or an importer's.
     pub fn trusts(&self, file: FileId) -> bool {
         self.files[file].outline.suits_lld_s_key && self.narrowed.binary_search(&file).is_err()
+    }
+
+    /// Whether an entry could have a number that its task has lost.
+    pub fn doubts_numbers(&self, link: Link) -> bool {
+        link.config.dwo_folder.is_some()
+            && (self.numbering.is_none() || self.numbering != self.note.numbering)
+    }
+
+    /// Forgets the entries that `has_number` does not confirm.
+    pub fn renumber(&mut self, has_number: impl Fn(&str, u32) -> bool) {
+        let Self { folder, note, numbering, .. } = self;
+        let is_lost = |name: &String, entry: &mut Entry| {
+            entry.dwo.is_some_and(|dwo| !has_number(name, dwo.number))
+        };
+        note.entries.extract_if(is_lost).for_each(|(name, _)| folder.remove(&name));
+        note.numbering = *numbering;
+    }
+
+    /// Notes the `.dwo` file of each new entry, and forgets one that has none.
+    pub fn add_dwo_files<'a>(&mut self, link: Link, tasks: impl Iterator<Item = (&'a str, u32)>) {
+        let Self { folder, note, .. } = self;
+        for (name, number) in tasks.filter(|_| link.config.dwo_folder.is_some()) {
+            let entry = note.entries.get_mut(name).filter(|entry| entry.dwo.is_none());
+            let Some(entry) = entry else { continue };
+            match folder.get(name).and_then(|object| Dwo::of(link, number, &object)) {
+                Some((dwo, _)) => entry.dwo = Some(dwo),
+                None => _ = note.entries.remove(name),
+            }
+        }
     }
 
     /// The modules likely to be linked of which lld's cache has no entry at all.

@@ -45,16 +45,19 @@ pub struct Results<'a> {
 impl<'a> Results<'a> {
     /// Takes those that lld's cache has, and removes any other file that lld would read there.
     pub fn start(
+        link: Link,
         plan: &'a Plan,
         can_last: IndexVec<Position, bool>,
         private: &mut PrivateCache,
     ) -> Result<Self> {
+        let numbers: HashMap<&str, u32> = plan.entries().collect();
+        private.renumber(|name, number| numbers.get(name) == Some(&number));
         let (mut rows, mut seen) = (IndexVec::new(), HashSet::default());
         for (module, can_last) in plan.modules.iter().zip(can_last) {
             let mut row = Row { can_last, ..Row::default() };
             if let Some(name) = &module.entry {
                 ensure!(
-                    seen.insert(name) || can_last,
+                    seen.insert(name) || can_last && link.config.dwo_folder.is_none(),
                     Obstacle("lld's cache key does not tell two modules apart".into())
                 );
                 match private
@@ -190,6 +193,7 @@ impl<'a> Results<'a> {
             }
         }
         private.set_live(live.into_iter());
+        private.add_dwo_files(link, self.plan.entries());
     }
 
     /// `of_imports` seeks the cause of a job's miss in the modules that it imports from.

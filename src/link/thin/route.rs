@@ -51,7 +51,7 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     let (outlook, threads) = (Outlook::of(link, private), exec.limits.local_jobs);
     // Such a link cannot be done twice, so all must be checked before it.
     let is_final = link.stamps.replaced_by(linker.command.output()).is_some();
-    let must_search = is_final || !all_entries_last(link, private);
+    let must_search = is_final || !all_entries_last(link, private) || private.doubts_numbers(link);
     let has_side_files = linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
     let reason = || anyhow!("split DWARF and remarks files are left to lld, except on ELF");
     ensure!(
@@ -71,9 +71,9 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     let is_long = is_long(link, private, outlook.wall(outlook.edited_seconds));
     if has_crashed
         || is_final
-        || has_side_files
+        || linker.command.has(Opt::OptRemarksFilename)
         || needs_scheduler(link, private, &outlook)
-        || is_long && !is_tiny
+        || is_long && !is_tiny && has_batches(link)
     {
         return Ok(Route::Search(None));
     }
@@ -90,7 +90,7 @@ pub fn choose(link: Link, private: &PrivateCache, has_crashed: bool) -> Result<R
     let gain_by_moves =
         || in_searches(outlook.wall(outlook.edited_seconds)) * outlook.share_moved(link, private);
     let (least_work, least_gain) =
-        if link.is_exact { (WORTH_A_SEARCH, LEAST_GAIN) } else { INEXACT };
+        if link.is_exact() { (WORTH_A_SEARCH, LEAST_GAIN) } else { INEXACT };
     let splits = outlook.edited.iter().any(|&file| private.files[file].wants_partitions(link));
     if link.is_eager
         || must_search
@@ -124,7 +124,13 @@ pub fn are_long<'a>(
         jobs.map(|job| job.remembered.unwrap_or(guess_cost(job.size)).seconds).collect();
     let total: f64 = seconds.iter().sum();
     total >= TINY_SECONDS * seconds.len() as f64
+        && has_batches(link)
         && is_long(link, private, total / link.exec.limits.local_jobs as f64)
+}
+
+/// Otherwise relto's scheduler needs a process for each module, which lld's own threads spare.
+fn has_batches(link: Link) -> bool {
+    link.config.dwo_folder.is_none()
 }
 
 fn is_long(link: Link, private: &PrivateCache, wall_seconds: f64) -> bool {
@@ -143,10 +149,9 @@ pub fn all_entries_last(link: Link, private: &PrivateCache) -> bool {
 
 /// Whether the options leave lld's entries good for another link.
 pub fn suits_lld_s_key(link: Link) -> bool {
-    let has_side_files = link.linker.command.has_any([Opt::DwoDir, Opt::OptRemarksFilename]);
     // A native file can then turn whole-program visibility off, which the key does not show.
     let checks_vtables = link.linker.command.has(Opt::LtoValidateAllVtablesHaveTypeInfos);
-    !has_side_files
+    !link.linker.command.has(Opt::OptRemarksFilename)
         && !checks_vtables
         && !link.config.reads_module_name()
         && link.config.llvm_options.iter().all(LlvmOption::suits_lld_s_key)

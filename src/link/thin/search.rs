@@ -66,7 +66,8 @@ pub fn link(
             && module.files.iter().all(suits)
             && !oversized.has(module.file())
     };
-    let mut results = Results::start(&plan, plan.modules.iter().map(can_last).collect(), private)?;
+    let can_last = plan.modules.iter().map(can_last).collect();
+    let mut results = Results::start(link, &plan, can_last, private)?;
     let clang = Clang { linker, config, has_distributor: exec.distributor.is_some() };
     let (work, keys, jobs) = phase("keys", || {
         let open = results
@@ -248,7 +249,8 @@ pub fn learn(link: Link, private: &mut PrivateCache) -> Result<()> {
     let digests = private.files.iter().map(|file| file.outline.digest);
     let modules = Modules::with_digests(&link.inputs.bitcode, link.exec.cache, digests);
     let plan = survey(link, private, &modules, &Placeholders::default())?;
-    let results = Results::start(&plan, plan.modules.iter().map(|_| true).collect(), private)?;
+    let results =
+        Results::start(link, &plan, plan.modules.iter().map(|_| true).collect(), private)?;
     let threads = link.exec.limits.local_jobs;
     let stored = phase("keys", || {
         learning::store_earlier(link, &plan, &results, private, &modules, threads)

@@ -2,6 +2,7 @@
 
 mod codeview;
 mod coff;
+mod dwo;
 mod elf;
 mod format;
 mod macho;
@@ -11,6 +12,7 @@ use anyhow::{Result, bail};
 use object::{FileKind, LittleEndian, macho as mach, pe};
 
 use self::coff::Coff;
+pub use self::dwo::is_dwo_of;
 use self::format::Kind;
 pub(crate) use self::format::{Object, Section};
 use self::macho::MachO;

@@ -27,7 +27,7 @@ use super::variable_order::VariableOrder;
 use super::{profiles, structs};
 use crate::config::Leeway;
 use crate::fix_ups::{FixUps, Lines, Root};
-use crate::keys::{Keys, Reuse};
+use crate::keys::{Exactness, Keys, Reuse};
 use crate::release::Release;
 use crate::restamp::Fidelity;
 
@@ -39,10 +39,7 @@ pub struct Keyer<'a> {
     pub leeway: Option<Leeway>,
     /// Whether the configuration lets any module's name change its code.
     pub reads_module_name: bool,
-    /// If not, the output need only behave as lld's.
-    pub is_exact: bool,
-    /// Whether an object will then do although an import that it did not use has changed.
-    pub keeps_older: bool,
+    pub exactness: Exactness,
 }
 
 impl Keyer<'_> {
@@ -119,8 +116,8 @@ impl Keyer<'_> {
         let restamps = leeway.restamps && !all().any(|details| details.pins_lines);
         let leeway =
             Leeway { restamps: restamps && fingerprint.target.can_be_restamped(), ..leeway };
-        let kept = || Imports::new(task, &sources, leeway, self.combined_index, self.keeps_older);
-        match (!self.is_exact).then(kept).flatten() {
+        let kept = || Imports::new(task, &sources, leeway, self.combined_index, self.exactness);
+        match (self.exactness != Exactness::Exact).then(kept).flatten() {
             Some(kept) => {
                 kept.hash(hasher.bytes("inlined"), &sources);
                 let reuse = Reuse::Inlined(Arc::new(kept));

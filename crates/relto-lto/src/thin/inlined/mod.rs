@@ -31,6 +31,7 @@ use super::module::Module;
 use super::task::Task;
 use crate::config::Leeway;
 use crate::fix_ups::{FixUps, Lines, Root, Uses};
+use crate::keys::Exactness;
 use crate::objects;
 use crate::restamp::Fidelity;
 
@@ -46,7 +47,7 @@ pub struct Imports {
     task: Task,
     leeway: Leeway,
     index: Arc<CombinedIndexInfo>,
-    keeps_older: bool,
+    exactness: Exactness,
 }
 
 /// What an object has of its job's imports.
@@ -89,8 +90,8 @@ impl Noticed {
 /// The sources with only the imports that were used.
 struct Used<'t> {
     sources: Vec<Source<'t>>,
-    /// All that those imports mention, as one of their modules has it.
-    mentioned: HashMap<Guid, &'t Header>,
+    /// All that those imports mention.
+    mentioned: HashSet<Guid>,
 }
 
 impl Imports {
@@ -100,14 +101,14 @@ impl Imports {
         sources: &[Source],
         leeway: Leeway,
         index: &Arc<CombinedIndexInfo>,
-        keeps_older: bool,
+        exactness: Exactness,
     ) -> Option<Self> {
         let names: HashSet<Name> = sources.iter().map(|source| name_of(source.module)).collect();
         (names.len() == sources.len()).then(|| Self {
             task: task.clone(),
             leeway,
             index: index.clone(),
-            keeps_older,
+            exactness,
         })
     }
 
@@ -166,7 +167,8 @@ impl Imports {
     /// Fails if the object that has this footprint is out of date.
     pub fn fix_ups(&self, old: &Footprint) -> Result<FixUps> {
         let sources = Source::all(&self.task)?;
-        ensure!(self.keeps_older || bodies(&sources) == old.bodies, "an import has changed");
+        let keeps_older = self.exactness == Exactness::Loose;
+        ensure!(keeps_older || bodies(&sources) == old.bodies, "an import has changed");
         let (digest, fix_ups) = self.digest(&self.used(&sources, &old.inlined), &old.noticed)?;
         ensure!(digest == old.digest, "something that it inlined has changed");
 
@@ -218,12 +220,12 @@ impl Imports {
             let functions = marks(source).filter(|(mark, _)| inlined.binary_search(mark).is_ok());
             roots.extend(functions.map(|(_, at)| (position, at)));
         }
-        let mut mentioned = HashMap::default();
+        let mut mentioned = HashSet::default();
         let used = HashSet::from_iter(graph::reachable(roots, |(position, at): (usize, usize)| {
-            let Source { module, details, ref imports } = sources[position];
+            let Source { module, ref imports, .. } = sources[position];
             let guid = |&symbol: &u32| module.fingerprint.symbols[symbol as usize].guid;
             let symbols = imports[at].definition.mentions.iter();
-            mentioned.extend(symbols.clone().map(|at| (guid(at), &details.headers[*at as usize])));
+            mentioned.extend(symbols.clone().map(guid));
             Vec::from_iter(symbols.filter_map(|symbol| variables.get(&guid(symbol)).copied()))
         }));
         let sources = sources.iter().enumerate().map(|(position, source)| {
@@ -240,7 +242,6 @@ impl Imports {
         let uses = Uses::new(object.names().ok()?, object.decorates_names());
         // Devirtualisation and profiles lead to functions that the caller does not mention.
         let has_hidden_calls = self.task.has_hidden_calls();
-        let is_devirtualised = self.task.is_devirtualised();
         let mut noticed = Vec::new();
         for (source, used_part) in sources.iter().zip(&used.sources) {
             let (fingerprint, details) = (&source.module.fingerprint, source.details);
@@ -261,29 +262,15 @@ impl Imports {
                 let header = &details.headers[symbol as usize];
                 let is_imported =
                     source.imports.binary_search_by_key(&symbol, Import::symbol).is_ok();
-                let is_foreign = !own.has(guid) && !used.mentioned.contains_key(&guid);
+                let is_foreign = !own.has(guid) && !used.mentioned.contains(&guid);
                 let is_static = fingerprint.symbols[symbol as usize].naming != Naming::External;
-                let counts = match is_foreign {
-                    // A function that the source defines gives its attributes to any declaration
-                    // (`IRLinker::linkGlobalValueProto`), even if it is not imported.
-                    false if header.is_definition && symbol >= details.variables => true,
-                    // Any other declaration of the module's stands unless an import replaces it.
-                    false if own.has(guid) || header.is_definition => is_imported || !own.has(guid),
-                    // Otherwise the first to be imported does.
-                    false => !used.mentioned[&guid].implies(header),
-                    true if symbol < details.variables && is_static && is_in_object => return None,
-                    // LLVM may have made a call to it, and then deleted that.
-                    true if is_devirtualised && symbol >= details.variables => true,
-                    true if header.is_definition
-                        && !is_static
-                        && may_be_libc(fingerprint.name(symbol)) =>
-                    {
-                        true
-                    }
-                    true if has_hidden_calls => is_in_object || is_imported,
-                    // Any other is a library function, whose call LLVM made.
-                    true => is_in_object && header.is_definition,
-                };
+                let is_function = symbol >= details.variables;
+                if is_foreign && is_static && !is_function && is_in_object {
+                    return None;
+                }
+                // LLVM makes calls of its own only by a public name, or from those two sources.
+                let counts =
+                    !is_foreign || !is_static || is_in_object || is_function && has_hidden_calls;
                 let module = || name_of(source.module);
                 noticed.extend(counts.then(|| Noticed {
                     module: module(),
@@ -334,12 +321,6 @@ fn mentions<'s>(source: &'s Source) -> impl Iterator<Item = u32> + use<'s> {
     let of_imports = source.imports.iter().flat_map(|import| &import.definition.mentions);
     let of_metadata = source.details.metadata_mentions.iter();
     of_imports.chain(of_metadata.filter(|_| !source.imports.is_empty())).copied()
-}
-
-/// Whether it looks like the name of a function to which LLVM can make a new call (`BuildLibCalls.cpp`).
-fn may_be_libc(name: &str) -> bool {
-    let is_word = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-    is_word || name.starts_with("__") || name.starts_with("_Zn")
 }
 
 fn bodies(sources: &[Source]) -> Digest {
