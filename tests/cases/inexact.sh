@@ -100,6 +100,33 @@ END
     relinks '14 9' 2
 }
 
+case_a_cycle_closes_through_a_pointer() {
+    cat >m.c <<'END'
+int printf(const char *, ...), f(int); static int n; int (*back)(int);
+int main(int c, char **v) { back = f; n = 10; int r = f(c + 2); printf("%d %d\n", n, r); }
+__attribute__((noinline)) void bump(void) { n++; }
+__attribute__((noinline)) int g(int x) { return x > 0 ? back(x - 1) + 1 : 0; }
+END
+    echo "int g(int); void bump(void); int f(int y) { int x = g(y); $(divisions y) return x; }" >a.c
+    echo 'void bump(void); __attribute__((used)) void other(void) { bump(); }' >o.c
+    relinks '10 9' 3
+    edit a.c 'return x' 'bump(); return x'
+    relinks '14 9' 2
+}
+
+case_an_initialiser_evaluates_a_call_that_llvm_made() {
+    cat >m.c <<'END'
+int printf(const char *, ...), puts(const char *); unsigned sum; extern const char text[];
+__attribute__((constructor)) static void start(void) { printf(text); }
+int main(int c, char **v) { if (c > 5) puts(v[1]); printf("%u\n", sum); }
+END
+    echo "extern unsigned sum; int puts(const char *s) { int y = *s, x = y; $(divisions y) sum += x + 1000; return 0; }" >a.c
+    printf '%s\n' 'const char text[] = "hi\n";' >b.c
+    relinks 1009 3
+    edit a.c 1000 2000
+    relinks 2009 2
+}
+
 # The first import to declare `h` gives its attributes, though it is not inlined.
 case_an_unused_import_declares_a_function_otherwise() {
     printf '%s\n' 'int printf(const char *, ...), big(int), small(int);

@@ -426,8 +426,8 @@ case_an_entry_lasts_as_long_as_its_dwo_file() {
         for name in a b c; do echo "int $name(int x) { return x * $version; }" >"$name.c"; done
         thin -fPIC "-gdwarf-$version" -gsplit-dwarf a.c b.c
         thin -fPIC c.c
-        split_link a.o b.o c.o
-        split_link a.o b.o c.o
+        # The second confirms the number of c.o, which has no signature.
+        for _ in 1 2 3; do split_link a.o b.o c.o; done
         went direct
         compiled '""'
 
@@ -468,4 +468,21 @@ case_a_task_s_new_number_reaches_its_object() {
     echo 'int a(int), b(int); void *all[] = {b, a};' >m.c
     thin -fPIC -g -gsplit-dwarf m.c
     split_link lib.a m.o
+}
+
+# Objects with no symbols cannot be told apart, and which is taken for which is left to chance.
+case_empty_modules_keep_their_own_dwo_files() {
+    mkdir work
+    cd work || return
+    for name in a b c d e f; do echo "// $name" >"$name.c"; done
+    thin -fPIC -g -gsplit-dwarf ./*.c
+    split_link ./?.o
+    for name in a b c; do
+        cp "$name.o" empty
+        echo 'int f(void) { return 1; }' >"$name.c"
+        thin -fPIC -g -gsplit-dwarf "./$name.c"
+        split_link ./?.o
+        cp empty "$name.o"
+        split_link ./?.o
+    done
 }

@@ -1,6 +1,7 @@
 //! Tells which module each of lld's new objects came from, by the symbols that it defines.
 //!
-//! Only reports and estimates go by this. No object is ever chosen by it.
+//! Reports and estimates go by this, and a guess at a `.dwo` file, which is then checked. No object
+//! is ever chosen by it.
 
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexSlice;

@@ -62,9 +62,8 @@ pub fn link(link: Link, private: &mut PrivateCache, cores: Reservation) -> Resul
     if !log.jobs.is_empty() {
         remember(private, &used, traffic, &edited);
     }
-    let tasks = split_dwarf::numbers(&private.files);
-    let tasks = Vec::from_iter(tasks.filter_map(|(file, number)| Some((used[file]?, number))));
-    private.add_dwo_files(link, tasks.into_iter());
+    let is_sure = traffic.compiled.len() == 1 && watched.ended.has_linked();
+    add_dwo_files(link, private, &used, traffic, is_sure);
     private.note.messages = watched.messages;
     private.note.has_untraced_messages = !watched.were_silent;
     private
@@ -136,6 +135,23 @@ fn adopt<'a>(
         let entry = Entry::of_lld_s(name, private.files[file].outline.digest, seconds, origin);
         private.note.entries.insert(name.into(), entry);
         used[file] = Some(name);
+    }
+}
+
+/// Unless it `is_sure` of each new object's module, the next link checks those that no signature confirms.
+fn add_dwo_files(
+    link: Link,
+    private: &mut PrivateCache,
+    used: &Used,
+    traffic: &Traffic,
+    is_sure: bool,
+) {
+    let tasks = split_dwarf::numbers(&private.files);
+    let tasks = Vec::from_iter(tasks.filter_map(|(file, number)| Some((used[file]?, number))));
+    private.add_dwo_files(link, tasks.into_iter());
+    let mut new = traffic.compiled.keys().filter_map(|name| private.note.entries.get(name)?.dwo);
+    if !is_sure && new.any(|dwo| !dwo.is_signed) {
+        private.note.numbering = None;
     }
 }
 

@@ -21,6 +21,8 @@ use crate::link::context::Link;
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Dwo {
     pub number: u32,
+    /// If not, only the number ties it to its object.
+    pub is_signed: bool,
     checksum: Checksum,
 }
 
@@ -28,8 +30,9 @@ impl Dwo {
     /// The file of this task, if it belongs to `object`. Another output may share the folder.
     pub fn of(link: Link, number: u32, object: &[u8]) -> Option<(Self, Vec<u8>)> {
         let bytes = fs::read(link.config.dwo(number)?).ok()?;
-        let dwo = Self { number, checksum: Checksum::of(&bytes) };
-        objects::is_dwo_of(&bytes, object).ok()?.then_some((dwo, bytes))
+        let signs = objects::dwo::signs(&bytes, object).ok()?;
+        let dwo = Self { number, is_signed: signs.is_some(), checksum: Checksum::of(&bytes) };
+        (signs != Some(false)).then_some((dwo, bytes))
     }
 
     /// `None` if it has changed.

@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use gimli::{DebugAbbrev, DebugInfo, RunTimeEndian, UnitType};
 
-/// By the signature that a skeleton unit shares with its split unit. It covers the file's name.
-pub fn is_dwo_of(dwo: &[u8], object: &[u8]) -> Result<bool> {
+/// Whether `dwo` has the signature of a skeleton unit in `object`, which covers the file's name.
+/// `None` if neither has any, as without debug information.
+pub fn signs(dwo: &[u8], object: &[u8]) -> Result<Option<bool>> {
     let (split, skeletons) = (signatures(dwo, ".dwo")?, signatures(object, "")?);
-    Ok(split.first().map_or(skeletons.is_empty(), |first| skeletons.contains(first)))
+    let is_signed = split.first().is_some_and(|first| skeletons.contains(first));
+    Ok((!split.is_empty() || !skeletons.is_empty()).then_some(is_signed))
 }
 
 fn signatures(file: &[u8], suffix: &str) -> Result<Vec<u64>> {

@@ -2,7 +2,7 @@
 
 mod codeview;
 mod coff;
-mod dwo;
+pub mod dwo;
 mod elf;
 mod format;
 mod macho;
@@ -12,7 +12,6 @@ use anyhow::{Result, bail};
 use object::{FileKind, LittleEndian, macho as mach, pe};
 
 use self::coff::Coff;
-pub use self::dwo::is_dwo_of;
 use self::format::Kind;
 pub(crate) use self::format::{Object, Section};
 use self::macho::MachO;

@@ -40,6 +40,7 @@ pub struct Definition {
     pub offsets: u64,
     /// Whether LLVM may use its body in an importer with no remark about inlining.
     pub is_used_unseen: bool,
+    pub calls_indirectly: bool,
     /// An object that holds any of its lines holds one of these.
     pub debug_names: Vec<String>,
     /// Sorted. See `name_uses::idle_arguments`.
@@ -123,7 +124,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 17";
+    pub const VERSION: &str = "outline 18";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -2,7 +2,7 @@
 
 use relto_base::digest::{Digest, Hasher};
 use relto_bitcode::codes::{constant, function, metadata, types};
-use relto_bitcode::ir::{Body, Module, Operand, Record, field};
+use relto_bitcode::ir::{Body, Module, Operand, Record, Value, field};
 
 use super::node_digests::identifier;
 
@@ -105,4 +105,10 @@ pub fn shared_types(module: &Module, digests: &[Digest]) -> Vec<[u64; 2]> {
     let mut types = Vec::from_iter(defined);
     types.sort_unstable();
     types
+}
+
+pub fn calls_indirectly(body: &Body) -> bool {
+    let is_call = |code| matches!(code, function::CALL | function::INVOKE);
+    let calls = body.instructions.iter().filter(|each| is_call(each.code));
+    calls.filter_map(|call| call.values().next()).any(|callee| matches!(callee, Value::Local(_)))
 }

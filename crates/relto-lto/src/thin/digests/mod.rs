@@ -251,6 +251,7 @@ struct Walk<'p> {
     step_numbers: HashMap<Step, u64>,
     offsets: Hasher,
     is_used_unseen: bool,
+    calls_indirectly: bool,
     hides_jumps: bool,
     takes_block_address: bool,
     /// Whether it has met a constant that casts or adds addresses.
@@ -273,6 +274,7 @@ impl<'p> Walk<'p> {
             step_numbers: HashMap::default(),
             offsets: Hasher::new("offsets"),
             is_used_unseen: false,
+            calls_indirectly: false,
             hides_jumps: false,
             takes_block_address: false,
             computes: false,
@@ -299,6 +301,7 @@ impl<'p> Walk<'p> {
             item: places.add(&self.steps),
             offsets: self.offsets.finish().prefix(),
             is_used_unseen: self.is_used_unseen || mentions(b"llvm.coro."),
+            calls_indirectly: self.calls_indirectly,
             debug_names: self.debug_names,
             reads_varargs: mentions(b"llvm.va_start"),
             structs: self.referents.structs_of(&self.typed),
@@ -357,6 +360,7 @@ impl<'p> Walk<'p> {
         self.debug_names = lines::debug_names(module, body, symbol);
         self.hides_jumps = body.instructions.iter().any(|each| each.code == function::CALL_BRANCH);
         self.is_used_unseen = survey::can_be_specialised(module, self.mentions[0], body);
+        self.calls_indirectly = survey::calls_indirectly(body);
 
         self.hasher.number(body.instructions.len().into());
         for record in body.instructions.iter() {

@@ -5,7 +5,7 @@
 //! | `Evaluator`, for `GlobalOpt` | Whatever a static initialiser can reach. It runs that code. |
 //! | `OptimizeEmptyGlobalAtExitDtors` | A function given to `atexit`, which is dropped if it is empty |
 //! | `FunctionSpecializer` | A large function, whose copy may give a constant and then vanish |
-//! | `GlobalsAAResult::AnalyzeCallGraph` | A function in a cycle of calls with one of the module's own |
+//! | `GlobalsAAResult::AnalyzeCallGraph` | A function that leads to one of the module's own, since any call may come to close a cycle |
 //! | `CoroElide` and `CoroAnnotationElide` | A coroutine |
 //!
 //! Other passes are taken to infer nothing from an `available_externally` body, which is not `isDefinitionExact`.
@@ -14,8 +14,9 @@ use foldhash::{HashMap, HashSet};
 use relto_base::graph;
 use relto_bitcode::Guid;
 
+use super::library_calls;
 use super::remarks::{Mark, mark};
-use crate::thin::fingerprint::{Definition, Details};
+use crate::thin::fingerprint::{Definition, Details, Naming};
 use crate::thin::imports::Source;
 use crate::thin::module::Module;
 use crate::thin::task::Task;
@@ -39,6 +40,14 @@ pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<M
             && !details.appending.contains(&symbol)
     };
     let has_opaque = (0..details.headers.len() as u32).any(|symbol| is_opaque(&symbol));
+
+    // Any call to the library could lead there.
+    let is_library_s = |(module, definition): &(&Module, &Definition)| {
+        let symbol = definition.mentions[0];
+        module.fingerprint.symbols[symbol as usize].naming == Naming::External
+            && library_calls::may_be_made(module.fingerprint.name(symbol))
+    };
+    (!by_guid.values().any(is_library_s)).then_some(())?;
 
     let constructors = details.constructors.iter().map(|&symbol| guid(own, symbol));
     let mut found = HashSet::from_iter(graph::reachable(constructors, |from| {
@@ -64,11 +73,22 @@ pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<M
         }));
     }
 
-    let is_own = |&symbol: &Guid| {
-        own.symbol(symbol)
-            .is_some_and(|at| at >= details.variables && details.headers[at as usize].is_definition)
+    let is_code = |&symbol: &u32| {
+        symbol >= details.variables && details.headers[symbol as usize].is_definition
+            || is_opaque(&symbol)
     };
-    found.extend(in_cycles(&by_guid, is_own, has_opaque || task.has_hidden_calls()));
+    let code = (0..details.headers.len() as u32).filter(is_code).map(|symbol| guid(own, symbol));
+    // Devirtualisation and profiles can lead such a call anywhere.
+    let has_hidden_calls = task.has_hidden_calls();
+    let open = by_guid.iter().filter(|(_, (_, each))| has_hidden_calls && each.calls_indirectly);
+    let mut users: HashMap<Guid, Vec<Guid>> = HashMap::default();
+    for (&user, (module, definition)) in &by_guid {
+        for &symbol in &definition.mentions[1..] {
+            users.entry(guid(module, symbol)).or_default().push(user);
+        }
+    }
+    let ends = code.chain(open.map(|(&guid, _)| guid));
+    found.extend(graph::reachable(ends, |used| users.remove(&used).unwrap_or_default()));
 
     let used = imports.filter(|(module, definition)| {
         definition.is_used_unseen || found.contains(&guid(module, definition.mentions[0]))
@@ -77,31 +97,4 @@ pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<M
         used.map(|(module, each)| mark(module.fingerprint.name(each.mentions[0]).as_bytes()))
             .collect(),
     )
-}
-
-/// The definitions that lead to a function that `is_own`, and back. With `has_hidden_calls`, the way
-/// back is taken for granted.
-fn in_cycles(
-    by_guid: &HashMap<Guid, (&Module, &Definition)>,
-    is_own: impl Fn(&Guid) -> bool,
-    has_hidden_calls: bool,
-) -> Vec<Guid> {
-    let mentions = |from: Guid| {
-        let (module, definition) = by_guid[&from];
-        let symbols = &module.fingerprint.symbols;
-        definition.mentions.iter().map(move |&symbol| symbols[symbol as usize].guid)
-    };
-    let guids = Vec::from_iter(by_guid.keys().copied());
-    let numbers: HashMap<Guid, u32> = guids.iter().copied().zip(0..).collect();
-    let edges =
-        |from: u32| mentions(guids[from as usize]).filter_map(|to| numbers.get(&to).copied());
-    let mut found = HashSet::default();
-    graph::components(guids.len() as u32, edges, |members| {
-        let members = members.iter().map(|&member| guids[member as usize]);
-        let leads_on = |from| mentions(from).any(|to| is_own(&to) || found.contains(&to));
-        if members.clone().any(|member| is_own(&member) || has_hidden_calls && leads_on(member)) {
-            found.extend(members);
-        }
-    });
-    found.into_iter().collect()
 }
