@@ -486,3 +486,32 @@ case_empty_modules_keep_their_own_dwo_files() {
         split_link ./?.o
     done
 }
+
+case_a_default_script_s_inputs_are_numbered_last() {
+    mkdir work
+    cd work || return
+    for name in a b; do echo "int $name(int x) { return x; }" >"$name.c"; done
+    thin -fPIC -g -gsplit-dwarf a.c b.c
+    echo 'INPUT(a.o)' >s.ld
+    RELTO_EAGER=1 split_link --default-script=s.ld b.o
+    split_link -T s.ld b.o
+    split_link --default-script=s.ld b.o
+}
+
+# Its signature does not cover lines.
+case_another_link_s_dwo_file_is_not_kept() {
+    mkdir work
+    cd work || return
+    printf '\n\nint f(int x) { return x; }\n' >a.c
+    thin -fPIC -g -gsplit-dwarf a.c -o other.o
+    echo 'int f(int x) { return x; }' >a.c
+    thin -fPIC -g -gsplit-dwarf a.c
+    at_moment() {
+        if [ "$1" = output ] && is_first other; then
+            LD_PRELOAD='' ld.lld -shared --plugin-opt=dwo_dir=dwo other.o -o other
+        fi
+    }
+    hooked "$RELTO" -shared --plugin-opt=dwo_dir=dwo a.o -o out
+    [ -e other ]
+    split_link a.o
+}

@@ -17,7 +17,6 @@ use super::plan::{Plan, Position, Work};
 use super::private_cache::{Origin, PrivateCache};
 use super::results::Results;
 use super::route::TINY_SECONDS;
-use super::split_dwarf::Dwo;
 use super::watched::Watched;
 use crate::link::context::Link;
 use crate::link::jobs::keys::{JobKeys, check_object};
@@ -82,7 +81,9 @@ pub fn store_new(
         let number = work.tasks[job].number;
         let seal = |mut result: ActionResult| {
             if link.config.dwo_folder.is_some() {
-                result.side_files.push(Some(Dwo::of(link, number, &result.object)?.1));
+                result
+                    .side_files
+                    .push(Some(private.dwo_writes.dwo(link, number, &result.object)?.1));
             }
             let remarks = watched.remarks.iter().map(|all| fs::read(all.of(number as usize)).ok());
             result.side_files.extend(remarks);

@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 
 use super::locality::{self, Native};
 use super::outline::{self, KnownFile};
-use super::split_dwarf::{self, Dwo};
+use super::split_dwarf::{self, Dwo, Writes};
 use crate::link::context::Link;
 use crate::report::history;
 
@@ -139,7 +139,8 @@ pub struct PrivateCache {
     pub is_first_link: bool,
     pub asks_for_remarks: bool,
     /// This link's, under split DWARF.
-    pub numbering: Option<Digest>,
+    numbering: Option<Digest>,
+    pub dwo_writes: Writes,
     /// The modules that had no entry when the link began.
     edited: Vec<FileId>,
     /// In order. Those of which another input can make a definition `dso_local`.
@@ -205,6 +206,7 @@ impl PrivateCache {
         Ok(Self {
             key,
             numbering,
+            dwo_writes: Writes::watch(link.config.dwo_folder.as_deref()),
             folder,
             note,
             files,
@@ -239,11 +241,11 @@ impl PrivateCache {
 
     /// Notes the `.dwo` file of each new entry, and forgets one that has none.
     pub fn add_dwo_files<'a>(&mut self, link: Link, tasks: impl Iterator<Item = (&'a str, u32)>) {
-        let Self { folder, note, .. } = self;
+        let Self { folder, note, dwo_writes, .. } = self;
         for (name, number) in tasks.filter(|_| link.config.dwo_folder.is_some()) {
             let entry = note.entries.get_mut(name).filter(|entry| entry.dwo.is_none());
             let Some(entry) = entry else { continue };
-            match folder.get(name).and_then(|object| Dwo::of(link, number, &object)) {
+            match folder.get(name).and_then(|object| dwo_writes.dwo(link, number, &object)) {
                 Some((dwo, _)) => entry.dwo = Some(dwo),
                 None => _ = note.entries.remove(name),
             }

@@ -64,7 +64,7 @@ pub fn run<T: Send>(
     first.args.extend(remarks.iter().flat_map(Remarks::args));
     let (ended, traffic, besides) = phase(name, || {
         thread::scope(|scope| {
-            let follower = scope.spawn(|| Traffic::follow(&watch, folder, cores, &has_ended));
+            let follower = scope.spawn(|| Traffic::follow(&watch, private, cores, &has_ended));
             let helper = scope.spawn(beside);
             let ended = first.run();
             has_ended.store(true, Ordering::SeqCst);
@@ -119,7 +119,7 @@ fn checksum(printed: &Printed, private: &PrivateCache) -> Checksum {
 impl Traffic {
     fn follow(
         watch: &Watch,
-        folder: &Folder,
+        private: &PrivateCache,
         cores: Option<&Reservation>,
         has_ended: &AtomicBool,
     ) -> Result<Self> {
@@ -128,7 +128,8 @@ impl Traffic {
             Self { hits, compiled, doubted, start: Instant::now(), first_event: None };
         loop {
             let is_last = has_ended.load(Ordering::SeqCst);
-            watch.events()?.into_iter().for_each(|event| traffic.note(event, folder));
+            watch.events()?.into_iter().for_each(|event| traffic.note(event, &private.folder));
+            private.dwo_writes.catch_up();
             if is_last {
                 // lld also reads each file that it writes.
                 traffic.hits.retain(|name| !traffic.compiled.contains_key(name));

@@ -1,5 +1,5 @@
 //! Reports, in order, the files that are renamed into a folder, and either the writes to one log
-//! file or the files that are read.
+//! file, or the files that are read or written.
 
 use std::ffi::OsString;
 use std::io::PipeReader;
@@ -17,7 +17,7 @@ use crate::paths::path_of;
 #[derive(PartialEq)]
 pub enum Event {
     Logged,
-    /// With the file's name.
+    /// With the file's name. It was renamed, or closed by a writer.
     Arrived(OsString),
     /// It was closed by someone who could not write to it.
     Read(OsString),
@@ -34,6 +34,11 @@ impl Watch {
 
     pub fn with_reads(folder: &Path) -> Result<Self> {
         Self::new(folder, WatchFlags::MOVED_TO | WatchFlags::CLOSE_NOWRITE)
+    }
+
+    /// Equal events in a row count as one, so the writes themselves are watched to keep them apart.
+    pub fn with_writes(folder: &Path) -> Result<Self> {
+        Self::new(folder, WatchFlags::MOVED_TO | WatchFlags::CLOSE_WRITE | WatchFlags::MODIFY)
     }
 
     fn new(folder: &Path, events: WatchFlags) -> Result<Self> {
@@ -71,8 +76,10 @@ impl Watch {
                     let name = event.file_name().map(|name| path_of(name.to_bytes()).into());
                     let is = |kind| event.events().contains(kind);
                     events.extend(match name {
-                        Some(name) if is(ReadFlags::MOVED_TO) => Some(Event::Arrived(name)),
-                        Some(name) => Some(Event::Read(name)),
+                        Some(name) if is(ReadFlags::MOVED_TO) || is(ReadFlags::CLOSE_WRITE) => {
+                            Some(Event::Arrived(name))
+                        }
+                        Some(name) => is(ReadFlags::CLOSE_NOWRITE).then_some(Event::Read(name)),
                         None => is(ReadFlags::MODIFY).then_some(Event::Logged),
                     });
                 }
