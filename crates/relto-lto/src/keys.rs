@@ -43,14 +43,14 @@ pub struct Keys {
 /// How a result under the import key is made fit for this link.
 #[derive(Clone)]
 pub enum Reuse {
-    FixUps(FixUps),
+    FixUps(Arc<FixUps>),
     /// The key covers no import, so the result's footprint must be checked first.
     Inlined(Arc<Imports>),
 }
 
 impl Default for Reuse {
     fn default() -> Self {
-        Self::FixUps(FixUps::default())
+        Self::FixUps(Arc::default())
     }
 }
 

@@ -18,7 +18,7 @@ use relto_lto::thin::module::FileId;
 
 use super::clang::Clang;
 use super::editing::MOST_AT_ONCE;
-use super::executor::Plant;
+use super::executor::{Found, Plant};
 use super::importer;
 use super::joined_keys::JoinedKeys;
 use super::modules::Modules;
@@ -61,8 +61,31 @@ impl Edited<'_> {
         self.jobs.indices().filter(wants)
     }
 
+    /// Gives `split` the edited modules that `find` misses. One that is sure to miss starts while
+    /// the others are sought.
+    pub fn find_or_split(
+        &self,
+        find: impl FnOnce() -> Result<Found> + Send,
+        mut split: impl FnMut(JobId) -> Result<Option<Outcome>> + Send,
+    ) -> Result<Found> {
+        let Self { link, jobs, .. } = *self;
+        let mut split_all = |chosen: &[JobId]| {
+            chosen.iter().map(|&job| Ok((job, split(job)?))).collect::<Result<Vec<_>>>()
+        };
+        let early =
+            self.choose(|job| !jobs[job].keys.all().iter().any(|key| link.exec.cache.has(key)));
+        let threads = if early.is_empty() { 1 } else { link.exec.limits.local_jobs };
+        let (found, made) = threads::both(threads, find, || split_all(&early));
+        let ((mut outcomes, optimised), made) = (found?, made?);
+        let late = self.choose(|job| outcomes[job].is_none() && !early.contains(&job));
+        for (job, outcome) in made.into_iter().chain(split_all(&late)?) {
+            outcomes[job] = outcome;
+        }
+        Ok((outcomes, optimised))
+    }
+
     /// Of the jobs that are `is_open`. They are split one by one, so many are quicker whole.
-    pub fn choose(&self, is_open: impl Fn(JobId) -> bool) -> Vec<JobId> {
+    fn choose(&self, is_open: impl Fn(JobId) -> bool) -> Vec<JobId> {
         let mut chosen: Vec<JobId> = self.wanting().filter(|&job| is_open(job)).collect();
         chosen.sort_by_key(|&job| !self.private.files[self.file(job)].experience.editing.is_edited);
         chosen.truncate(MOST_AT_ONCE);

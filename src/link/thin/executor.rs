@@ -51,6 +51,7 @@ pub struct ThinExecutor<'a> {
 pub type Plant<'a> = &'a (dyn Fn(JobId, &[u8]) -> Result<()> + Sync);
 /// The results of the jobs that stop after the optimiser.
 pub type Optimised = HashMap<JobId, Vec<u8>>;
+pub type Found = (IndexVec<JobId, Option<Outcome>>, Optimised);
 
 impl ThinExecutor<'_> {
     /// Plants each object, but for the jobs that stop early, whose optimised modules it returns.
@@ -61,7 +62,7 @@ impl ThinExecutor<'_> {
         jobs: &IndexSlice<JobId, [Job]>,
         leaves_misses: bool,
         plant: Plant,
-    ) -> Result<(IndexVec<JobId, Option<Outcome>>, Optimised)> {
+    ) -> Result<Found> {
         let optimised = Mutex::new(HashMap::default());
         let deliver = |job: JobId, result: ActionResult| {
             if self.stops_early(job) {

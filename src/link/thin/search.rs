@@ -170,26 +170,16 @@ impl Search<'_> {
         let edited = Edited { link, clang, plan, modules, work, keys, jobs, private };
         let finds_first = leaves_misses || edited.wanting().next().is_some();
 
-        // A module that is being edited is compiled in partitions, for which lld's cores are freed.
-        // One that is sure to miss starts while the others are sought.
-        let (mut fates, mut had_cores) = (Vec::new(), false);
-        let mut split = |chosen: &[JobId]| {
-            had_cores |= !chosen.is_empty() && cores.take().is_some();
-            let each = |&job: &JobId| {
-                let (can_last, mut outcome) = (results.rows[work.positions[job]].can_last, None);
-                fates.push(edited.compile(job, can_last, &mut outcome, plant, parts)?);
-                Ok((job, outcome))
-            };
-            chosen.iter().map(each).collect::<Result<Vec<_>>>()
-        };
-        let early =
-            edited.choose(|job| !jobs[job].keys.all().iter().any(|key| link.exec.cache.has(key)));
         let find = || executor.compile_all(&link.exec, jobs, finds_first, plant);
-        let threads = if early.is_empty() { 1 } else { link.exec.limits.local_jobs };
-        let (found, made) = threads::both(threads, find, || split(&early));
-        let ((mut outcomes, mut optimised), made) = (found?, made?);
-        let late = edited.choose(|job| outcomes[job].is_none() && !early.contains(&job));
-        made.into_iter().chain(split(&late)?).for_each(|(job, outcome)| outcomes[job] = outcome);
+        let (mut fates, mut had_cores) = (Vec::new(), false);
+        let split = |job: JobId| {
+            // Its partitions need the cores that were held for lld.
+            had_cores |= cores.take().is_some();
+            let (can_last, mut outcome) = (results.rows[work.positions[job]].can_last, None);
+            fates.push(edited.compile(job, can_last, &mut outcome, plant, parts)?);
+            Ok(outcome)
+        };
+        let (mut outcomes, mut optimised) = edited.find_or_split(find, split)?;
         if had_cores {
             *cores = Some(Reservation::take(link.exec.limits.local_jobs));
         }

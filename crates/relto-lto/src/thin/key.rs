@@ -179,7 +179,7 @@ impl Keyer<'_> {
             true => (loose, None),
             false => (hasher.digest(&fix_ups.lines.digest()).finish(), Some(loose)),
         };
-        let reuse = Reuse::FixUps(fix_ups);
+        let reuse = Reuse::FixUps(Arc::new(fix_ups));
         Ok(Keys { import: Some(import), line_insensitive, reuse, ..Keys::default() })
     }
 }
