@@ -228,6 +228,34 @@ case_a_literal_that_leaves_by_way_of_a_table() {
         long NAME(int k) { return limit(unbox((struct box *)tNAME), k, &eNAME); }'
 }
 
+# hooked_literals CODE: eight versions of a module whose literal goes through a hook. m.c has CODE, and
+# takes the address of a function that would sum the literals. Sets `hits` to m.o's.
+hooked_literals() {
+    local n code='void release(void *, const char *); void NAME(void *p) { release(p, "NAME"); }'
+    importer l.c 'void (*hook)(void *, const char *); void set(void (*f)(void *, const char *)) { hook = f; }
+        void release(void *p, const char *file) { if (hook != release) hook(p, file); }'
+    importer m.c "void a(void *), b(void *); long total; extern void (*hook)(void *, const char *);
+        void sum(void *p, const char *s) { total += *s; } void *kept = sum;
+        __attribute__((optnone, noinline)) void g(void *p) { $1 a(p); b(p); }"
+    importer b.c "${code//NAME/b}"
+    hits=0
+    for n in $(seq 8); do
+        importer a.c "${code//NAME/a} int unused = $n;"
+        taken_on -shared -Bsymbolic m.o a.o b.o l.o
+        hits=$((hits + $(tail -1 "$RELTO_REPORT" | jq '[.modules[] | select(.name == "m.o" and .hit)] | length')))
+    done
+}
+
+case_a_hook_that_the_job_only_reads_leads_nowhere() {
+    hooked_literals ''
+    ((hits == 7))
+}
+
+case_a_hook_that_the_job_sets_leads_anywhere() {
+    hooked_literals 'hook = sum;'
+    ((hits < 7))
+}
+
 # inlined_though_variadic BODY ARGUMENTS: `fetch` loses its `va_start`, and then loads each module's static.
 inlined_though_variadic() {
     importer m.c 'long a(void), b(void);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::headers::Header;
 use super::structs::Structs;
 use super::terms::flows::Flow;
+use super::terms::hooks::Hook;
 use crate::clang::Target;
 use crate::places::graph::{Item, Places};
 
@@ -46,6 +47,7 @@ pub struct Definition {
     /// Sorted. See `name_uses::idle_arguments`.
     pub idle_arguments: Vec<(u32, u32)>,
     pub flows: Vec<Flow>,
+    pub hooks: Vec<Hook>,
     pub reads_varargs: bool,
     /// The outermost structs that it and its mentions' declarations use, by place in `Details::structs`.
     pub structs: Vec<u32>,
@@ -124,7 +126,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 18";
+    pub const VERSION: &str = "outline 19";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

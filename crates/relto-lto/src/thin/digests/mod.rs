@@ -21,6 +21,7 @@ use super::headers::Header;
 use super::node_digests::{self, NodeDigests};
 use super::structs::StructsByType;
 use super::terms::flows::{self, Flow};
+use super::terms::hooks::{self, Hook};
 use super::{lines, name_uses, survey};
 use crate::places::graph::{Item, NodePlaces, Places, Step};
 use crate::places::sites;
@@ -243,6 +244,7 @@ struct Walk<'p> {
     mentions: Vec<u32>,
     idle_arguments: Vec<(u32, u32)>,
     flows: Vec<Flow>,
+    hooks: Vec<Hook>,
     /// The types and lists of attributes that it has met, if the module's structs are wanted.
     typed: HashSet<Operand>,
     debug_names: Vec<String>,
@@ -268,6 +270,7 @@ impl<'p> Walk<'p> {
             mentions: Vec::new(),
             idle_arguments: Vec::new(),
             flows: Vec::new(),
+            hooks: Vec::new(),
             typed: HashSet::default(),
             debug_names: Vec::new(),
             steps: Vec::new(),
@@ -308,6 +311,7 @@ impl<'p> Walk<'p> {
             mentions: self.mentions,
             idle_arguments: self.idle_arguments,
             flows: self.flows,
+            hooks: self.hooks,
         }
     }
 
@@ -354,8 +358,10 @@ impl<'p> Walk<'p> {
         let Referents { module, places, .. } = self.referents;
         ensure!(!body.has_use_lists, "the order of uses is preserved");
         self.idle_arguments = name_uses::idle_arguments(module, body);
+        let hooked;
+        (self.hooks, hooked) = hooks::of(module, body);
         // An alias is imported under its own name.
-        self.flows = flows::through(module, self.mentions[0], body);
+        self.flows = flows::through(module, self.mentions[0], body, hooked);
         let symbol = &module.globals[self.mentions[0] as usize].name;
         self.debug_names = lines::debug_names(module, body, symbol);
         self.hides_jumps = body.instructions.iter().any(|each| each.code == function::CALL_BRANCH);

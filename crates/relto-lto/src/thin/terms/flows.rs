@@ -6,6 +6,8 @@ use relto_bitcode::codes::{constant, function, types};
 use relto_bitcode::ir::{self, Body, Kind, Operand, Record, Value};
 use serde::{Deserialize, Serialize};
 
+use super::hooks::Hooked;
+
 /// LLVM may turn a call to these into arithmetic, loads and stores.
 const EXPANDED: [&str; 5] = ["llvm.", "memcpy", "memmove", "mempcpy", "bcopy"];
 /// It may store the arguments of these, or pass them to another function.
@@ -20,7 +22,7 @@ const MOST_USES: usize = 1024;
 /// costs one, which is more than it counts.
 const SPECIALISED_SIZE: usize = 500;
 
-/// A function is `None` where a call is indirect.
+/// Where a call is indirect, its function is the variable of a `Hook`, or else `None`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Place<Symbol = u32> {
     Address(Symbol),
@@ -82,9 +84,9 @@ pub fn into(symbol: u32, kind: Kind, mentions: &[u32], computes: bool) -> Vec<Fl
     each.collect()
 }
 
-/// The flows through `body`, which is that of `symbol`.
-pub fn through(module: &ir::Module, symbol: u32, body: &Body) -> Vec<Flow> {
-    let function = Function::new(module, symbol, body);
+/// The flows through `body`, which is that of `symbol`. `hooked` is as `hooks::of` gives it.
+pub fn through(module: &ir::Module, symbol: u32, body: &Body, hooked: Hooked) -> Vec<Flow> {
+    let function = Function::new(module, symbol, body, hooked);
     let mut flows = Vec::new();
     let mut follow = |from, values: &[Value], state| {
         let is_derived = matches!(state, State::Derived(_));
@@ -164,10 +166,11 @@ struct Function<'a> {
     results: HashMap<Option<u32>, Vec<Value>>,
     /// The globals, and the constants that depend on one.
     addresses: HashSet<Value>,
+    hooked: Hooked,
 }
 
 impl<'a> Function<'a> {
-    fn new(module: &'a ir::Module<'a>, symbol: u32, body: &'a Body) -> Self {
+    fn new(module: &'a ir::Module<'a>, symbol: u32, body: &'a Body, hooked: Hooked) -> Self {
         let mut users: HashMap<Value, Vec<Use>> = HashMap::default();
         let mut results: HashMap<Option<u32>, Vec<Value>> = HashMap::default();
         let mut next = body.arguments;
@@ -175,7 +178,7 @@ impl<'a> Function<'a> {
             let result = yields.then_some(Value::Local(next));
             next += u32::from(yields);
             if matches!(record.code, function::CALL | function::INVOKE) {
-                results.entry(callee(record)).or_default().extend(result);
+                results.entry(target(record, &hooked)).or_default().extend(result);
             }
             if record.code < function::FIRST_DEBUG_RECORD {
                 for (position, value) in (0..).zip(record.values()) {
@@ -197,7 +200,7 @@ impl<'a> Function<'a> {
             let uses = users.get(&value).into_iter().flatten();
             uses.filter(|each| each.instruction.is_none()).filter_map(|each| each.result)
         });
-        Self { module, symbol, users, results, addresses: addresses.into_iter().collect() }
+        Self { module, symbol, users, results, addresses: addresses.into_iter().collect(), hooked }
     }
 
     /// The places that `values` reach, or `None` if there is too much to follow.
@@ -292,7 +295,8 @@ impl<'a> Function<'a> {
         } else if starts_with_any(name, &EXPANDED) {
             Step::Leave(Place::Term, state.after(Shape::Plain))
         } else {
-            Step::Leave(Place::Parameter(callee, (argument, self.parameters(call))), state)
+            let target = target(call, &self.hooked);
+            Step::Leave(Place::Parameter(target, (argument, self.parameters(call))), state)
         });
         if starts_with_any(name, &FOLDED_TO_ARGUMENT) {
             take(Step::Yield(state));
@@ -325,6 +329,10 @@ impl<'a> Function<'a> {
 
 fn callee(call: Record) -> Option<u32> {
     call.values().next()?.global()
+}
+
+fn target(call: Record, hooked: &Hooked) -> Option<u32> {
+    callee(call).or_else(|| hooked.get(&call.values().next()?).copied())
 }
 
 fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {

@@ -11,6 +11,7 @@
 
 pub mod circles;
 pub mod flows;
+pub mod hooks;
 
 use std::collections::BTreeSet;
 
@@ -88,17 +89,29 @@ impl Terms {
                 .collect()
         };
         let (own, defined) = (defined_by_first(1), defined_by_first(usize::MAX));
+        let definitions = by_module().flat_map(|(fingerprint, symbols)| {
+            let details = fingerprint.details.iter();
+            let each = details.flat_map(|details| {
+                symbols.iter().flat_map(|&at| &details.definitions[at as usize])
+            });
+            each.map(move |definition| (fingerprint, definition))
+        });
+        let mut hooks = hooks::targets(definitions);
+        hooks.values_mut().filter(|_| has_hidden_calls).for_each(|targets| *targets = None);
         let mut terms = Self::default();
         let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
         let (mut taken, mut parameters) = (HashSet::default(), HashSet::default());
         for (fingerprint, symbols) in by_module() {
             let Ok(details) = &fingerprint.details else { continue };
             let guid = |symbol: u32| fingerprint.symbols[symbol as usize].guid;
+            let function = |symbol: Option<u32>| {
+                symbol.map(guid).filter(|guid| hooks.get(guid).is_none_or(Option::is_some))
+            };
             let place = |place| match place {
                 Place::Address(symbol) => Place::Address(guid(symbol)),
                 Place::Content(symbol) => Place::Content(guid(symbol)),
-                Place::Parameter(function, at) => Place::Parameter(function.map(guid), at),
-                Place::Result(function) => Place::Result(function.map(guid)),
+                Place::Parameter(symbol, at) => Place::Parameter(function(symbol), at),
+                Place::Result(symbol) => Place::Result(function(symbol)),
                 Place::Term => Place::Term,
             };
             let stays = |callee| !is_built_in(fingerprint.name(callee).as_bytes());
@@ -162,14 +175,18 @@ impl Terms {
         }
         // An indirect call may become one to any function whose address is taken.
         taken.extend(defined.iter().filter(|_| has_hidden_calls));
-        let passed = parameters.into_iter().filter(|(function, _)| taken.contains(function));
-        let passed = passed.map(|(function, at)| {
-            (Place::Parameter(None, at), Place::Parameter(Some(function), at))
-        });
-        let returned = taken.iter().map(|&each| (Place::Result(Some(each)), Place::Result(None)));
-        for (from, to) in passed.chain(returned) {
-            terms.copies.entry(from).or_default().push(to);
-            sources.entry(to).or_default().push(from);
+        let hooks = hooks.iter().filter_map(|(&hook, all)| Some((Some(hook), all.as_ref()?)));
+        for (pointer, targets) in hooks.chain([(None, &taken)]) {
+            let passed = parameters.iter().filter(|(function, _)| targets.contains(function));
+            let passed = passed.map(|&(function, at)| {
+                (Place::Parameter(pointer, at), Place::Parameter(Some(function), at))
+            });
+            let returned =
+                targets.iter().map(|&each| (Place::Result(Some(each)), Place::Result(pointer)));
+            for (from, to) in passed.chain(returned) {
+                terms.copies.entry(from).or_default().push(to);
+                sources.entry(to).or_default().push(from);
+            }
         }
         let combined =
             graph::reachable([Place::Term], |to| sources.remove(&to).unwrap_or_default());
