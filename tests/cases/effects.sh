@@ -256,6 +256,19 @@ case_a_hook_that_the_job_sets_leads_anywhere() {
     ((hits < 7))
 }
 
+case_an_ifunc_is_resolved_and_inlined() {
+    importer m.c 'long a(void), b(void); typedef void Fetch(long *, long *);
+        static void plain(long *to, long *from) { *to = *from; } static Fetch *choose(void) { return plain; }
+        Fetch fetch __attribute__((ifunc("choose")));
+        long g(void) { long i = 0; while ((i != a()) & (i != b())) i++; return i; }'
+    local code='void fetch(long *, long *); static long state; void set_NAME(long x) { state = x; }
+        long NAME(void) { long t; fetch(&t, &state); return t; }'
+    importer b.c "${code//NAME/b}"
+    LINK+=(b.o)
+
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
 # inlined_though_variadic BODY ARGUMENTS: `fetch` loses its `va_start`, and then loads each module's static.
 inlined_though_variadic() {
     importer m.c 'long a(void), b(void);

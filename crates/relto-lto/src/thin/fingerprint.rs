@@ -95,6 +95,7 @@ pub struct Details {
     pub appending: Vec<u32>,
     /// Whether its target has passes of its own that sort symbols by name.
     pub target_sorts_names: bool,
+    pub has_ifuncs: bool,
     /// Only for bitcode from a release that pairs structs by name.
     pub structs: Option<Structs>,
     /// As `Definition::structs`, for what any import may carry along.
@@ -126,7 +127,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 19";
+    pub const VERSION: &str = "outline 20";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -23,6 +23,7 @@ use relto_bitcode::index::{Details, Summary};
 
 use super::effects::Effect;
 use super::fingerprint::{Definition, ModuleFingerprint, Naming};
+use super::library_calls;
 use super::module::Module;
 use super::task::Task;
 use super::terms::{Terms, circles};
@@ -43,7 +44,8 @@ pub struct NameOrder {
     variadic: HashSet<Guid>,
     /// The variables of its own module that are not constants.
     writable: HashSet<Guid>,
-    /// Whether the job's own module has a definition whose mentions are not known.
+    /// Whether the job's own module has a definition whose mentions are not known, or a call can
+    /// reach a body that it does not name.
     has_unknown_uses: bool,
     /// Whether every name counts, whatever `terms` finds.
     all_count: bool,
@@ -68,13 +70,17 @@ impl NameOrder {
                 summary.is_local() || !reads_varargs(modules[summary.module as usize], summary.guid)
             });
         let own = modules[0];
-        let has_unknown_uses = task.summaries(0).iter().any(|summary| {
+        let has_opaque = task.summaries(0).iter().any(|summary| {
             own.symbol(summary.guid).zip(own.fingerprint.details.as_ref().ok()).is_none_or(
                 |(symbol, all)| {
                     all.definitions[symbol as usize].is_none() && !all.appending.contains(&symbol)
                 },
             )
         });
+        // `GlobalOpt` replaces an ifunc by what a trivial resolver returns.
+        let has_unknown_uses = has_opaque
+            || own.fingerprint.details.as_ref().is_ok_and(|details| details.has_ifuncs)
+            || library_calls::are_defined(task);
         let writable = task.summaries(0).iter().filter(
             |each| matches!(each.details, Details::Variable(flags) if flags & summary::CONSTANT == 0),
         );

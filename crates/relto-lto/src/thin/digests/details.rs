@@ -91,6 +91,7 @@ pub fn of(module: &Module) -> Result<(Details, Vec<Naming>)> {
             .map(|(index, _)| index)
             .collect(),
         target_sorts_names: name_uses::target_sorts_names(module),
+        has_ifuncs: module.globals.iter().any(|global| global.kind == Kind::Ifunc),
         structs: (referents.structs.as_ref())
             .and_then(|by_type| Structs::of(module, by_type, &referents.types)),
         metadata_structs: base.structs,

@@ -9,7 +9,6 @@
 //! - the variables that those, or the module, name, and that were imported with their values
 //! - the headers of the other functions that they name, which bring inferred attributes
 
-mod library_calls;
 pub mod remarks;
 mod unseen;
 

@@ -14,16 +14,17 @@ use foldhash::{HashMap, HashSet};
 use relto_base::graph;
 use relto_bitcode::Guid;
 
-use super::library_calls;
 use super::remarks::{Mark, mark};
-use crate::thin::fingerprint::{Definition, Details, Naming};
+use crate::thin::fingerprint::{Definition, Details};
 use crate::thin::imports::Source;
+use crate::thin::library_calls;
 use crate::thin::module::Module;
 use crate::thin::task::Task;
 use crate::thin::terms::flows::{Place, Shape};
 
 /// `None` if it could be any.
 pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<Mark>> {
+    (!library_calls::are_defined(task)).then_some(())?;
     let own = task.own();
     let imports = sources
         .iter()
@@ -40,14 +41,6 @@ pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<M
             && !details.appending.contains(&symbol)
     };
     let has_opaque = (0..details.headers.len() as u32).any(|symbol| is_opaque(&symbol));
-
-    // Any call to the library could lead there.
-    let is_library_s = |(module, definition): &(&Module, &Definition)| {
-        let symbol = definition.mentions[0];
-        module.fingerprint.symbols[symbol as usize].naming == Naming::External
-            && library_calls::may_be_made(module.fingerprint.name(symbol))
-    };
-    (!by_guid.values().any(is_library_s)).then_some(())?;
 
     let constructors = details.constructors.iter().map(|&symbol| guid(own, symbol));
     let mut found = HashSet::from_iter(graph::reachable(constructors, |from| {
