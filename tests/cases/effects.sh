@@ -256,6 +256,41 @@ case_a_hook_that_the_job_sets_leads_anywhere() {
     ((hits < 7))
 }
 
+case_an_address_takes_the_place_of_an_equal_value() {
+    local limit='long limit(int k, int which, const char *p)'
+    importer m.c 'long count(const char *, int); long g(const char *p) { return count(p, 0); }'
+    importer c.c 'long w(const char *, int), b(int);
+        long count(const char *p, int k) { long i = 0; while ((i != w(p, k)) & (i != b(k))) i++; return i; }'
+    importer l.c "extern long e[]; __attribute__((pure)) long look(long, int, const char *);
+        $limit { if (!k) return e[which]; long s = k; $(repeat 20 's = look(s, @, p);' | xargs -d '\n') return s; }"
+    importer w.c "$limit; int is_a(const char *);
+        long w(const char *p, int k) { if (!is_a(p)) __builtin_unreachable(); return limit(k, 0, p); }"
+    echo 'long e[2]; long look(long s, int i, const char *p) { return s + p[i]; }' | clang -O2 -xc -c - -o x.o
+    importer b.c "$limit; static char v[32]; char *get_b(void) { return v; } long b(int k) { return limit(k, 1, v); }"
+    LINK=(-e g -u get_a -u get_b --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o w.o x.o)
+
+    needs_when_swapped NameOrder \
+        'static char v[32]; char *get_a(void) { return v; } int is_a(const char *p) { return p == v; }'
+}
+
+case_two_callers_each_leave_an_argument_undefined() {
+    local slow
+    slow="long s = k; $(repeat 20 's = s * s / (k + @) ^ p[@];' | xargs -d '\n') return s;"
+    importer m.c "struct two { const char *p, *q; }; extern const char *const pa, *const pb; extern long ea, eb;
+        long limit(const char *, int, long *); int zero(void); extern char p[];
+        static long h(struct two t, int k) { long i = 0;
+            while ((i != limit(t.p, k, &ea)) & (i != limit(t.q, k, &eb))) i++;
+            if (!k) return i; k += i; $slow }
+        long g(void) { struct two t; t.p = pa; return h(t, zero()); }
+        long g2(void) { struct two t; t.q = pb; return h(t, zero()); }"
+    importer l.c "int zero(void) { return 0; } long limit(const char *p, int k, long *e) { if (!k) return *e; $slow }"
+    echo 'long ea, eb; char p[32];' | clang -O2 -xc -c - -o x.o
+    importer b.c 'const char *const pb = "b";'
+    LINK=(-e g -u g2 --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o l.o x.o)
+
+    needs_when_swapped NameOrder 'const char *const pa = "a";'
+}
+
 case_an_ifunc_is_resolved_and_inlined() {
     importer m.c 'long a(void), b(void); typedef void Fetch(long *, long *);
         static void plain(long *to, long *from) { *to = *from; } static Fetch *choose(void) { return plain; }

@@ -26,6 +26,7 @@ use super::fingerprint::{Definition, ModuleFingerprint, Naming};
 use super::library_calls;
 use super::module::Module;
 use super::task::Task;
+use super::terms::flows::Place;
 use super::terms::{Terms, circles};
 use crate::fix_ups::{Comparable, FixUps};
 
@@ -42,8 +43,8 @@ pub struct NameOrder {
     transparent: HashSet<Guid>,
     /// The other functions that it defines.
     variadic: HashSet<Guid>,
-    /// The variables of its own module that are not constants.
-    writable: HashSet<Guid>,
+    /// What its own module defines that can take names from several users. See `circles`.
+    shared: HashSet<Guid>,
     /// Whether the job's own module has a definition whose mentions are not known, or a call can
     /// reach a body that it does not name.
     has_unknown_uses: bool,
@@ -81,11 +82,12 @@ impl NameOrder {
         let has_unknown_uses = has_opaque
             || own.fingerprint.details.as_ref().is_ok_and(|details| details.has_ifuncs)
             || library_calls::are_defined(task);
-        let writable = task.summaries(0).iter().filter(
-            |each| matches!(each.details, Details::Variable(flags) if flags & summary::CONSTANT == 0),
-        );
+        let is_shared = |each: &&Summary| match each.details {
+            Details::Variable(flags) => flags & summary::CONSTANT == 0,
+            _ => may_take_undef(own, each.guid).unwrap_or(true),
+        };
         let mut order = Self {
-            writable: writable.map(|summary| summary.guid).collect(),
+            shared: task.summaries(0).iter().filter(is_shared).map(|each| each.guid).collect(),
             transparent: transparent.iter().map(|summary| summary.guid).collect(),
             variadic: variadic.iter().map(|summary| summary.guid).collect(),
             has_unknown_uses,
@@ -166,8 +168,7 @@ impl NameOrder {
 
     /// Fills in only the fields about the order of names.
     pub fn finish(self) -> FixUps {
-        let Self { all_count, has_hidden_calls, names, passed_names, by_module, writable, .. } =
-            self;
+        let Self { all_count, has_hidden_calls, names, passed_names, by_module, shared, .. } = self;
         let exposed_names = names.len() as u32;
         let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
             names.into_iter().chain(passed_names).unzip();
@@ -180,7 +181,7 @@ impl NameOrder {
             }
             false => {
                 let definitions = by_module.iter().map(|(fingerprint, all)| (&**fingerprint, all));
-                let circles = circles::of(&symbols, definitions, &writable);
+                let circles = circles::of(&symbols, definitions, &shared);
                 Terms::new(&by_module, false).comparable(&symbols, is_used, &circles)
             }
         };
@@ -195,4 +196,15 @@ fn reads_varargs(module: &Module, guid: Guid) -> bool {
             .as_ref()
     };
     definition().is_some_and(|definition| definition.reads_varargs)
+}
+
+/// Whether it may, for a parameter that it passes on or combines.
+fn may_take_undef(module: &Module, guid: Guid) -> Option<bool> {
+    let (details, symbol) = (module.fingerprint.details.as_ref().ok()?, module.symbol(guid)?);
+    let header = &details.headers[symbol as usize];
+    let mut flows = details.definitions[symbol as usize].as_ref()?.flows.iter();
+    Some(flows.any(|flow| match flow.from {
+        Place::Parameter(_, (position, _)) => header.may_take_undef(position),
+        _ => false,
+    }))
 }

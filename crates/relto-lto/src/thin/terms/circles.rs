@@ -2,8 +2,8 @@
 //!
 //! Inlining and constant propagation carry a name only along mentions: up to a caller, down to a
 //! callee, or out of an initialiser. So two names meet only if one definition leads to both.
-//! `GlobalOpt` also hands what is stored in a variable to its readers, so a variable that can be
-//! written leads back to all that mention it.
+//! `GlobalOpt` also hands what is stored in a variable to its readers, and `IPSCCP` gives a function
+//! what each caller passes where the others pass `undef`. So these lead back to all that mention them.
 
 use foldhash::{HashMap, HashSet};
 use relto_base::graph;
@@ -14,11 +14,11 @@ use crate::thin::fingerprint::ModuleFingerprint;
 /// With more steps than this in all, every name is taken to meet every other.
 const MOST_STEPS: usize = 200_000;
 
-/// Sets of `symbols`, by position. Takes the job's definitions by module.
+/// Sets of `symbols`, by position. Takes the job's definitions by module, and those that lead back.
 pub fn of<'a>(
     symbols: &[Guid],
     by_module: impl Iterator<Item = (&'a ModuleFingerprint, &'a Vec<u32>)>,
-    writable: &HashSet<Guid>,
+    shared: &HashSet<Guid>,
 ) -> Vec<Vec<u32>> {
     let mut mentions: HashMap<Guid, Vec<Guid>> = HashMap::default();
     let (mut roots, mut mentioned) = (Vec::new(), HashSet::default());
@@ -31,7 +31,7 @@ pub fn of<'a>(
             for to in definition.mentions[1..].iter().map(guid) {
                 mentions.entry(from).or_default().push(to);
                 mentioned.insert(to);
-                if writable.contains(&to) {
+                if shared.contains(&to) {
                     mentions.entry(to).or_default().push(from);
                 }
             }

@@ -270,7 +270,10 @@ impl<'a> Function<'a> {
                 let is_number =
                     |each: &Value| each.constant().is_some() && !self.addresses.contains(each);
                 if record.values().filter(|each| !is_number(each)).count() > 1 {
-                    take(Step::Leave(Place::Term, plain));
+                    // Where two values are equal, an address takes over the other's uses.
+                    let shape =
+                        if record.code == ELEMENT_POINTER { Shape::Plain } else { Shape::Unknown };
+                    take(Step::Leave(Place::Term, state.after(shape)));
                 }
             }
             LOAD | ATOMIC_LOAD => take(Step::Yield(plain)),
