@@ -291,6 +291,39 @@ case_two_callers_each_leave_an_argument_undefined() {
     needs_when_swapped NameOrder 'const char *const pa = "a";'
 }
 
+case_initialisers_store_literals_through_accessors() {
+    local slow
+    slow="long s = k; $(repeat 20 's = s * s / (k + @) ^ p[@];' | xargs -d '\n') return s;"
+    local slot='extern const char *const pNAME; extern long eNAME; static const char *tNAME[1];
+        __attribute__((noinline)) static const char **slot_NAME(int i) { return tNAME + i; }
+        __attribute__((constructor)) static void start_NAME(void) { *slot_NAME(first) = pNAME; }'
+    importer m.c "extern const int first; long limit(const char *, int, long *); int zero(void); extern char p[];
+        ${slot//NAME/a} ${slot//NAME/b}
+        static long h(int k) { long i = 0;
+            while ((i != limit(*slot_a(first), k, &ea)) & (i != limit(*slot_b(first), k, &eb))) i++;
+            if (!k) return i; k += i; $slow }
+        long g(void) { return h(zero()); } long g2(void) { return h(zero()) + 1; }"
+    importer l.c "const int first = 0; int zero(void) { return 0; }
+        long limit(const char *p, int k, long *e) { if (!k) return *e; $slow }"
+    echo 'long ea, eb; char p[32];' | clang -O2 -xc -c - -o x.o
+    importer b.c 'const char *const pb = "b";'
+    LINK=(-e g -u g2 --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o l.o x.o)
+
+    needs_when_swapped NameOrder 'const char *const pa = "a";'
+}
+
+case_pure_calls_are_sorted_and_then_deleted() {
+    local code='__attribute__((pure)) long look(const char *); long NAME(void) { return look("NAME"); }'
+    importer m.c 'long count(void), a(void), b(void); long g(unsigned long p, unsigned long q) {
+        long x = a(), y = b(); if ((x == p) & (y == q)) return count(); return p < q ? p : q; }'
+    importer c.c 'long a(void), b(void); long count(void) { long i = 0; while ((i != a()) & (i != b())) i++; return i; }'
+    echo 'long look(const char *p) { return *p; }' | clang -O2 -xc -c - -o x.o
+    importer b.c "${code//NAME/b}"
+    LINK=(-e g --gc-sections m.o a.o b.o c.o x.o)
+
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
 case_an_ifunc_is_resolved_and_inlined() {
     importer m.c 'long a(void), b(void); typedef void Fetch(long *, long *);
         static void plain(long *to, long *from) { *to = *from; } static Fetch *choose(void) { return plain; }

@@ -43,7 +43,7 @@ pub struct NameOrder {
     transparent: HashSet<Guid>,
     /// The other functions that it defines.
     variadic: HashSet<Guid>,
-    /// What its own module defines that can take names from several users. See `circles`.
+    /// Its own module's internal symbols that can take names from several users. See `circles`.
     shared: HashSet<Guid>,
     /// Whether the job's own module has a definition whose mentions are not known, or a call can
     /// reach a body that it does not name.
@@ -82,12 +82,13 @@ impl NameOrder {
         let has_unknown_uses = has_opaque
             || own.fingerprint.details.as_ref().is_ok_and(|details| details.has_ifuncs)
             || library_calls::are_defined(task);
+        let locals = task.summaries(0).iter().filter(|each| each.is_local());
         let is_shared = |each: &&Summary| match each.details {
             Details::Variable(flags) => flags & summary::CONSTANT == 0,
             _ => may_take_undef(own, each.guid).unwrap_or(true),
         };
         let mut order = Self {
-            shared: task.summaries(0).iter().filter(is_shared).map(|each| each.guid).collect(),
+            shared: locals.filter(is_shared).map(|each| each.guid).collect(),
             transparent: transparent.iter().map(|summary| summary.guid).collect(),
             variadic: variadic.iter().map(|summary| summary.guid).collect(),
             has_unknown_uses,

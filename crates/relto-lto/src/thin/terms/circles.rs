@@ -3,7 +3,7 @@
 //! Inlining and constant propagation carry a name only along mentions: up to a caller, down to a
 //! callee, or out of an initialiser. So two names meet only if one definition leads to both.
 //! `GlobalOpt` also hands what is stored in a variable to its readers, and `IPSCCP` gives a function
-//! what each caller passes where the others pass `undef`. So these lead back to all that mention them.
+//! what each caller passes where the others pass `undef`. So these lead back to all that lead to them.
 
 use foldhash::{HashMap, HashSet};
 use relto_base::graph;
@@ -21,7 +21,7 @@ pub fn of<'a>(
     shared: &HashSet<Guid>,
 ) -> Vec<Vec<u32>> {
     let mut mentions: HashMap<Guid, Vec<Guid>> = HashMap::default();
-    let (mut roots, mut mentioned) = (Vec::new(), HashSet::default());
+    let (mut roots, mut users) = (Vec::new(), HashMap::<Guid, Vec<Guid>>::default());
     for (fingerprint, defined) in by_module {
         let Ok(details) = &fingerprint.details else { continue };
         let guid = |&symbol: &u32| fingerprint.symbols[symbol as usize].guid;
@@ -30,12 +30,13 @@ pub fn of<'a>(
             roots.push(from);
             for to in definition.mentions[1..].iter().map(guid) {
                 mentions.entry(from).or_default().push(to);
-                mentioned.insert(to);
-                if shared.contains(&to) {
-                    mentions.entry(to).or_default().push(from);
-                }
+                users.entry(to).or_default().push(from);
             }
         }
+    }
+    let users_of = |used: Guid| users.get(&used).into_iter().flatten().copied();
+    for used in graph::reachable(shared.iter().copied(), users_of) {
+        mentions.entry(used).or_default().extend(users_of(used));
     }
     let mut positions: HashMap<Guid, Vec<u32>> = HashMap::default();
     for (position, &symbol) in (0..).zip(symbols) {
@@ -43,7 +44,7 @@ pub fn of<'a>(
     }
 
     // A definition that another leads to adds nothing, so those that none mentions go first.
-    roots.sort_by_key(|root| mentioned.contains(root));
+    roots.sort_by_key(|root| users.contains_key(root));
     let (mut circles, mut covered, mut steps) = (Vec::new(), HashSet::default(), 0);
     for root in roots {
         if covered.contains(&root) {

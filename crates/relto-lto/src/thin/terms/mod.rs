@@ -54,8 +54,8 @@ impl Class {
 struct Use {
     class: Class,
     to: Place<Guid>,
-    /// Whether it calls a function that the job cannot inline, and so leaves the name in the object.
-    is_lasting: bool,
+    /// A callee that the job cannot inline. Unless that is `droppable`, the name stays in the object.
+    lasts_in: Option<Guid>,
     is_null_test: bool,
 }
 
@@ -70,6 +70,8 @@ pub struct Terms {
     chosen: HashSet<Place<Guid>>,
     /// The places from which such a value goes on to be a term.
     combined: HashSet<Place<Guid>>,
+    /// The functions whose calls may be deleted, by any module's declaration.
+    droppable: HashSet<Guid>,
 }
 
 impl Terms {
@@ -143,6 +145,9 @@ impl Terms {
                 Shape::Unknown => vec![Class::Any],
             };
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
+            let mentions = definitions.clone().flat_map(|definition| &definition.mentions);
+            let droppable = mentions.filter(|&&at| details.headers[at as usize].may_be_dropped());
+            terms.droppable.extend(droppable.map(|&at| guid(at)));
             for flow in definitions.flat_map(|definition| &definition.flows) {
                 let (from, to) = (place(flow.from), place(flow.to));
                 match (from, flow.shape) {
@@ -159,12 +164,15 @@ impl Terms {
                     Some(Shape::Choice) => _ = terms.chosen.insert(from),
                     Some(shape) => {
                         let is_null_test = shape == Shape::NullTest;
-                        let is_lasting = matches!(shape, Shape::Call { callee: Some(callee), .. }
-                            if stays(callee) && !defined.contains(&guid(callee)));
+                        let lasts_in = match shape {
+                            Shape::Call { callee, .. } => callee.filter(|&at| stays(at)).map(guid),
+                            _ => None,
+                        };
+                        let lasts_in = lasts_in.filter(|callee| !defined.contains(callee));
                         let uses = classes(shape).into_iter().map(|class| Use {
                             class,
                             to,
-                            is_lasting,
+                            lasts_in,
                             is_null_test,
                         });
                         terms.uses.entry(from).or_default().extend(uses);
@@ -205,8 +213,10 @@ impl Terms {
             let places = graph::reachable([Place::Address(symbol)], copies);
             let uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
             let is_chosen = places.iter().any(|place| self.chosen.contains(place));
+            let is_lasting =
+                |each: &Use| each.lasts_in.is_some_and(|at| !self.droppable.contains(&at));
             let uses = uses
-                .filter(|each| (is_used || !each.is_lasting) && (is_chosen || !each.is_null_test));
+                .filter(|each| (is_used || !is_lasting(each)) && (is_chosen || !each.is_null_test));
             uses.filter(|each| self.combined.contains(&each.to)).map(|each| each.class).collect()
         };
         let classes: Vec<BTreeSet<Class>> = symbols.iter().zip(is_used).map(classes).collect();
