@@ -312,8 +312,9 @@ case_initialisers_store_literals_through_accessors() {
     needs_when_swapped NameOrder 'const char *const pa = "a";'
 }
 
-case_pure_calls_are_sorted_and_then_deleted() {
-    local code='__attribute__((pure)) long look(const char *); long NAME(void) { return look("NAME"); }'
+# deleted_calls CODE: CODE comes before the declaration that makes `look` pure.
+deleted_calls() {
+    local code=$1'__attribute__((pure)) long look(const char *); long NAME(void) { return look("NAME"); }'
     importer m.c 'long count(void), a(void), b(void); long g(unsigned long p, unsigned long q) {
         long x = a(), y = b(); if ((x == p) & (y == q)) return count(); return p < q ? p : q; }'
     importer c.c 'long a(void), b(void); long count(void) { long i = 0; while ((i != a()) & (i != b())) i++; return i; }'
@@ -322,6 +323,14 @@ case_pure_calls_are_sorted_and_then_deleted() {
     LINK=(-e g --gc-sections m.o a.o b.o c.o x.o)
 
     needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
+case_pure_calls_are_sorted_and_then_deleted() {
+    deleted_calls ''
+}
+
+case_a_function_is_pure_only_where_it_is_called() {
+    deleted_calls 'long look(const char *); long early_NAME(const char *p) { return look(p); }'
 }
 
 case_an_ifunc_is_resolved_and_inlined() {

@@ -5,9 +5,7 @@
 
 use relto_base::digest::Hasher;
 use relto_bitcode::codes::attribute_form::{FLAG, NUMBER, RANGE};
-use relto_bitcode::codes::attribute_kind::{
-    ALLOCATION, CAPTURES, CONVERGENT, MEMORY, NO_SYNC, NO_UNDEF, WILL_RETURN,
-};
+use relto_bitcode::codes::attribute_kind::{CAPTURES, CONVERGENT, MEMORY, NO_SYNC, NO_UNDEF};
 use relto_bitcode::ir::{Global, Kind, Module, Record, field};
 use serde::{Deserialize, Serialize};
 
@@ -77,13 +75,6 @@ impl Header {
                 || u64::from(old.kind) == NO_SYNC && self.cannot_synchronise()
         };
         self.mark == old.mark && old.promises.iter().all(is_kept)
-    }
-
-    /// Whether LLVM might delete a call to it whose result is unused.
-    pub fn may_be_dropped(&self) -> bool {
-        self.promises
-            .iter()
-            .any(|each| matches!(each.kind.into(), ALLOCATION | MEMORY | WILL_RETURN))
     }
 
     /// Of the parameter at this position, from 0.

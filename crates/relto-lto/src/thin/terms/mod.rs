@@ -70,7 +70,7 @@ pub struct Terms {
     chosen: HashSet<Place<Guid>>,
     /// The places from which such a value goes on to be a term.
     combined: HashSet<Place<Guid>>,
-    /// The functions whose calls may be deleted, by any module's declaration.
+    /// The functions whose calls may be deleted, by what any of the definitions says.
     droppable: HashSet<Guid>,
 }
 
@@ -145,8 +145,7 @@ impl Terms {
                 Shape::Unknown => vec![Class::Any],
             };
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
-            let mentions = definitions.clone().flat_map(|definition| &definition.mentions);
-            let droppable = mentions.filter(|&&at| details.headers[at as usize].may_be_dropped());
+            let droppable = definitions.clone().flat_map(|definition| &definition.droppable);
             terms.droppable.extend(droppable.map(|&at| guid(at)));
             for flow in definitions.flat_map(|definition| &definition.flows) {
                 let (from, to) = (place(flow.from), place(flow.to));
