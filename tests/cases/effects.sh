@@ -333,6 +333,20 @@ case_a_function_is_pure_only_where_it_is_called() {
     deleted_calls 'long look(const char *); long early_NAME(const char *p) { return look(p); }'
 }
 
+case_a_library_call_is_sorted_and_then_folded() {
+    local code=$'#include <stdio.h>\n''long NAME(int k) { return fwrite("NAME", 1, k, stderr); }'
+    importer i.c 'long id(long x) { return x; } int eq(long x, long y) { return x == y; }'
+    importer m.c 'long h(int, unsigned long, unsigned long); long g(long p, long q) { return h(0, p, q); }'
+    importer c.c 'long id(long), a(int), b(int); int eq(long, long);
+        long h(int k, unsigned long p, unsigned long q) { long x = a(k), y = b(k);
+            if (eq(x, p) & eq(y, q)) { unsigned long i = 0; while ((i != id(x)) & (i != id(y))) i++; return i; }
+            return p < q ? p : q; }'
+    importer b.c "${code//NAME/b}"
+    LINK+=(b.o c.o i.o)
+
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
 case_an_ifunc_is_resolved_and_inlined() {
     importer m.c 'long a(void), b(void); typedef void Fetch(long *, long *);
         static void plain(long *to, long *from) { *to = *from; } static Fetch *choose(void) { return plain; }

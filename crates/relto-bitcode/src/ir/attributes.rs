@@ -69,19 +69,7 @@ impl Module<'_> {
 
     /// Whether the function itself has the built-in attribute with this number.
     pub fn has_attribute(&self, function: &Global, key: u64) -> bool {
-        self.list_has(self.groups_of(function), key)
-    }
-
-    /// The same of a call, whatever its callee has.
-    pub fn call_has_attribute(&self, call: Record, key: u64) -> bool {
-        call.operands.iter().any(|operand| match *operand {
-            Operand::Attributes(list) => self.list_has(&self.attribute_lists[list as usize], key),
-            _ => false,
-        })
-    }
-
-    fn list_has(&self, groups: &[u32], key: u64) -> bool {
-        let groups = groups.iter().map(|&group| self.attribute_groups.get(group));
+        let groups = self.groups_of(function).iter().map(|&group| self.attribute_groups.get(group));
         let own = groups.filter(|group| group.literal(field::GROUP_PARAMETER) == function::ITSELF);
         own.flat_map(|group| self.attributes_in(group))
             .any(|each| matches!(each.literal(0), FLAG | NUMBER) && each.literal(1) == key)

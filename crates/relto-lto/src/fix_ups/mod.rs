@@ -30,8 +30,8 @@ pub(crate) use self::uses::Uses;
 use crate::objects::{self, Object};
 
 /// Finds the sets of `FixUps::ordered_names`, by position, whose order counts even if the object
-/// does not use them all. It is told which are used. Only a job that misses needs to know.
-pub type Comparable = Arc<dyn Fn(&[bool]) -> Vec<Vec<u32>> + Send + Sync>;
+/// does not use them all. Only a job that misses needs to know.
+pub type Comparable = Arc<dyn Fn() -> Vec<Vec<u32>> + Send + Sync>;
 
 /// What a job's import key leaves out, as it is in this link.
 #[derive(Clone, Default)]
@@ -78,7 +78,7 @@ impl FixUps {
         let uses = Uses::new(names, is_decorated);
         let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
         let is_used = uses.of_symbols(self.ordered_names.iter().map(String::as_str))?;
-        let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find(&is_used));
+        let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find());
         orders.push((0..self.exposed_names).filter(|&at| is_used[at as usize]).collect());
         orders.iter_mut().for_each(|order| order.sort_by_key(name));
         let strings = debug_strings(bytes, &*object, dwo);

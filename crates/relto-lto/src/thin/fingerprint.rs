@@ -48,8 +48,6 @@ pub struct Definition {
     pub idle_arguments: Vec<(u32, u32)>,
     pub flows: Vec<Flow>,
     pub hooks: Vec<Hook>,
-    /// See `name_uses::droppable`.
-    pub droppable: Vec<u32>,
     pub reads_varargs: bool,
     /// The outermost structs that it and its mentions' declarations use, by place in `Details::structs`.
     pub structs: Vec<u32>,
@@ -129,7 +127,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 22";
+    pub const VERSION: &str = "outline 23";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

@@ -173,17 +173,17 @@ impl NameOrder {
         let exposed_names = names.len() as u32;
         let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
             names.into_iter().chain(passed_names).unzip();
-        let comparable = move |is_used: &[bool]| match all_count {
+        let comparable = move || match all_count {
             true => vec![(0..symbols.len() as u32).collect()],
             // Any indirect call may then bring any function's names into its caller.
             false if has_hidden_calls => {
                 let everything = [(0..symbols.len() as u32).collect()];
-                Terms::new(&by_module, true).comparable(&symbols, is_used, &everything)
+                Terms::new(&by_module, true).comparable(&symbols, &everything)
             }
             false => {
                 let definitions = by_module.iter().map(|(fingerprint, all)| (&**fingerprint, all));
                 let circles = circles::of(&symbols, definitions, &shared);
-                Terms::new(&by_module, false).comparable(&symbols, is_used, &circles)
+                Terms::new(&by_module, false).comparable(&symbols, &circles)
             }
         };
         let comparable: Comparable = Arc::new(comparable);

@@ -1,10 +1,7 @@
 //! What a fingerprint records of the IR for `name_order`: the uses in which a name's order can count.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashSet;
 use relto_base::graph;
-use relto_bitcode::codes::attribute_kind::{ALLOCATION, MEMORY, WILL_RETURN};
 use relto_bitcode::codes::function;
 use relto_bitcode::ir::{self, Body, Kind, Operand, Value};
 
@@ -20,23 +17,6 @@ pub fn is_built_in(name: &[u8]) -> bool {
 
 pub fn target_sorts_names(module: &ir::Module) -> bool {
     ["amdg", "hexagon"].iter().any(|start| module.triple.starts_with(start.as_bytes()))
-}
-
-/// The functions that `body` names, and a call to which LLVM might delete if its result is unused.
-pub fn droppable(module: &ir::Module, body: &Body) -> Vec<u32> {
-    const KINDS: [u64; 3] = [ALLOCATION, MEMORY, WILL_RETURN];
-    let calls = body.instructions.iter().filter(|each| {
-        matches!(each.code, function::CALL | function::INVOKE)
-            && KINDS.iter().any(|&kind| module.call_has_attribute(*each, kind))
-    });
-    let by_call = calls.filter_map(|call| call.values().next()?.global());
-    let named: HashSet<u32> = body.operands().filter_map(|each| each.value()?.global()).collect();
-    let by_declaration = named.into_iter().filter(|&at| {
-        let global = &module.globals[at as usize];
-        global.kind == Kind::Function
-            && KINDS.iter().any(|&kind| module.has_attribute(global, kind))
-    });
-    Vec::from_iter(BTreeSet::from_iter(by_call.chain(by_declaration)))
 }
 
 /// Each static variable that `body` only passes to calls with no used result, with each callee.

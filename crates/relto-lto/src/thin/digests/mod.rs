@@ -245,7 +245,6 @@ struct Walk<'p> {
     idle_arguments: Vec<(u32, u32)>,
     flows: Vec<Flow>,
     hooks: Vec<Hook>,
-    droppable: Vec<u32>,
     /// The types and lists of attributes that it has met, if the module's structs are wanted.
     typed: HashSet<Operand>,
     debug_names: Vec<String>,
@@ -272,7 +271,6 @@ impl<'p> Walk<'p> {
             idle_arguments: Vec::new(),
             flows: Vec::new(),
             hooks: Vec::new(),
-            droppable: Vec::new(),
             typed: HashSet::default(),
             debug_names: Vec::new(),
             steps: Vec::new(),
@@ -314,7 +312,6 @@ impl<'p> Walk<'p> {
             idle_arguments: self.idle_arguments,
             flows: self.flows,
             hooks: self.hooks,
-            droppable: self.droppable,
         }
     }
 
@@ -361,7 +358,6 @@ impl<'p> Walk<'p> {
         let Referents { module, places, .. } = self.referents;
         ensure!(!body.has_use_lists, "the order of uses is preserved");
         self.idle_arguments = name_uses::idle_arguments(module, body);
-        self.droppable = name_uses::droppable(module, body);
         let hooked;
         (self.hooks, hooked) = hooks::of(module, body);
         // An alias is imported under its own name.

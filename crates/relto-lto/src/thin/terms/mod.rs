@@ -1,10 +1,10 @@
 //! Which names scalar evolution can compare, whether or not they are left in the object.
 //!
 //! It sorts the terms of a sum by their operands, so `f("a") + f("b")` goes by the literals' names.
-//! The order outlasts them if `f` is inlined afterwards. So this follows each address through the
-//! job's definitions, as inlining could carry it, to see whether it or a value made of it is ever
-//! combined with another. What cannot be followed, such as a store, counts as combined. So does
-//! a branch's condition, which LLVM may turn into the value that the branch chooses.
+//! The order outlasts them if `f` is inlined or deleted afterwards. So this follows each address
+//! through the job's definitions, as inlining could carry it, to see whether it or a value made of it
+//! is ever combined with another. What cannot be followed, such as a store, counts as combined. So
+//! does a branch's condition, which LLVM may turn into the value that the branch chooses.
 //!
 //! Operands are compared only between instructions of one kind, position by position. So two names
 //! meet only if their first uses have the same shape, and `circles` can bring them together.
@@ -54,8 +54,6 @@ impl Class {
 struct Use {
     class: Class,
     to: Place<Guid>,
-    /// A callee that the job cannot inline. Unless that is `droppable`, the name stays in the object.
-    lasts_in: Option<Guid>,
     is_null_test: bool,
 }
 
@@ -70,8 +68,6 @@ pub struct Terms {
     chosen: HashSet<Place<Guid>>,
     /// The places from which such a value goes on to be a term.
     combined: HashSet<Place<Guid>>,
-    /// The functions whose calls may be deleted, by what any of the definitions says.
-    droppable: HashSet<Guid>,
 }
 
 impl Terms {
@@ -145,8 +141,6 @@ impl Terms {
                 Shape::Unknown => vec![Class::Any],
             };
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
-            let droppable = definitions.clone().flat_map(|definition| &definition.droppable);
-            terms.droppable.extend(droppable.map(|&at| guid(at)));
             for flow in definitions.flat_map(|definition| &definition.flows) {
                 let (from, to) = (place(flow.from), place(flow.to));
                 match (from, flow.shape) {
@@ -163,17 +157,8 @@ impl Terms {
                     Some(Shape::Choice) => _ = terms.chosen.insert(from),
                     Some(shape) => {
                         let is_null_test = shape == Shape::NullTest;
-                        let lasts_in = match shape {
-                            Shape::Call { callee, .. } => callee.filter(|&at| stays(at)).map(guid),
-                            _ => None,
-                        };
-                        let lasts_in = lasts_in.filter(|callee| !defined.contains(callee));
-                        let uses = classes(shape).into_iter().map(|class| Use {
-                            class,
-                            to,
-                            lasts_in,
-                            is_null_test,
-                        });
+                        let uses =
+                            classes(shape).into_iter().map(|class| Use { class, to, is_null_test });
                         terms.uses.entry(from).or_default().extend(uses);
                     }
                     None => terms.copies.entry(from).or_default().push(to),
@@ -201,24 +186,16 @@ impl Terms {
     }
 
     /// Each set of `symbols`, by position, that can be compared with each other in one of `circles`.
-    pub fn comparable(
-        &self,
-        symbols: &[Guid],
-        is_used: &[bool],
-        circles: &[Vec<u32>],
-    ) -> Vec<Vec<u32>> {
-        let classes = |(&symbol, &is_used): (&Guid, &bool)| {
+    pub fn comparable(&self, symbols: &[Guid], circles: &[Vec<u32>]) -> Vec<Vec<u32>> {
+        let classes = |&symbol: &Guid| {
             let copies = |place| self.copies.get(&place).into_iter().flatten().copied();
             let places = graph::reachable([Place::Address(symbol)], copies);
             let uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
             let is_chosen = places.iter().any(|place| self.chosen.contains(place));
-            let is_lasting =
-                |each: &Use| each.lasts_in.is_some_and(|at| !self.droppable.contains(&at));
-            let uses = uses
-                .filter(|each| (is_used || !is_lasting(each)) && (is_chosen || !each.is_null_test));
+            let uses = uses.filter(|each| is_chosen || !each.is_null_test);
             uses.filter(|each| self.combined.contains(&each.to)).map(|each| each.class).collect()
         };
-        let classes: Vec<BTreeSet<Class>> = symbols.iter().zip(is_used).map(classes).collect();
+        let classes: Vec<BTreeSet<Class>> = symbols.iter().map(classes).collect();
         let mut sets = BTreeSet::new();
         for circle in circles {
             let of = |&position: &u32| &classes[position as usize];
