@@ -228,6 +228,27 @@ case_a_literal_that_leaves_by_way_of_a_table() {
         long NAME(int k) { return limit(unbox((struct box *)tNAME), k, &eNAME); }'
 }
 
+case_a_literal_that_leaves_by_way_of_an_end_pointer() {
+    literal_decides 'long strtol(const char *, char **, int);
+        long NAME(int k) { char *end; strtol("12", &end, *same("A") - 55); return limit(end - 2, k, &eNAME); }'
+}
+
+case_a_library_call_folds_to_its_argument() {
+    local limit='long limit(int k, int which, const char *p)'
+    local code="$limit; char *stpncpy(char *, const char *, unsigned long); int zero(void);
+        extern char text[]; enum { in_a, in_b }; static char v[32]; char *get_NAME(void) { return v; }
+        long NAME(int k) { return limit(k, in_NAME, in_NAME ? v : stpncpy(v, text, zero())); }"
+    importer m.c 'long count(int); long g(void) { return count(0); }'
+    importer c.c 'long a(int), b(int); long count(int k) { long i = 0; while ((i != a(k)) & (i != b(k))) i++; return i; }'
+    importer l.c "extern long e[]; __attribute__((pure)) long look(long, int, const char *); int zero(void) { return 0; }
+        $limit { if (!k) return e[which]; long s = k; $(repeat 20 's = look(s, @, p);' | xargs -d '\n') return s; }"
+    echo 'long e[2]; char text[4]; long look(long s, int i, const char *p) { return s + p[i]; }' | clang -O2 -xc -c - -o x.o
+    importer b.c "${code//NAME/b}"
+    LINK=(-e g -u get_a -u get_b --gc-sections -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o x.o)
+
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
 # hooked_literals CODE: eight versions of a module whose literal goes through a hook. m.c has CODE, and
 # takes the address of a function that would sum the literals. Sets `hits` to m.o's.
 hooked_literals() {

@@ -173,7 +173,6 @@ pub mod attribute_kind {
     pub const UNWIND_TABLE: u64 = 33;
     pub const CONVERGENT: u64 = 43;
     pub const NO_SYNC: u64 = 63;
-    pub const NO_UNDEF: u64 = 68;
     pub const NO_CALLBACK: u64 = 71;
     pub const MEMORY: u64 = 86;
     pub const CAPTURES: u64 = 102;

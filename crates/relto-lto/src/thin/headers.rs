@@ -5,7 +5,7 @@
 
 use relto_base::digest::Hasher;
 use relto_bitcode::codes::attribute_form::{FLAG, NUMBER, RANGE};
-use relto_bitcode::codes::attribute_kind::{CAPTURES, CONVERGENT, MEMORY, NO_SYNC, NO_UNDEF};
+use relto_bitcode::codes::attribute_kind::{CAPTURES, CONVERGENT, MEMORY, NO_SYNC};
 use relto_bitcode::ir::{Global, Kind, Module, Record, field};
 use serde::{Deserialize, Serialize};
 
@@ -75,13 +75,6 @@ impl Header {
                 || u64::from(old.kind) == NO_SYNC && self.cannot_synchronise()
         };
         self.mark == old.mark && old.promises.iter().all(is_kept)
-    }
-
-    /// Of the parameter at this position, from 0.
-    pub fn may_take_undef(&self, position: u32) -> bool {
-        let forbids =
-            |each: &Promise| (each.parameter, u64::from(each.kind)) == (position + 1, NO_UNDEF);
-        !self.promises.iter().any(forbids)
     }
 
     /// A function loses `nosync` by calling `memcmp`, and yet to synchronise counts as a write

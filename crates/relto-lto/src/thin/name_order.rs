@@ -18,7 +18,6 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use relto_bitcode::Guid;
-use relto_bitcode::codes::summary;
 use relto_bitcode::index::{Details, Summary};
 
 use super::effects::Effect;
@@ -26,8 +25,7 @@ use super::fingerprint::{Definition, ModuleFingerprint, Naming};
 use super::library_calls;
 use super::module::Module;
 use super::task::Task;
-use super::terms::flows::Place;
-use super::terms::{Terms, circles};
+use super::terms::Terms;
 use crate::fix_ups::{Comparable, FixUps};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,8 +41,6 @@ pub struct NameOrder {
     transparent: HashSet<Guid>,
     /// The other functions that it defines.
     variadic: HashSet<Guid>,
-    /// Its own module's internal symbols that can take names from several users. See `circles`.
-    shared: HashSet<Guid>,
     /// Whether the job's own module has a definition whose mentions are not known, or a call can
     /// reach a body that it does not name.
     has_unknown_uses: bool,
@@ -82,13 +78,7 @@ impl NameOrder {
         let has_unknown_uses = has_opaque
             || own.fingerprint.details.as_ref().is_ok_and(|details| details.has_ifuncs)
             || library_calls::are_defined(task);
-        let locals = task.summaries(0).iter().filter(|each| each.is_local());
-        let is_shared = |each: &&Summary| match each.details {
-            Details::Variable(flags) => flags & summary::CONSTANT == 0,
-            _ => may_take_undef(own, each.guid).unwrap_or(true),
-        };
         let mut order = Self {
-            shared: locals.filter(is_shared).map(|each| each.guid).collect(),
             transparent: transparent.iter().map(|summary| summary.guid).collect(),
             variadic: variadic.iter().map(|summary| summary.guid).collect(),
             has_unknown_uses,
@@ -169,22 +159,13 @@ impl NameOrder {
 
     /// Fills in only the fields about the order of names.
     pub fn finish(self) -> FixUps {
-        let Self { all_count, has_hidden_calls, names, passed_names, by_module, shared, .. } = self;
+        let Self { all_count, has_hidden_calls, names, passed_names, by_module, .. } = self;
         let exposed_names = names.len() as u32;
         let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
             names.into_iter().chain(passed_names).unzip();
         let comparable = move || match all_count {
             true => vec![(0..symbols.len() as u32).collect()],
-            // Any indirect call may then bring any function's names into its caller.
-            false if has_hidden_calls => {
-                let everything = [(0..symbols.len() as u32).collect()];
-                Terms::new(&by_module, true).comparable(&symbols, &everything)
-            }
-            false => {
-                let definitions = by_module.iter().map(|(fingerprint, all)| (&**fingerprint, all));
-                let circles = circles::of(&symbols, definitions, &shared);
-                Terms::new(&by_module, false).comparable(&symbols, &circles)
-            }
+            false => Terms::new(&by_module, has_hidden_calls).comparable(&symbols),
         };
         let comparable: Comparable = Arc::new(comparable);
         FixUps { ordered_names, exposed_names, comparable: Some(comparable), ..FixUps::default() }
@@ -197,15 +178,4 @@ fn reads_varargs(module: &Module, guid: Guid) -> bool {
             .as_ref()
     };
     definition().is_some_and(|definition| definition.reads_varargs)
-}
-
-/// Whether it may, for a parameter that it passes on or combines.
-fn may_take_undef(module: &Module, guid: Guid) -> Option<bool> {
-    let (details, symbol) = (module.fingerprint.details.as_ref().ok()?, module.symbol(guid)?);
-    let header = &details.headers[symbol as usize];
-    let mut flows = details.definitions[symbol as usize].as_ref()?.flows.iter();
-    Some(flows.any(|flow| match flow.from {
-        Place::Parameter(_, (position, _)) => header.may_take_undef(position),
-        _ => false,
-    }))
 }

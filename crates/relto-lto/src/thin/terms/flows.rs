@@ -11,9 +11,7 @@ use super::hooks::Hooked;
 /// LLVM may turn a call to these into arithmetic, loads and stores.
 const EXPANDED: [&str; 5] = ["llvm.", "memcpy", "memmove", "mempcpy", "bcopy"];
 /// It may store the arguments of these, or pass them to another function.
-const OPAQUE: [&str; 2] = ["llvm.masked", "kmpc"];
-const FOLDED_TO_ARGUMENT: [&str; 7] =
-    ["llvm.", "memchr", "memrchr", "strchr", "strrchr", "strstr", "strpbrk"];
+const OPAQUE: [&str; 3] = ["llvm.masked", "kmpc", "strto"];
 
 /// Following stops after this many uses, which keeps a huge function's cost linear.
 const MOST_USES: usize = 1024;
@@ -301,20 +299,31 @@ impl<'a> Function<'a> {
             let target = target(call, &self.hooked);
             Step::Leave(Place::Parameter(target, (argument, self.parameters(call))), state)
         });
-        if starts_with_any(name, &FOLDED_TO_ARGUMENT) {
+        // It may fold to its argument, as `strchr` does, or be declared to return that.
+        if name.starts_with(b"llvm.") || self.returns_pointer(call) {
             take(Step::Yield(state));
         }
     }
 
-    /// Variable arguments come after these, and are gone from a function that can be inlined.
-    fn parameters(&self, call: Record) -> u32 {
+    /// Whether it is variadic, its result, and then its parameters.
+    fn signature(&self, call: Record) -> &[Operand] {
         let mut named = call.operands.iter().filter_map(|operand| match *operand {
             Operand::Type(index) => Some(self.module.types.get(index)),
             _ => None,
         });
-        let signature = named.find(|each| each.code == types::FUNCTION);
-        // Whether it is variadic, and its result, come first.
-        signature.map_or(0, |signature| signature.operands.len() as u32 - 2)
+        named.find(|each| each.code == types::FUNCTION).map_or(&[], |signature| signature.operands)
+    }
+
+    /// Variable arguments come after these, and are gone from a function that can be inlined.
+    fn parameters(&self, call: Record) -> u32 {
+        self.signature(call).len().saturating_sub(2) as u32
+    }
+
+    fn returns_pointer(&self, call: Record) -> bool {
+        match self.signature(call).get(1) {
+            Some(&Operand::Type(index)) => self.module.types.get(index).code == types::POINTER,
+            _ => true,
+        }
     }
 
     /// A layout that says nothing of pointers has 64-bit ones.

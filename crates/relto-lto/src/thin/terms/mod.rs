@@ -7,9 +7,8 @@
 //! does a branch's condition, which LLVM may turn into the value that the branch chooses.
 //!
 //! Operands are compared only between instructions of one kind, position by position. So two names
-//! meet only if their first uses have the same shape, and `circles` can bring them together.
+//! meet only if their first uses have the same shape.
 
-pub mod circles;
 pub mod flows;
 pub mod hooks;
 
@@ -185,8 +184,8 @@ impl Terms {
         Self { combined: combined.into_iter().collect(), ..terms }
     }
 
-    /// Each set of `symbols`, by position, that can be compared with each other in one of `circles`.
-    pub fn comparable(&self, symbols: &[Guid], circles: &[Vec<u32>]) -> Vec<Vec<u32>> {
+    /// Each set of `symbols`, by position, that can be compared with each other.
+    pub fn comparable(&self, symbols: &[Guid]) -> Vec<Vec<u32>> {
         let classes = |&symbol: &Guid| {
             let copies = |place| self.copies.get(&place).into_iter().flatten().copied();
             let places = graph::reachable([Place::Address(symbol)], copies);
@@ -196,14 +195,14 @@ impl Terms {
             uses.filter(|each| self.combined.contains(&each.to)).map(|each| each.class).collect()
         };
         let classes: Vec<BTreeSet<Class>> = symbols.iter().map(classes).collect();
-        let mut sets = BTreeSet::new();
-        for circle in circles {
-            let of = |&position: &u32| &classes[position as usize];
-            for &class in circle.iter().flat_map(of).collect::<BTreeSet<_>>() {
-                let members = circle.iter().filter(|at| of(at).iter().any(|its| its.may_be(class)));
-                sets.insert(members.copied().collect::<BTreeSet<u32>>());
-            }
-        }
-        sets.into_iter().filter(|set| set.len() > 1).map(Vec::from_iter).collect()
+        let members = |&class: &Class| {
+            let all = (0..).zip(&classes);
+            all.filter(|(_, own)| own.iter().any(|its| its.may_be(class)))
+                .map(|(at, _)| at)
+                .collect()
+        };
+        let sets: BTreeSet<Vec<u32>> =
+            BTreeSet::from_iter(classes.iter().flatten()).into_iter().map(members).collect();
+        sets.into_iter().filter(|set| set.len() > 1).collect()
     }
 }
