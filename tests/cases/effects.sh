@@ -233,6 +233,18 @@ case_a_literal_that_leaves_by_way_of_an_end_pointer() {
         long NAME(int k) { char *end; strtol("12", &end, *same("A") - 55); return limit(end - 2, k, &eNAME); }'
 }
 
+case_a_literal_that_leaves_by_way_of_a_library_function_s_address() {
+    literal_decides 'typedef long Parse(const char *, char **, int); Parse strtol;
+        long NAME(int k) { char *end; ((Parse *)same((char *)strtol))("12", &end, 10); return limit(end - 2, k, &eNAME); }'
+}
+
+case_a_literal_that_leaves_by_way_of_a_pointer_equal_to_its_table() {
+    literal_decides 'const char *const tableNAME[] = {"NAME"}; extern const char *const *toNAME;
+        long NAME(int k) { const char *const *p = toNAME;
+            if (same((char *)p) != (char *)tableNAME) __builtin_unreachable(); return limit(*p, k, &eNAME); }
+        const char *const *toNAME;'
+}
+
 case_a_library_call_folds_to_its_argument() {
     local limit='long limit(int k, int which, const char *p)'
     local code="$limit; char *stpncpy(char *, const char *, unsigned long); int zero(void);

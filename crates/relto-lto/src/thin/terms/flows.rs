@@ -240,7 +240,9 @@ impl<'a> Function<'a> {
         match record.code {
             ELEMENT_POINTER | PHI | SELECT | CAST | FREEZE => take(Step::Yield(State::PointsAtIt)),
             LOAD | ATOMIC_LOAD if self.loads_address(record) => take(Step::Yield(State::Address)),
-            LOAD | ATOMIC_LOAD | COMPARE => {}
+            LOAD | ATOMIC_LOAD => {}
+            // Any other pointer may turn out equal, and be loaded from in its place.
+            COMPARE if self.tests_null(record) => {}
             STORE | ATOMIC_STORE if each.position == 0 => {}
             _ => take(Step::Leave(Place::Term, State::Derived(Shape::Unknown))),
         }
@@ -249,9 +251,6 @@ impl<'a> Function<'a> {
     fn use_value(&self, record: Record, position: u32, state: State, mut take: impl FnMut(Step)) {
         use function::*;
         let plain = state.after(Shape::Plain);
-        let is_null = |value: Value| {
-            value.constant().is_some_and(|at| self.module.constants.get(at).code == constant::NULL)
-        };
         match record.code {
             PHI | SELECT => {
                 take(Step::Yield(state));
@@ -260,9 +259,7 @@ impl<'a> Function<'a> {
                 }
             }
             CAST | FREEZE | EXTRACT_VALUE | INSERT_VALUE => take(Step::Yield(state)),
-            COMPARE if record.values().any(is_null) => {
-                take(Step::Yield(state.after(Shape::NullTest)))
-            }
+            COMPARE if self.tests_null(record) => take(Step::Yield(state.after(Shape::NullTest))),
             ELEMENT_POINTER | BINARY | COMPARE => {
                 take(Step::Yield(if record.code == COMPARE { plain } else { state }));
                 let is_number =
@@ -305,6 +302,11 @@ impl<'a> Function<'a> {
         }
     }
 
+    fn tests_null(&self, comparison: Record) -> bool {
+        let mut constants = comparison.values().filter_map(Value::constant);
+        constants.any(|at| self.module.constants.get(at).code == constant::NULL)
+    }
+
     /// Whether it is variadic, its result, and then its parameters.
     fn signature(&self, call: Record) -> &[Operand] {
         let mut named = call.operands.iter().filter_map(|operand| match *operand {
@@ -345,6 +347,12 @@ fn callee(call: Record) -> Option<u32> {
 
 fn target(call: Record, hooked: &Hooked) -> Option<u32> {
     callee(call).or_else(|| hooked.get(&call.values().next()?).copied())
+}
+
+/// Whether LLVM does more with its arguments than a call's flows tell, once it knows the callee.
+pub fn is_rewritten(name: &str) -> bool {
+    let name = ir::bare(name.as_bytes());
+    starts_with_any(name, &OPAQUE) || starts_with_any(name, &EXPANDED) || name.ends_with(b"_chk")
 }
 
 fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {

@@ -98,6 +98,7 @@ impl Terms {
         let mut terms = Self::default();
         let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
         let (mut taken, mut parameters) = (HashSet::default(), HashSet::default());
+        let (mut rewritten, mut arguments) = (HashSet::default(), HashSet::default());
         for (fingerprint, symbols) in by_module() {
             let Ok(details) = &fingerprint.details else { continue };
             let guid = |symbol: u32| fingerprint.symbols[symbol as usize].guid;
@@ -142,6 +143,14 @@ impl Terms {
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
             for flow in definitions.flat_map(|definition| &definition.flows) {
                 let (from, to) = (place(flow.from), place(flow.to));
+                if let Place::Address(symbol) = flow.from
+                    && flows::is_rewritten(fingerprint.name(symbol))
+                {
+                    rewritten.insert(guid(symbol));
+                }
+                if let Place::Parameter(callee, at) = to {
+                    arguments.insert((callee, at));
+                }
                 match (from, flow.shape) {
                     (Place::Address(_), Some(Shape::Call { position: 0, callee: Some(_), .. })) => {
                     }
@@ -168,6 +177,12 @@ impl Terms {
         taken.extend(defined.iter().filter(|_| has_hidden_calls));
         let hooks = hooks.iter().filter_map(|(&hook, all)| Some((Some(hook), all.as_ref()?)));
         for (pointer, targets) in hooks.chain([(None, &taken)]) {
+            let is_lost = !targets.is_disjoint(&rewritten);
+            for &(_, at) in arguments.iter().filter(|(callee, _)| is_lost && *callee == pointer) {
+                let lost = Use { class: Class::Any, to: Place::Term, is_null_test: false };
+                terms.uses.entry(Place::Parameter(pointer, at)).or_default().push(lost);
+                sources.entry(Place::Term).or_default().push(Place::Parameter(pointer, at));
+            }
             let passed = parameters.iter().filter(|(function, _)| targets.contains(function));
             let passed = passed.map(|&(function, at)| {
                 (Place::Parameter(pointer, at), Place::Parameter(Some(function), at))
