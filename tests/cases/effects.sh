@@ -245,6 +245,25 @@ case_a_literal_that_leaves_by_way_of_a_pointer_equal_to_its_table() {
         const char *const *toNAME;'
 }
 
+case_a_callee_behind_a_hook_loses_an_argument() {
+    local body code='const char *name_NAME(void) { return "NAME"; } long limit(const char *, int, long *, long);
+        extern long eNAME[]; long NAME(int k) { return limit("NAME", k, eNAME, k); }'
+    body="if (!k) return *e; long s = k + z + !p; $(repeat 20 's = s * s / (k + @) ^ e[@];' | xargs -d '\n') return s;"
+    importer l.c "long limit(const char *p, int k, long *e, long z) { $body }"
+    importer m.c "long call(long (*)(int)), b(int); const char *name_a(void); extern long ea[];
+        static long own(const char *p, int k, long *e, long z, void *unused) { $body }
+        long (*hook)(const char *, int, long *, long, void *) = own;
+        static long count(int k) { long i = 0; while ((i != hook(name_a(), k, ea, k, 0)) & (i != b(k))) i++; return i; }
+        long g(void) { return call(count); }
+        long g2(const char *p, int k, long *e, long z, void *u) { return hook(p, k, e, z, u); }"
+    importer c.c 'long call(long (*f)(int)) { return f(0); }'
+    echo 'long ea[32], eb[32];' | clang -O2 -xc -c - -o x.o
+    importer b.c "${code//NAME/b}"
+    LINK=(-e g -u g2 -pie --gc-sections --lto-O3 -mllvm -import-instr-limit=1000 m.o a.o b.o c.o l.o x.o)
+
+    needs_when_swapped NameOrder "${code//NAME/a}"
+}
+
 case_a_library_call_folds_to_its_argument() {
     local limit='long limit(int k, int which, const char *p)'
     local code="$limit; char *stpncpy(char *, const char *, unsigned long); int zero(void);

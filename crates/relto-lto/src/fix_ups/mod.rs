@@ -29,9 +29,9 @@ pub use self::lines::{Lines, Root};
 pub(crate) use self::uses::Uses;
 use crate::objects::{self, Object};
 
-/// Finds the sets of `FixUps::ordered_names`, by position, whose order counts even if the object
+/// Finds those of `FixUps::ordered_names`, by position, whose order counts even if the object
 /// does not use them all. Only a job that misses needs to know.
-pub type Comparable = Arc<dyn Fn() -> Vec<Vec<u32>> + Send + Sync>;
+pub type Comparable = Arc<dyn Fn() -> Vec<u32> + Send + Sync>;
 
 /// What a job's import key leaves out, as it is in this link.
 #[derive(Clone, Default)]
@@ -54,7 +54,7 @@ pub struct FixUps {
 pub struct FixUpRecord {
     own_suffix: u64,
     bindings: Vec<Binding>,
-    /// Positions in `FixUps::ordered_names`, alphabetically: each set that is `Comparable`, and
+    /// Positions in `FixUps::ordered_names`, alphabetically: those that are `Comparable`, and
     /// those that the object uses.
     orders: Vec<Vec<u32>>,
     lines: LinesRecord,
@@ -78,7 +78,7 @@ impl FixUps {
         let uses = Uses::new(names, is_decorated);
         let name = |position: &u32| self.ordered_names[*position as usize].as_bytes();
         let is_used = uses.of_symbols(self.ordered_names.iter().map(String::as_str))?;
-        let mut orders = self.comparable.as_ref().map_or_else(Vec::new, |find| find());
+        let mut orders = Vec::from_iter(self.comparable.iter().map(|find| find()));
         orders.push((0..self.exposed_names).filter(|&at| is_used[at as usize]).collect());
         orders.iter_mut().for_each(|order| order.sort_by_key(name));
         let strings = debug_strings(bytes, &*object, dwo);

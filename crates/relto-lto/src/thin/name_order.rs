@@ -163,9 +163,10 @@ impl NameOrder {
         let exposed_names = names.len() as u32;
         let (ordered_names, symbols): (Vec<String>, Vec<Guid>) =
             names.into_iter().chain(passed_names).unzip();
-        let comparable = move || match all_count {
-            true => vec![(0..symbols.len() as u32).collect()],
-            false => Terms::new(&by_module, has_hidden_calls).comparable(&symbols),
+        let comparable = move || {
+            let terms = (!all_count).then(|| Terms::new(&by_module, has_hidden_calls));
+            let counts = |symbol| terms.as_ref().is_none_or(|terms| terms.can_compare(symbol));
+            (0..).zip(&symbols).filter(|&(_, &symbol)| counts(symbol)).map(|(at, _)| at).collect()
         };
         let comparable: Comparable = Arc::new(comparable);
         FixUps { ordered_names, exposed_names, comparable: Some(comparable), ..FixUps::default() }

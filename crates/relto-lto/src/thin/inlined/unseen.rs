@@ -60,7 +60,7 @@ pub fn among(task: &Task, details: &Details, sources: &[Source]) -> Option<Vec<M
     }
     for (module, definition) in by_guid.values().filter(|_| exits) {
         found.extend(definition.flows.iter().filter_map(|flow| match (flow.from, flow.shape) {
-            (_, Some(Shape::Call { position: 0, callee: Some(_), .. })) => None,
+            (_, Some(Shape::Callee)) => None,
             (Place::Address(symbol), _) => Some(guid(module, symbol)),
             _ => None,
         }));

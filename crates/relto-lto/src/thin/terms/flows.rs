@@ -8,10 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::hooks::Hooked;
 
-/// LLVM may turn a call to these into arithmetic, loads and stores.
-const EXPANDED: [&str; 5] = ["llvm.", "memcpy", "memmove", "mempcpy", "bcopy"];
-/// It may store the arguments of these, or pass them to another function.
-const OPAQUE: [&str; 3] = ["llvm.masked", "kmpc", "strto"];
+/// LLVM may turn a call to these into arithmetic, loads and stores, or pass its arguments on.
+const REWRITTEN: [&str; 7] = ["llvm.", "memcpy", "memmove", "mempcpy", "bcopy", "kmpc", "strto"];
 
 /// Following stops after this many uses, which keeps a huge function's cost linear.
 const MOST_USES: usize = 1024;
@@ -35,18 +33,13 @@ pub enum Place<Symbol = u32> {
 /// The first instruction that makes something else of an address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Shape {
-    /// Arithmetic, a comparison or a load.
-    Plain,
     /// A `phi` or a `select`, whose result is still followed as the address.
     Choice,
     /// It folds as soon as the address is known, and so counts only for one that is in a `Choice`.
     NullTest,
-    Call {
-        callee: Option<u32>,
-        position: u32,
-        operands: u32,
-    },
-    Unknown,
+    /// A direct call to it, which does not take the address.
+    Callee,
+    Other,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -61,7 +54,7 @@ pub struct Flow {
 
 impl Flow {
     fn lost(from: Place, is_derived: bool) -> Self {
-        Self { from, is_derived, to: Place::Term, shape: Some(Shape::Unknown) }
+        Self { from, is_derived, to: Place::Term, shape: Some(Shape::Other) }
     }
 }
 
@@ -97,7 +90,7 @@ pub fn through(module: &ir::Module, symbol: u32, body: &Body, hooked: Hooked) ->
         let ends = ends.into_iter().filter(|&(to, _)| !is_known(to));
         flows.extend(ends.map(|(to, shape)| Flow { from, is_derived, to, shape }));
     };
-    for state in [State::Address, State::Derived(Shape::Unknown)] {
+    for state in [State::Address, State::Derived(Shape::Other)] {
         for at in 0..body.arguments {
             follow(
                 Place::Parameter(Some(symbol), (at, body.arguments)),
@@ -115,14 +108,14 @@ pub fn through(module: &ir::Module, symbol: u32, body: &Body, hooked: Hooked) ->
             follow(Place::Content(global), &[Value::Global(global)], State::PointsAtIt);
         }
     }
-    // A copy can lose parameters, so a call to it may take any shape.
+    // A copy gets a constant argument as its own, and so may return what is made of it.
     let code = body.instructions.iter().filter(|each| each.code < function::FIRST_DEBUG_RECORD);
     if code.map(|each| 1 + each.values().count()).sum::<usize>() >= SPECIALISED_SIZE {
         flows.extend((0..body.arguments).map(|at| Flow {
             from: Place::Parameter(Some(symbol), (at, body.arguments)),
             is_derived: false,
             to: Place::Result(Some(symbol)),
-            shape: Some(Shape::Unknown),
+            shape: Some(Shape::Other),
         }));
     }
     flows
@@ -225,7 +218,7 @@ impl<'a> Function<'a> {
                         if let (Value::Local(used), Some(Value::Local(user))) = (value, each.result)
                             && user <= used
                         {
-                            take(Step::Leave(Place::Term, state.after(Shape::Plain)));
+                            take(Step::Leave(Place::Term, state.after(Shape::Other)));
                         }
                         self.use_value(record, each.position, state, take);
                     }
@@ -244,13 +237,13 @@ impl<'a> Function<'a> {
             // Any other pointer may turn out equal, and be loaded from in its place.
             COMPARE if self.tests_null(record) => {}
             STORE | ATOMIC_STORE if each.position == 0 => {}
-            _ => take(Step::Leave(Place::Term, State::Derived(Shape::Unknown))),
+            _ => take(Step::Leave(Place::Term, State::Derived(Shape::Other))),
         }
     }
 
     fn use_value(&self, record: Record, position: u32, state: State, mut take: impl FnMut(Step)) {
         use function::*;
-        let plain = state.after(Shape::Plain);
+        let made = state.after(Shape::Other);
         match record.code {
             PHI | SELECT => {
                 take(Step::Yield(state));
@@ -261,37 +254,29 @@ impl<'a> Function<'a> {
             CAST | FREEZE | EXTRACT_VALUE | INSERT_VALUE => take(Step::Yield(state)),
             COMPARE if self.tests_null(record) => take(Step::Yield(state.after(Shape::NullTest))),
             ELEMENT_POINTER | BINARY | COMPARE => {
-                take(Step::Yield(if record.code == COMPARE { plain } else { state }));
+                take(Step::Yield(if record.code == COMPARE { made } else { state }));
                 let is_number =
                     |each: &Value| each.constant().is_some() && !self.addresses.contains(each);
                 if record.values().filter(|each| !is_number(each)).count() > 1 {
-                    // Where two values are equal, an address takes over the other's uses.
-                    let shape =
-                        if record.code == ELEMENT_POINTER { Shape::Plain } else { Shape::Unknown };
-                    take(Step::Leave(Place::Term, state.after(shape)));
+                    take(Step::Leave(Place::Term, made));
                 }
             }
-            LOAD | ATOMIC_LOAD => take(Step::Yield(plain)),
-            BRANCH | SWITCH => take(Step::Leave(Place::Term, plain)),
+            LOAD | ATOMIC_LOAD => take(Step::Yield(made)),
             STORE | ATOMIC_STORE if position == 0 => {}
             RETURN => take(Step::Leave(Place::Result(Some(self.symbol)), state)),
             CALL | INVOKE => self.use_in_call(record, position, state, take),
-            _ => take(Step::Leave(Place::Term, state.after(Shape::Unknown))),
+            _ => take(Step::Leave(Place::Term, made)),
         }
     }
 
     fn use_in_call(&self, call: Record, position: u32, state: State, mut take: impl FnMut(Step)) {
-        let (callee, operands) = (callee(call), call.values().count() as u32);
+        let callee = callee(call);
         let name = callee.map_or(&[][..], |at| self.module.globals[at as usize].bare_name());
-        // A fortified call may lose some of its arguments.
-        let is_fortified = name.ends_with(b"_chk");
-        let shape = Shape::Call { callee, position, operands };
-        take(Step::Yield(state.after(if is_fortified { Shape::Unknown } else { shape })));
+        let is_callee = position == 0 && callee.is_some();
+        take(Step::Yield(state.after(if is_callee { Shape::Callee } else { Shape::Other })));
         let Some(argument) = position.checked_sub(1) else { return };
-        take(if starts_with_any(name, &OPAQUE) {
-            Step::Leave(Place::Term, state.after(Shape::Unknown))
-        } else if starts_with_any(name, &EXPANDED) {
-            Step::Leave(Place::Term, state.after(Shape::Plain))
+        take(if is_rewritten(name) {
+            Step::Leave(Place::Term, state.after(Shape::Other))
         } else {
             let target = target(call, &self.hooked);
             Step::Leave(Place::Parameter(target, (argument, self.parameters(call))), state)
@@ -349,12 +334,6 @@ fn target(call: Record, hooked: &Hooked) -> Option<u32> {
     callee(call).or_else(|| hooked.get(&call.values().next()?).copied())
 }
 
-/// Whether LLVM does more with its arguments than a call's flows tell, once it knows the callee.
-pub fn is_rewritten(name: &str) -> bool {
-    let name = ir::bare(name.as_bytes());
-    starts_with_any(name, &OPAQUE) || starts_with_any(name, &EXPANDED) || name.ends_with(b"_chk")
-}
-
-fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {
-    starts.iter().any(|start| name.starts_with(start.as_bytes()))
+pub fn is_rewritten(name: &[u8]) -> bool {
+    REWRITTEN.iter().any(|start| ir::bare(name).starts_with(start.as_bytes()))
 }

@@ -5,14 +5,9 @@
 //! through the job's definitions, as inlining could carry it, to see whether it or a value made of it
 //! is ever combined with another. What cannot be followed, such as a store, counts as combined. So
 //! does a branch's condition, which LLVM may turn into the value that the branch chooses.
-//!
-//! Operands are compared only between instructions of one kind, position by position. So two names
-//! meet only if their first uses have the same shape.
 
 pub mod flows;
 pub mod hooks;
-
-use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use relto_base::graph;
@@ -20,38 +15,8 @@ use relto_bitcode::Guid;
 
 use self::flows::{Place, Shape};
 use super::fingerprint::ModuleFingerprint;
-use super::name_uses::is_built_in;
-
-/// LLVM turns loads into calls such as `memcmp`, and back. None has more operands than this.
-const LIBRARY_OPERANDS: u32 = 4;
-
-/// What `sprintf(buffer, "%s", address)` may become.
-const AS_STPCPY: Class = Class::Call { position: 2, operands: 3 };
-
-/// A shape, as far as LLVM's comparison sees it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Class {
-    Any,
-    Plain,
-    Call { position: u32, operands: u32 },
-}
-
-impl Class {
-    fn may_be(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::Any, _) => true,
-            // No load becomes a callee, or the last of two or three arguments.
-            (Self::Plain, Self::Call { position, operands }) => {
-                (1..=LIBRARY_OPERANDS).contains(&operands)
-                    && (position == 1 || position > 1 && position + 1 < operands)
-            }
-            _ => self == other,
-        }
-    }
-}
 
 struct Use {
-    class: Class,
     to: Place<Guid>,
     is_null_test: bool,
 }
@@ -70,22 +35,13 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// Takes each module, its own first, with the symbols that the job defines from it.
+    /// Takes each module, with the symbols that the job defines from it.
     pub fn new(
         by_module: &[(impl AsRef<ModuleFingerprint>, Vec<u32>)],
         has_hidden_calls: bool,
     ) -> Self {
         let by_module =
             || by_module.iter().map(|(fingerprint, symbols)| (fingerprint.as_ref(), symbols));
-        let defined_by_first = |count| -> HashSet<Guid> {
-            let by_module = by_module().take(count);
-            by_module
-                .flat_map(|(fingerprint, all)| {
-                    all.iter().map(|&at| fingerprint.symbols[at as usize].guid)
-                })
-                .collect()
-        };
-        let (own, defined) = (defined_by_first(1), defined_by_first(usize::MAX));
         let definitions = by_module().flat_map(|(fingerprint, symbols)| {
             let details = fingerprint.details.iter();
             let each = details.flat_map(|details| {
@@ -93,7 +49,7 @@ impl Terms {
             });
             each.map(move |definition| (fingerprint, definition))
         });
-        let mut hooks = hooks::targets(definitions);
+        let mut hooks = hooks::targets(definitions.clone());
         hooks.values_mut().filter(|_| has_hidden_calls).for_each(|targets| *targets = None);
         let mut terms = Self::default();
         let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
@@ -112,39 +68,11 @@ impl Terms {
                 Place::Result(symbol) => Place::Result(function(symbol)),
                 Place::Term => Place::Term,
             };
-            let stays = |callee| !is_built_in(fingerprint.name(callee).as_bytes());
-            let classes = |shape| match shape {
-                // LLVM may change the signature of a function of the job's own.
-                Shape::Call { callee: Some(callee), .. } if own.contains(&guid(callee)) => {
-                    vec![Class::Any]
-                }
-                Shape::Call { position, operands, .. }
-                    if operands > LIBRARY_OPERANDS || position == 0 =>
-                {
-                    vec![Class::Call { position, operands }]
-                }
-                // Only a built-in call becomes a load, or another call.
-                Shape::Call { callee, position: position @ 2.., operands }
-                    if position + 1 == operands =>
-                {
-                    let shape = Class::Call { position, operands };
-                    match callee.is_some_and(stays) {
-                        true => vec![shape],
-                        false => vec![shape, Class::Plain, AS_STPCPY],
-                    }
-                }
-                Shape::Call { callee: Some(callee), position, operands } if stays(callee) => {
-                    vec![Class::Call { position, operands }]
-                }
-                Shape::Call { .. } | Shape::Plain | Shape::NullTest => vec![Class::Plain],
-                Shape::Choice => vec![],
-                Shape::Unknown => vec![Class::Any],
-            };
             let definitions = symbols.iter().flat_map(|&at| &details.definitions[at as usize]);
             for flow in definitions.flat_map(|definition| &definition.flows) {
                 let (from, to) = (place(flow.from), place(flow.to));
                 if let Place::Address(symbol) = flow.from
-                    && flows::is_rewritten(fingerprint.name(symbol))
+                    && flows::is_rewritten(fingerprint.name(symbol).as_bytes())
                 {
                     rewritten.insert(guid(symbol));
                 }
@@ -152,8 +80,7 @@ impl Terms {
                     arguments.insert((callee, at));
                 }
                 match (from, flow.shape) {
-                    (Place::Address(_), Some(Shape::Call { position: 0, callee: Some(_), .. })) => {
-                    }
+                    (Place::Address(_), Some(Shape::Callee)) => {}
                     (Place::Address(symbol), _) => _ = taken.insert(symbol),
                     (Place::Parameter(Some(function), at), _) => {
                         _ = parameters.insert((function, at))
@@ -165,21 +92,21 @@ impl Terms {
                     Some(Shape::Choice) => _ = terms.chosen.insert(from),
                     Some(shape) => {
                         let is_null_test = shape == Shape::NullTest;
-                        let uses =
-                            classes(shape).into_iter().map(|class| Use { class, to, is_null_test });
-                        terms.uses.entry(from).or_default().extend(uses);
+                        terms.uses.entry(from).or_default().push(Use { to, is_null_test });
                     }
                     None => terms.copies.entry(from).or_default().push(to),
                 }
             }
         }
         // An indirect call may become one to any function whose address is taken.
-        taken.extend(defined.iter().filter(|_| has_hidden_calls));
+        let defined =
+            definitions.map(|(module, each)| module.symbols[each.mentions[0] as usize].guid);
+        taken.extend(defined.filter(|_| has_hidden_calls));
         let hooks = hooks.iter().filter_map(|(&hook, all)| Some((Some(hook), all.as_ref()?)));
         for (pointer, targets) in hooks.chain([(None, &taken)]) {
             let is_lost = !targets.is_disjoint(&rewritten);
             for &(_, at) in arguments.iter().filter(|(callee, _)| is_lost && *callee == pointer) {
-                let lost = Use { class: Class::Any, to: Place::Term, is_null_test: false };
+                let lost = Use { to: Place::Term, is_null_test: false };
                 terms.uses.entry(Place::Parameter(pointer, at)).or_default().push(lost);
                 sources.entry(Place::Term).or_default().push(Place::Parameter(pointer, at));
             }
@@ -199,25 +126,12 @@ impl Terms {
         Self { combined: combined.into_iter().collect(), ..terms }
     }
 
-    /// Each set of `symbols`, by position, that can be compared with each other.
-    pub fn comparable(&self, symbols: &[Guid]) -> Vec<Vec<u32>> {
-        let classes = |&symbol: &Guid| {
-            let copies = |place| self.copies.get(&place).into_iter().flatten().copied();
-            let places = graph::reachable([Place::Address(symbol)], copies);
-            let uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
-            let is_chosen = places.iter().any(|place| self.chosen.contains(place));
-            let uses = uses.filter(|each| is_chosen || !each.is_null_test);
-            uses.filter(|each| self.combined.contains(&each.to)).map(|each| each.class).collect()
-        };
-        let classes: Vec<BTreeSet<Class>> = symbols.iter().map(classes).collect();
-        let members = |&class: &Class| {
-            let all = (0..).zip(&classes);
-            all.filter(|(_, own)| own.iter().any(|its| its.may_be(class)))
-                .map(|(at, _)| at)
-                .collect()
-        };
-        let sets: BTreeSet<Vec<u32>> =
-            BTreeSet::from_iter(classes.iter().flatten()).into_iter().map(members).collect();
-        sets.into_iter().filter(|set| set.len() > 1).collect()
+    /// Whether its name can be compared with another's.
+    pub fn can_compare(&self, symbol: Guid) -> bool {
+        let copies = |place| self.copies.get(&place).into_iter().flatten().copied();
+        let places = graph::reachable([Place::Address(symbol)], copies);
+        let is_chosen = places.iter().any(|place| self.chosen.contains(place));
+        let mut uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
+        uses.any(|each| (is_chosen || !each.is_null_test) && self.combined.contains(&each.to))
     }
 }
