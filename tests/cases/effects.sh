@@ -184,6 +184,11 @@ case_a_switch_becomes_the_value_that_it_chooses() {
     branch_decides 2 'switch (answer) { case 1: x = one(); break; case 2: x = two(); break; case 3: x = three(); }'
 }
 
+case_a_library_call_becomes_a_store() {
+    branch_decides 7 'int snprintf(char *, unsigned long, const char *, ...); char t[2];
+        snprintf(t, two(), "%c", answer); x = t[0];'
+}
+
 case_a_branch_becomes_the_value_that_its_callee_stores() {
     branch_decides 1 'if (answer) set_flag(&x);'
 }

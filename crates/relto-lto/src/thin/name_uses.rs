@@ -5,10 +5,22 @@ use relto_base::graph;
 use relto_bitcode::codes::function;
 use relto_bitcode::ir::{self, Body, Kind, Operand, Value};
 
-/// LLVM may replace a call to these by loads from its arguments, or hand them to a callback.
+/// LLVM may replace a call to these by loads and stores, or hand them to a callback.
 /// `SimplifyLibCalls` leaves `strcasecmp` and `strncasecmp` alone.
-const BUILT_IN: [&str; 9] =
-    ["llvm.", "kmpc", "mem", "str", "stp", "bcopy", "bcmp", "sprintf", "snprintf"];
+const BUILT_IN: [&str; 12] = [
+    "llvm.",
+    "kmpc",
+    "mem",
+    "str",
+    "stp",
+    "bcopy",
+    "bcmp",
+    "bzero",
+    "sprintf",
+    "snprintf",
+    "vsprintf",
+    "vsnprintf",
+];
 
 pub fn is_built_in(name: &[u8]) -> bool {
     let name = ir::bare(name);

@@ -7,9 +7,10 @@ use relto_bitcode::ir::{self, Body, Kind, Operand, Record, Value};
 use serde::{Deserialize, Serialize};
 
 use super::hooks::Hooked;
+use crate::thin::name_uses::is_built_in;
 
-/// LLVM may turn a call to these into arithmetic, loads and stores, or pass its arguments on.
-const REWRITTEN: [&str; 7] = ["llvm.", "memcpy", "memmove", "mempcpy", "bcopy", "kmpc", "strto"];
+/// How the names end of the built-in functions that only make a result of their arguments.
+const READERS: [&str; 6] = ["cmp", "len", "chr", "spn", "strstr", "pbrk"];
 
 /// Following stops after this many uses, which keeps a huge function's cost linear.
 const MOST_USES: usize = 1024;
@@ -334,6 +335,8 @@ fn target(call: Record, hooked: &Hooked) -> Option<u32> {
     callee(call).or_else(|| hooked.get(&call.values().next()?).copied())
 }
 
+/// Whether LLVM may turn a call to it into arithmetic, loads and stores, or pass its arguments on.
 pub fn is_rewritten(name: &[u8]) -> bool {
-    REWRITTEN.iter().any(|start| ir::bare(name).starts_with(start.as_bytes()))
+    let is_reader = || READERS.iter().any(|end| name.ends_with(end.as_bytes()));
+    name.starts_with(b"llvm.") || is_built_in(name) && !is_reader()
 }
