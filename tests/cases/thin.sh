@@ -322,6 +322,6 @@ case_toolchain_without_clang() {
     taken_on "${LINK[@]}"
     expect '.compiled == 1'
 
-    passed_on 'split DWARF needs a clang' "${LINK[@]}" --plugin-opt=dwo_dir=side/dwo
+    RELTO_EAGER=1 passed_on 'split DWARF needs a clang' "${LINK[@]}" --plugin-opt=dwo_dir=side/dwo
     succeeded
 }

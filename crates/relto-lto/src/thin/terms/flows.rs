@@ -12,6 +12,10 @@ use crate::thin::name_uses::is_built_in;
 /// How the names end of the built-in functions that only make a result of their arguments.
 const READERS: [&str; 6] = ["cmp", "len", "chr", "spn", "strstr", "pbrk"];
 
+/// `CmpInst::Predicate`.
+const EQUAL: u64 = 32;
+const NOT_EQUAL: u64 = 33;
+
 /// Following stops after this many uses, which keeps a huge function's cost linear.
 const MOST_USES: usize = 1024;
 
@@ -255,6 +259,10 @@ impl<'a> Function<'a> {
             CAST | FREEZE | EXTRACT_VALUE | INSERT_VALUE => take(Step::Yield(state)),
             COMPARE if self.tests_null(record) => take(Step::Yield(state.after(Shape::NullTest))),
             ELEMENT_POINTER | BINARY | COMPARE => {
+                // A masked address may be zero, so a test of it need not fold.
+                if record.code == BINARY {
+                    take(Step::Yield(made));
+                }
                 take(Step::Yield(if record.code == COMPARE { made } else { state }));
                 let is_number =
                     |each: &Value| each.constant().is_some() && !self.addresses.contains(each);
@@ -290,7 +298,9 @@ impl<'a> Function<'a> {
 
     fn tests_null(&self, comparison: Record) -> bool {
         let mut constants = comparison.values().filter_map(Value::constant);
-        constants.any(|at| self.module.constants.get(at).code == constant::NULL)
+        let is_equality = |each: &Operand| matches!(each, Operand::Literal(EQUAL | NOT_EQUAL));
+        comparison.operands.iter().any(is_equality)
+            && constants.any(|at| self.module.constants.get(at).code == constant::NULL)
     }
 
     /// Whether it is variadic, its result, and then its parameters.
