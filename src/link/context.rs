@@ -7,7 +7,7 @@ use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
 use relto_lld::stamps::Stamps;
 use relto_lto::config::LtoConfig;
-use relto_lto::keys::Exactness;
+use relto_lto::exactness::Exactness;
 
 use super::jobs::journal::Journal;
 use super::jobs::keys::KeyBase;

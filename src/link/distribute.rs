@@ -35,7 +35,7 @@ use relto_lld::inputs::{Bitcode, Slice};
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::config::Leeway;
-use relto_lto::keys::Exactness;
+use relto_lto::exactness::Exactness;
 use relto_lto::keys::Keys;
 use relto_lto::llvm_options::LlvmOption;
 use relto_lto::release::Release;

@@ -14,7 +14,7 @@ use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
 use relto_lld::standby::Standby;
-use relto_lto::keys::Exactness;
+use relto_lto::exactness::Exactness;
 use relto_lto::split::NeedsWhole;
 
 use super::admission::Admitted;

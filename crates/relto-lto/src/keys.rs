@@ -13,17 +13,6 @@ use crate::thin::inlined::{Footprint, Imports};
 /// Part of every key. Change it whenever equal keys could stop meaning equal results.
 pub const KEY_FORMAT: &str = "relto key 4";
 
-/// How close to lld's the output must be.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Exactness {
-    /// Its bytes.
-    Exact,
-    /// Its behaviour, with only such objects as lld would compile today, their lines aside.
-    Careful,
-    /// Its behaviour. An object may be one that lld would have optimised further.
-    Loose,
-}
-
 /// A job with no key is never cached.
 #[derive(Clone, Default)]
 pub struct Keys {

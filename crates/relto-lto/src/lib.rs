@@ -6,6 +6,7 @@
 pub mod clang;
 pub mod config;
 pub mod elf;
+pub mod exactness;
 pub mod fix_ups;
 pub mod keys;
 pub mod llvm_options;

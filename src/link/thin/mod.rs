@@ -28,7 +28,7 @@ mod watched;
 
 use anyhow::Result;
 use relto_base::trace::phase;
-use relto_lto::keys::Exactness;
+use relto_lto::exactness::Exactness;
 
 use self::dead_references::Doubt;
 use self::private_cache::{PrivateCache, Sick};

@@ -26,8 +26,9 @@ use super::task::Task;
 use super::variable_order::VariableOrder;
 use super::{profiles, structs};
 use crate::config::Leeway;
+use crate::exactness::Exactness;
 use crate::fix_ups::{FixUps, Lines, Root};
-use crate::keys::{Exactness, Keys, Reuse};
+use crate::keys::{Keys, Reuse};
 use crate::release::Release;
 use crate::restamp::Fidelity;
 

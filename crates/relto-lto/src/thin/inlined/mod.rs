@@ -30,8 +30,8 @@ use super::imports::{self, Import, Source};
 use super::module::Module;
 use super::task::Task;
 use crate::config::Leeway;
+use crate::exactness::Exactness;
 use crate::fix_ups::{FixUps, Lines, Root, Uses};
-use crate::keys::Exactness;
 use crate::objects;
 use crate::restamp::Fidelity;
 

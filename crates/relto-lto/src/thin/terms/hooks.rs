@@ -5,20 +5,17 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use relto_base::graph;
-use relto_bitcode::Guid;
 use relto_bitcode::codes::{constant, function};
 use relto_bitcode::ir::{self, Body, Kind, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::thin::fingerprint::{Definition, ModuleFingerprint};
-
 /// A variable that a function only loads, in order to call or compare what it holds.
 #[derive(Serialize, Deserialize)]
 pub struct Hook {
-    variable: u32,
-    compared: Vec<u32>,
+    pub variable: u32,
+    pub compared: Vec<u32>,
 }
 
 /// The variable of each value that is loaded from a hook.
@@ -71,32 +68,4 @@ pub fn of(module: &ir::Module, body: &Body) -> (Vec<Hook>, Hooked) {
         callees.filter_map(|(call, _)| loaded.get(&call.values().next()?).copied()).collect();
     let hook = |variable| Hook { variable, compared: compared[&variable].clone() };
     (called.into_iter().map(hook).collect(), loaded)
-}
-
-/// Of the variables that are a hook in any of a job's definitions, each with all that a call through
-/// it may become. That is `None` if the job names the variable in any other way.
-pub fn targets<'a>(
-    definitions: impl Iterator<Item = (&'a ModuleFingerprint, &'a Definition)> + Clone,
-) -> HashMap<Guid, Option<HashSet<Guid>>> {
-    let guid = |module: &ModuleFingerprint, symbol: u32| module.symbols[symbol as usize].guid;
-    let mut all: HashMap<Guid, Option<HashSet<Guid>>> = HashMap::default();
-    for (module, definition) in definitions.clone() {
-        for Hook { variable, compared } in &definition.hooks {
-            let targets = all.entry(guid(module, *variable)).or_default().get_or_insert_default();
-            targets.extend(compared.iter().map(|&symbol| guid(module, symbol)));
-        }
-    }
-    for (module, definition) in definitions {
-        let is_hook = |symbol: u32| definition.hooks.iter().any(|hook| hook.variable == symbol);
-        let (defined, named) = (definition.mentions[0], &definition.mentions[1..]);
-        if let Some(Some(targets)) = all.get_mut(&guid(module, defined)) {
-            targets.extend(named.iter().map(|&symbol| guid(module, symbol)));
-        }
-        for &symbol in named {
-            if let Some(targets) = all.get_mut(&guid(module, symbol)).filter(|_| !is_hook(symbol)) {
-                *targets = None;
-            }
-        }
-    }
-    all
 }

@@ -14,7 +14,8 @@ use relto_base::graph;
 use relto_bitcode::Guid;
 
 use self::flows::{Place, Shape};
-use super::fingerprint::ModuleFingerprint;
+use self::hooks::Hook;
+use super::fingerprint::{Definition, ModuleFingerprint};
 
 struct Use {
     to: Place<Guid>,
@@ -49,7 +50,7 @@ impl Terms {
             });
             each.map(move |definition| (fingerprint, definition))
         });
-        let mut hooks = hooks::targets(definitions.clone());
+        let mut hooks = hook_targets(definitions.clone());
         hooks.values_mut().filter(|_| has_hidden_calls).for_each(|targets| *targets = None);
         let mut terms = Self::default();
         let mut sources: HashMap<Place<Guid>, Vec<Place<Guid>>> = HashMap::default();
@@ -134,4 +135,32 @@ impl Terms {
         let mut uses = places.iter().filter_map(|place| self.uses.get(place)).flatten();
         uses.any(|each| (is_chosen || !each.is_null_test) && self.combined.contains(&each.to))
     }
+}
+
+/// Of the variables that are a hook in any of a job's definitions, each with all that a call through
+/// it may become. That is `None` if the job names the variable in any other way.
+fn hook_targets<'a>(
+    definitions: impl Iterator<Item = (&'a ModuleFingerprint, &'a Definition)> + Clone,
+) -> HashMap<Guid, Option<HashSet<Guid>>> {
+    let guid = |module: &ModuleFingerprint, symbol: u32| module.symbols[symbol as usize].guid;
+    let mut all: HashMap<Guid, Option<HashSet<Guid>>> = HashMap::default();
+    for (module, definition) in definitions.clone() {
+        for Hook { variable, compared } in &definition.hooks {
+            let targets = all.entry(guid(module, *variable)).or_default().get_or_insert_default();
+            targets.extend(compared.iter().map(|&symbol| guid(module, symbol)));
+        }
+    }
+    for (module, definition) in definitions {
+        let is_hook = |symbol: u32| definition.hooks.iter().any(|hook| hook.variable == symbol);
+        let (defined, named) = (definition.mentions[0], &definition.mentions[1..]);
+        if let Some(Some(targets)) = all.get_mut(&guid(module, defined)) {
+            targets.extend(named.iter().map(|&symbol| guid(module, symbol)));
+        }
+        for &symbol in named {
+            if let Some(targets) = all.get_mut(&guid(module, symbol)).filter(|_| !is_hook(symbol)) {
+                *targets = None;
+            }
+        }
+    }
+    all
 }
