@@ -85,13 +85,14 @@ case_an_imported_alias_starts_to_throw() {
     relinks caught 2 -include s.h -lstdc++
 }
 
-# GlobalsAA reads the body of an import that is in a cycle with the module's own function.
-case_an_import_in_a_cycle_starts_to_write_a_static() {
-    cat >m.c <<'END'
-int printf(const char *, ...), f(int); static int n;
-int main(int c, char **v) { n = 10; int r = f(c + 2); printf("%d %d\n", n, r); }
+# cycle_starts_to_write CALLEE [DECLARATION STATEMENT]: GlobalsAA reads the body of an import that is in a
+# cycle with the module's own `g`, which calls CALLEE. `main` starts with the statement.
+cycle_starts_to_write() {
+    cat >m.c <<END
+int printf(const char *, ...), f(int); static int n; ${2-}
+int main(int c, char **v) { ${3-} n = 10; int r = f(c + 2); printf("%d %d\n", n, r); }
 __attribute__((noinline)) void bump(void) { n++; }
-__attribute__((noinline)) int g(int x) { return x > 0 ? f(x - 1) + 1 : 0; }
+__attribute__((noinline)) int g(int x) { return x > 0 ? $1(x - 1) + 1 : 0; }
 END
     echo "int g(int); void bump(void); int f(int y) { int x = g(y); $(divisions y) return x; }" >a.c
     echo 'void bump(void); __attribute__((used)) void other(void) { bump(); }' >o.c
@@ -100,18 +101,12 @@ END
     relinks '14 9' 2
 }
 
+case_an_import_in_a_cycle_starts_to_write_a_static() {
+    cycle_starts_to_write f
+}
+
 case_a_cycle_closes_through_a_pointer() {
-    cat >m.c <<'END'
-int printf(const char *, ...), f(int); static int n; int (*back)(int);
-int main(int c, char **v) { back = f; n = 10; int r = f(c + 2); printf("%d %d\n", n, r); }
-__attribute__((noinline)) void bump(void) { n++; }
-__attribute__((noinline)) int g(int x) { return x > 0 ? back(x - 1) + 1 : 0; }
-END
-    echo "int g(int); void bump(void); int f(int y) { int x = g(y); $(divisions y) return x; }" >a.c
-    echo 'void bump(void); __attribute__((used)) void other(void) { bump(); }' >o.c
-    relinks '10 9' 3
-    edit a.c 'return x' 'bump(); return x'
-    relinks '14 9' 2
+    cycle_starts_to_write back 'int (*back)(int);' 'back = f;'
 }
 
 case_an_initialiser_evaluates_a_call_that_llvm_made() {

@@ -209,12 +209,12 @@ impl LtoConfig {
         of_llvm.chain(self.options.iter().filter_map(BackendOption::file))
     }
 
-    /// The last that has this name.
     /// Where plain lld puts a task's split DWARF.
     pub fn dwo(&self, task: u32) -> Option<PathBuf> {
         self.dwo_folder.as_ref().map(|folder| folder.join(format!("{task}.dwo")))
     }
 
+    /// The last that has this name.
     pub fn llvm_option(&self, name: &str) -> Option<&LlvmOption> {
         self.llvm_options.iter().rfind(|option| option.name() == name)
     }

@@ -113,12 +113,7 @@ impl Merger<'_> {
     }
 
     fn side_files(&self) -> Vec<PathBuf> {
-        let dwo = self
-            .config
-            .dwo_folder
-            .as_ref()
-            .filter(|_| !self.is_split)
-            .map(|folder| folder.join("0.dwo"));
+        let dwo = self.config.dwo(0).filter(|_| !self.is_split);
         dwo.into_iter()
             .chain(self.linker.command.path(Opt::OptRemarksFilename).map(PathBuf::from))
             .collect()
