@@ -50,7 +50,8 @@ fn bitcode(bytes: &[u8]) {
 
 fn split(bytes: &[u8]) {
     let options = relto_lto::split::Options {
-        stage: relto_lto::split::Stage::Generate,
+        stage: relto_lto::split::Stage::Tail,
+        sets_code_model: false,
         hides_checksums: true,
         hides_lines: true,
         at_least: 3,

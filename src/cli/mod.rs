@@ -4,6 +4,7 @@ mod cache;
 mod commands;
 mod config;
 mod doctor;
+mod rustc;
 mod shim;
 mod version;
 
@@ -41,6 +42,9 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
             print(&version::own())
         }
         _ if dispatch::is_linker_name(name) => link(name, args),
+        (_, [first, rest @ ..]) if rustc::is_compiler(first) => {
+            Err(rustc::exec(first, rest, settings))
+        }
         (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(name, rest),
         (Some("--version"), [_]) => print(&version::with_lld()),
         (Some("--help" | "-h" | "help"), [_]) | (_, []) => own_command(&words),

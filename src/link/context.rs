@@ -25,6 +25,8 @@ pub struct Link<'a> {
     pub exec: ExecContext<'a>,
     pub backend: Backend,
     pub partitions: Partitions,
+    /// Why partitions may not run the optimiser's tail, if an attempt has shown that.
+    pub tail_off: Option<&'a str>,
     pub is_eager: bool,
     pub exactness: Exactness,
     /// For the run of lld that writes the output.

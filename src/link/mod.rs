@@ -3,6 +3,7 @@
 mod admission;
 mod context;
 pub mod distribute;
+mod fat_crates;
 mod fatal;
 mod full;
 mod jobs;
@@ -20,8 +21,10 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow, ensure};
 use relto_base::os::{child, signals};
 use relto_base::threads;
+use relto_base::trace::phase;
 use relto_lld::command::CommandLine;
 use relto_lld::flavour::Flavour;
+use relto_lld::scratch::Scratch;
 use relto_lld::standby::Standby;
 
 use self::admission::{Admitted, admit};
@@ -42,6 +45,12 @@ pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i
         ensure!(!settings.disable, Passthrough::Disabled);
         let command =
             command.as_ref().map_err(|error| Passthrough::CommandLine(anyhow!("{error:#}")))?;
+        if settings.has_fat_crates {
+            let scratch = Scratch::new()?;
+            let command = phase("crates", || fat_crates::convert(command, &scratch))?;
+            let admitted = admit(&command, settings, &mut known)?;
+            return accelerate(&command, &admitted, None, settings, &timeline);
+        }
         let mut early = None;
         if !settings.verify && replay::replay(command, settings, &timeline, &mut early) {
             return Ok(0);

@@ -20,6 +20,7 @@ use relto_lto::split::NeedsWhole;
 use super::admission::Admitted;
 use super::context::Link;
 use super::fatal::Fatal;
+use super::full::{HeadFailed, WithoutTail};
 use super::jobs::distributor::OutsideDistributor;
 use super::jobs::keys::KeyBase;
 use super::partitions::CannotSplit;
@@ -72,7 +73,9 @@ pub fn run(
     };
     let linker =
         Linker { toolchain, command, scratch: &resources.scratch, standby: &Mutex::new(standby) };
-    let recorder = Recorder::new(linker, admitted, &resources.cache);
+    // The copies of crates are gone after the link, so it could never be replayed.
+    let recorder =
+        Recorder::new(linker, admitted, &resources.cache).filter(|_| !settings.has_fat_crates);
     let link = Link {
         linker,
         inputs,
@@ -87,6 +90,7 @@ pub fn run(
         exec: resources.context(),
         backend: settings.backend,
         partitions,
+        tail_off: None,
         is_eager: settings.eager,
         exactness: if settings.exact { Exactness::Exact } else { Exactness::Loose },
         extra_args: &recorder.as_ref().map(Recorder::args).unwrap_or_default(),
@@ -117,22 +121,27 @@ fn with_or_without_partitions(
     pipeline: fn(Link) -> Result<Record>,
     link: Link,
 ) -> Result<(Record, Partitions)> {
-    let error = match pipeline(link) {
+    let with_or_without_tail = pipeline(link).or_else(|error| match error.downcast_ref() {
+        Some(WithoutTail(reason)) => pipeline(Link { tail_off: Some(reason), ..link }),
+        None => Err(error),
+    });
+    let error = match with_or_without_tail {
         Err(error) if error.is::<CannotSplit>() => error,
         result => return Ok((result?, link.partitions)),
     };
     let rule = error.downcast_ref::<NeedsWhole>();
-    if rule.is_none() {
+    let mut record = pipeline(Link { partitions: Partitions::Off, ..link })?;
+    // If lld fails on the whole program too, partitions were not to blame.
+    if rule.is_none() && !(error.is::<HeadFailed>() && record.exit_code != 0) {
         trace::warn(format!("linking without partitions: {error:#}"));
     }
-    let mut record = pipeline(Link { partitions: Partitions::Off, ..link })?;
     record.report.kept_together.extend(rule.map(|rule| format!("everything: {rule}")));
     // What went wrong may not go wrong again.
     record.is_repeatable &= rule.is_some();
     Ok((record, Partitions::Off))
 }
 
-/// In a link with both kinds of module, lld keeps the Full LTO part.
+/// A link with both kinds of module counts as one.
 fn is_thin(command: &CommandLine, inputs: &Inputs) -> Result<bool> {
     if command.value(Opt::UnifiedLto).is_some_and(|kind| kind == "full") {
         return Ok(false);

@@ -42,19 +42,22 @@ pub struct Record {
 impl Record {
     /// `extracted` counts the bitcode files that had to be copied.
     pub fn new(mode: Mode, output: &Path, log: JobLog, extracted: usize, exit_code: i32) -> Self {
-        let ((modules, marks), kept_together) = (log.jobs.into_iter().unzip(), log.kept_together);
-        let route = Some(Route::Search);
-        let report = Report { mode, route, modules, kept_together, extracted, ..Report::default() };
+        let report = Report { mode, route: Some(Route::Search), extracted, ..Report::default() };
         let description = log.journal.description.clone();
-        Self {
-            report,
-            exit_code,
-            output: output.into(),
-            marks,
-            keys: log.keys,
-            description,
-            ..Self::default()
-        }
+        let mut record =
+            Self { report, exit_code, output: output.into(), description, ..Self::default() };
+        record.prepend(log);
+        record
+    }
+
+    /// Adds jobs that come before those it has.
+    pub fn prepend(&mut self, log: JobLog) {
+        let (modules, marks): (Vec<_>, Vec<_>) = log.jobs.into_iter().unzip();
+        self.report.modules.splice(..0, modules);
+        self.marks.splice(..0, marks);
+        self.report.kept_together.splice(..0, log.kept_together);
+        self.report.tail_off = log.tail_off;
+        self.keys.extend(log.keys);
     }
 
     pub fn passthrough(output: &Path, reason: &Passthrough) -> Self {

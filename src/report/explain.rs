@@ -35,6 +35,12 @@ pub fn text(history: &History, lists_all: bool) -> String {
             "The import key is off because of {option}, so an edit recompiles every module that imports from the edited one."
         );
     }
+    if let Some(reason) = &report.tail_off {
+        let _ = writeln!(
+            text,
+            "Partitions only generate code, so an edit reruns all of the optimiser: {reason}."
+        );
+    }
     let mut by_reason: BTreeMap<String, Vec<&JobLine>> = BTreeMap::new();
     for job in report.modules.iter().filter(|job| !job.hit) {
         by_reason

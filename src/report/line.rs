@@ -49,6 +49,9 @@ pub struct Report {
     /// The option under which every module is keyed on all of those that it imports from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub import_key_off: Option<String>,
+    /// Why partitions do not run the optimiser's tail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tail_off: Option<String>,
     pub jobs: usize,
     pub hits: usize,
     pub compiled: usize,

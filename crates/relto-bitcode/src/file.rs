@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 
 use super::codes::{MAGIC, WRAPPER_MAGIC, block};
-use super::reader::{self, Block};
+use super::reader::{self, Block, Item};
 use super::text;
 
 /// A record gives a name as its offset and its size in the string table.
@@ -77,6 +77,25 @@ impl<'a> File<'a> {
     pub fn producer_major(&self) -> Option<u32> {
         major(&self.producer)
     }
+}
+
+/// A copy in which each ThinLTO summary is one for Full LTO. The two kinds of block differ only in
+/// their ids, and the linker then merges the module, without reading what the summary shows is dead.
+pub fn for_full_lto(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = bytes.to_vec();
+    for module in File::parse(bytes)?.modules {
+        let start = module.content.as_ptr().addr() - bytes.as_ptr().addr();
+        let mut reader = module.read_alone();
+        while let Some(item) = reader.next()? {
+            if matches!(item, Item::Block(child) if child.id == block::THIN_SUMMARY) {
+                let at = reader.block_id_position;
+                let change = (block::THIN_SUMMARY ^ block::FULL_SUMMARY) << (at % 8);
+                let place = copy[start + at / 8..].iter_mut();
+                place.zip(change.to_le_bytes()).for_each(|(byte, change)| *byte ^= change);
+            }
+        }
+    }
+    Ok(copy)
 }
 
 pub(crate) fn major(producer: &[u8]) -> Option<u32> {

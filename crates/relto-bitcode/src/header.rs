@@ -13,6 +13,8 @@ use super::{Guid, ModuleHash, guid, text};
 
 pub struct Symbol<'a> {
     pub name: &'a [u8],
+    /// Where the name is in the string table.
+    pub(crate) name_offset: u64,
     pub is_local: bool,
     pub is_defined: bool,
     pub is_dso_local: bool,
@@ -112,6 +114,7 @@ impl<'a> ModuleHeader<'a> {
                         is_weak: !is_local && linkage != linkage::EXTERNAL,
                         aliasee: (code == module::ALIAS).then_some(content as usize),
                         name: file.string(operands)?,
+                        name_offset: operands[0],
                         is_local,
                         is_defined,
                     });
@@ -120,6 +123,10 @@ impl<'a> ModuleHeader<'a> {
             }
         }
         Ok(header)
+    }
+
+    pub(crate) fn full_summary(&self) -> Option<&Block<'a>> {
+        self.children.iter().find(|child| child.id == block::FULL_SUMMARY)
     }
 
     pub fn guid(&self, symbol: &Symbol) -> Guid {

@@ -8,6 +8,7 @@ pub mod header;
 pub mod index;
 pub mod ir;
 pub mod packed;
+pub mod probe;
 pub mod reader;
 pub mod stub;
 pub mod writer;

@@ -134,6 +134,7 @@ impl<'a> Block<'a> {
             operands: Vec::new(),
             data: Packed::default(),
             blob: &[],
+            block_id_position: 0,
         }
     }
 
@@ -166,6 +167,8 @@ pub struct Reader<'a, 'i> {
     /// In place of `operands`, for a constant that is plain data or inline assembly.
     pub data: Packed,
     pub blob: &'a [u8],
+    /// In bits from the start of the content, where the last block's id is.
+    pub block_id_position: usize,
 }
 
 /// The blocks of a file, after its magic number.
@@ -213,6 +216,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn block(&mut self) -> Result<Block<'a>> {
+        self.block_id_position = self.bits.position;
         let id = self.bits.variable(8)? as u32;
         let width = self.bits.variable(4)?;
         ensure!((2..=32).contains(&width), "a block has a bad abbreviation width");

@@ -17,6 +17,7 @@ pub mod error;
 pub mod flavour;
 pub mod footprint;
 pub mod handoff;
+pub mod hollow;
 pub mod identity;
 pub mod inputs;
 pub mod linker;

@@ -31,6 +31,12 @@ impl Names {
         }
     }
 
+    pub fn append(&mut self, other: Self) {
+        self.pairs.extend(other.pairs);
+        self.kept.extend(other.kept);
+        self.hidden.extend(other.hidden);
+    }
+
     pub fn hide(&mut self, input: &Path) {
         self.hidden.push(input.as_os_str().as_bytes().into());
     }

@@ -19,6 +19,7 @@ use relto_bitcode::file::File;
 use relto_bitcode::header::ModuleHeader;
 use relto_bitcode::stub::stub;
 use relto_lto::config::LtoConfig;
+use relto_lto::pipeline::Traits;
 use relto_lto::thin::module::FileId;
 
 use crate::archive::{self, Content};
@@ -46,6 +47,7 @@ struct Stub {
     /// Of the bitcode that it stands for.
     digest: Digest,
     reads_files: bool,
+    traits: Traits,
 }
 
 impl Stub {
@@ -56,8 +58,10 @@ impl Stub {
             let headers = ModuleHeader::all(&file)?;
             let reads: Vec<bool> =
                 headers.iter().map(ModuleHeader::reads_files).collect::<Result<_>>()?;
+            let header = headers.first().context("it holds no module")?;
             Ok::<_, anyhow::Error>(Self {
-                bytes: stub(&file, headers.first().context("it holds no module")?)?,
+                bytes: stub(&file, header)?,
+                traits: Traits::of(header),
                 digest: Digest::of(&bytes),
                 reads_files: reads.contains(&true),
             })
@@ -82,6 +86,8 @@ pub struct Resolution {
     pub contents: Vec<Digest>,
     /// Covers them and how their symbols resolve. `None` if assembly in one reads a file.
     pub digest: Option<Digest>,
+    /// Of them all.
+    pub traits: Traits,
     /// What lld prints before LTO.
     pub preamble: Vec<u8>,
 }
@@ -175,7 +181,10 @@ impl<'a> Stubs<'a> {
         let digest =
             linked.iter().all(|&file| !self.stubs[file].reads_files).then(|| hasher.finish());
         let contents = linked.iter().map(|&file| self.stubs[file].digest).collect();
-        Ok(Resolution { linked, contents, digest, preamble: self.names.restore(&diagnostics)? })
+        let mut traits = Traits::default();
+        linked.iter().for_each(|&file| traits |= self.stubs[file].traits);
+        let preamble = self.names.restore(&diagnostics)?;
+        Ok(Resolution { linked, contents, digest, traits, preamble })
     }
 }
 

@@ -11,6 +11,7 @@ pub mod fix_ups;
 pub mod keys;
 pub mod llvm_options;
 pub mod objects;
+pub mod pipeline;
 pub mod places;
 pub mod release;
 pub mod restamp;

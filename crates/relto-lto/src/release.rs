@@ -17,6 +17,12 @@ pub struct Release {
     pub vectorises_blocks_for_coff: bool,
     /// Whether clang has `-fprofile-instrument-use=`.
     pub clang_takes_cs_profiles: bool,
+    /// Whether lld obeys `-print-pipeline-passes`.
+    pub prints_pipeline: bool,
+    /// Whether it has `-opt-disable`.
+    pub disables_passes: bool,
+    /// Whether it has `-preserve-bc-uselistorder`.
+    pub writes_use_lists: bool,
 }
 
 const LLVM_18: Release = Release {
@@ -28,6 +34,9 @@ const LLVM_18: Release = Release {
     contracts_arc_by_default: false,
     vectorises_blocks_for_coff: false,
     clang_takes_cs_profiles: false,
+    prints_pipeline: false,
+    disables_passes: false,
+    writes_use_lists: false,
 };
 const LLVM_19: Release = Release { major: 19, emits_optimised_module: true, ..LLVM_18 };
 const LLVM_20: Release = Release {
@@ -35,6 +44,7 @@ const LLVM_20: Release = Release {
     indexes_wasm: true,
     announces_single_modules: false,
     contracts_arc_by_default: true,
+    prints_pipeline: true,
     ..LLVM_19
 };
 const LLVM_21: Release = Release { major: 21, pairs_structs_by_name: false, ..LLVM_20 };
@@ -42,6 +52,8 @@ const LLVM_22: Release = Release {
     major: 22,
     vectorises_blocks_for_coff: true,
     clang_takes_cs_profiles: true,
+    disables_passes: true,
+    writes_use_lists: true,
     ..LLVM_21
 };
 

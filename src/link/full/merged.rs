@@ -1,14 +1,15 @@
-//! The job that merges and optimises the whole program. Without partitions, it also generates the
-//! code. It is the user's own link, stopped early, so its bytes are lld's by construction.
+//! The job that merges the whole program, and takes it as far as it must go in one piece. It is the
+//! user's own link, stopped early, so without partitions its bytes are lld's by construction.
 
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use index_vec::IndexSlice;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::paths::joined;
@@ -17,18 +18,19 @@ use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
 use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
 use relto_engine::job::JobId;
+use relto_engine::ledger::Source;
 use relto_engine::local::Death;
 use relto_lld::diagnostics;
-use relto_lld::linker::{Linker, STOP_AFTER_LTO};
+use relto_lld::linker::STOP_AFTER_LTO;
 use relto_lld::options::Opt;
-use relto_lld::stamps::Stamps;
-use relto_lto::config::LtoConfig;
 use relto_lto::keys::Keys;
 
 use super::linked::LinkedFiles;
-use crate::link::jobs::keys::KeyBase;
+use super::optimised::{Ran, Shortcut};
+use crate::link::context::Link;
 use crate::link::jobs::log::JobLog;
 use crate::link::jobs::tools::deliver_side_files;
+use crate::link::partitions::CannotSplit;
 use crate::report::reason::Reason;
 
 const NAME: &str = "the whole program";
@@ -42,30 +44,47 @@ const SAVE_AND_STOP: [&str; 4] = [
     "-stop-before=pre-isel-intrinsic-lowering",
 ];
 
+#[derive(Debug, thiserror::Error)]
+#[error("the optimiser failed: {0}")]
+pub struct HeadFailed(String);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End<'a> {
+    /// With lld's options for that.
+    AfterHead(&'a [String]),
+    AfterOptimiser,
+    AfterGenerator,
+}
+
+#[derive(Clone, Copy)]
 pub struct Merger<'a> {
-    pub linker: Linker<'a>,
-    pub config: &'a LtoConfig,
-    pub stamps: Stamps<'a>,
+    pub link: Link<'a>,
     pub linked: LinkedFiles<'a>,
-    /// Whether it stops after the optimiser.
-    pub is_split: bool,
+    pub end: End<'a>,
+}
+
+struct Run<'a> {
+    merger: Merger<'a>,
+    shortcut: Option<Shortcut<'a>>,
+    took_shortcut: AtomicBool,
 }
 
 impl Merger<'_> {
-    /// The object, or with partitions the optimised module. `None` if the job failed.
-    pub fn merge(
-        &self,
-        context: &ExecContext,
-        base: &KeyBase,
-        log: &mut JobLog,
-    ) -> Result<Option<Vec<u8>>> {
-        let (journal, content) = (log.journal, self.linked.resolution.digest);
+    /// The object, or with partitions the module. `None` if the job failed.
+    pub fn merge(self, log: &mut JobLog) -> Result<Option<Vec<u8>>> {
+        let (journal, resolution) = (log.journal, self.linked.resolution);
+        let (content, context) = (resolution.digest, self.link.exec);
         let (kind, phase) =
-            if self.is_split { ("optimise", "optimise") } else { ("full", "back ends") };
+            if self.is_split() { ("optimise", "optimise") } else { ("full", "back ends") };
         let key = |content: Digest| {
-            Hasher::new("merged").digest(&base.digest(kind)).digest(&content).finish()
+            let mut key = Hasher::new("merged");
+            key.digest(&self.link.key_base.digest(kind)).digest(&content);
+            self.head().iter().fold(&mut key, Hasher::bytes).finish()
         };
-        let key = content.filter(|_| !self.linker.command.keeps_temporaries()).map(key);
+        let key = content.filter(|_| !self.link.linker.command.keeps_temporaries()).map(key);
+        let shortcut = key.filter(|_| !self.is_split());
+        let shortcut = shortcut.and_then(|key| Shortcut::of(self.link, resolution, key));
+        let run = Run { merger: self, shortcut, took_shortcut: AtomicBool::new(false) };
         let jobs =
             [journal.job(NAME, self.linked.size(), key.map_or_else(Keys::default, Keys::exact))];
         let merged = OnceLock::new();
@@ -74,15 +93,23 @@ impl Merger<'_> {
             merged.get_or_init(|| result.object);
             Ok(())
         };
-        let context = ExecContext { distributor: None, ..*context };
+        let context = ExecContext { distributor: None, ..context };
         let mut outcome =
-            exec::run(&context, phase, IndexSlice::new(&jobs), self, &deliver)?.raw.remove(0);
+            exec::run(&context, phase, IndexSlice::new(&jobs), &run, &deliver)?.raw.remove(0);
         outcome.diagnostics = diagnostics::with_names(&outcome.diagnostics, &self.linked.ids());
 
+        if run.took_shortcut.into_inner() {
+            outcome.source = Source::Cache;
+        }
+
         let content = content.unwrap_or_default();
-        if self.is_split && !outcome.has_failed {
+        if matches!(self.end, End::AfterHead(_)) && outcome.has_failed {
+            let cause = diagnostics::first_error(&outcome.diagnostics);
+            return Err(anyhow!(HeadFailed(cause)).context(CannotSplit));
+        } else if self.is_split() && !outcome.has_failed {
             // The report's jobs are then the partitions.
             log.verdict.diagnostics.extend(outcome.diagnostics);
+            log.keys.extend(key);
         } else if let Some(why) = log.add(&jobs[0], &content, outcome, || None) {
             self.linked.remember(context.cache, &content);
             let before = journal.past().content(NAME).filter(|_| *why == Reason::Changed);
@@ -95,13 +122,22 @@ impl Merger<'_> {
         Ok(merged.into_inner())
     }
 
+    fn is_split(&self) -> bool {
+        self.end != End::AfterGenerator
+    }
+
+    fn head(&self) -> &[String] {
+        if let End::AfterHead(head) = self.end { head } else { &[] }
+    }
+
     /// The arguments that make lld write what the job is for, and where that will be.
     fn args(&self, output: &Path) -> (Vec<OsString>, PathBuf) {
         let with = |dropped: &[Opt], own: &[&str]| {
-            [self.linker.side_args(dropped), own.iter().map(Into::into).collect()].concat()
+            let own = self.head().iter().map(Into::into).chain(own.iter().map(Into::into));
+            self.link.linker.side_args(dropped).into_iter().chain(own).collect::<Vec<_>>()
         };
-        let release = self.linker.toolchain.release;
-        if !self.is_split {
+        let release = self.link.linker.toolchain.release;
+        if !self.is_split() {
             let object = output.with_file_name("object");
             ([with(&[], &[]), vec![joined("--lto-obj-path=", &object)]].concat(), object)
         } else if release.is_none_or(|release| release.emits_optimised_module) {
@@ -113,9 +149,9 @@ impl Merger<'_> {
     }
 
     fn side_files(&self) -> Vec<PathBuf> {
-        let dwo = self.config.dwo(0).filter(|_| !self.is_split);
+        let dwo = self.link.config.dwo(0).filter(|_| !self.is_split());
         dwo.into_iter()
-            .chain(self.linker.command.path(Opt::OptRemarksFilename).map(PathBuf::from))
+            .chain(self.link.linker.command.path(Opt::OptRemarksFilename).map(PathBuf::from))
             .collect()
     }
 
@@ -128,41 +164,54 @@ impl Merger<'_> {
                 .and_then(|name| name.strip_prefix("out."))
                 .filter(|end| !end.starts_with("lto."))
             {
-                fs::copy(file.path(), joined(self.linker.command.output(), format!(".{end}")))?;
+                fs::copy(
+                    file.path(),
+                    joined(self.link.linker.command.output(), format!(".{end}")),
+                )?;
             }
         }
         Ok(())
     }
 }
 
-impl Executor for Merger<'_> {
+impl Executor for Run<'_> {
     fn overheads(&self) -> Overheads {
         Overheads { batch: None, single: Some(0.0) }
     }
 
     fn run(&self, batch: &mut Batch) -> Result<()> {
-        let output = batch.folder.join("out");
-        let (mut args, product) = self.args(&output);
+        let (merger, output) = (self.merger, batch.folder.join("out"));
+        let (linker, (mut args, product)) = (merger.link.linker, merger.args(&output));
         args.extend([STOP_AFTER_LTO.into(), "-o".into(), output.into()]);
         // A file from an earlier link must not pass for this one's.
-        self.side_files()
-            .iter()
-            .filter(|stale| stale.is_file())
-            .for_each(|stale| _ = fs::remove_file(stale));
+        let stale = merger.side_files().into_iter().filter(|stale| stale.is_file());
+        stale.for_each(|stale| _ = fs::remove_file(stale));
         let start = Instant::now();
-        let (exit, diagnostics) = self.linker.run(args, batch.folder, batch.stop)?;
-        let diagnostics = diagnostics::without(&diagnostics, &self.linked.resolution.preamble);
-        if self.linker.command.keeps_temporaries() {
-            self.keep_temporaries(batch.folder)?;
+        let (exit, diagnostics) = match &self.shortcut {
+            None => linker.run(args, batch.folder, batch.stop)?,
+            Some(shortcut) => {
+                match shortcut.run(linker, args, (batch.folder, &product), batch.stop)? {
+                    Ran::Whole(exit, diagnostics) => (exit, diagnostics),
+                    Ran::Stopped(result) => {
+                        self.took_shortcut.store(true, Ordering::SeqCst);
+                        return (batch.report)(batch.jobs[0], Attempt::Built(result)).map(drop);
+                    }
+                }
+            }
+        };
+        let diagnostics = diagnostics::without(&diagnostics, &merger.linked.resolution.preamble);
+        if linker.command.keeps_temporaries() {
+            merger.keep_temporaries(batch.folder)?;
         }
         let attempt = match exit.status.signal() {
-            Some(signal) => Death { signal, diagnostics }
-                .attempt(self.linker.by_hand(self.linker.side_args(&[]))),
+            Some(signal) => {
+                Death { signal, diagnostics }.attempt(linker.by_hand(linker.side_args(&[])))
+            }
             None if !exit.status.success() => Attempt::Failed(diagnostics),
             None => Attempt::Built(ActionResult {
                 object: fs::read(product).unwrap_or_default(),
-                diagnostics: diagnostics::without_names(&diagnostics, &self.linked.ids()),
-                side_files: self.side_files().iter().map(|path| fs::read(path).ok()).collect(),
+                diagnostics: diagnostics::without_names(&diagnostics, &merger.linked.ids()),
+                side_files: merger.side_files().iter().map(|path| fs::read(path).ok()).collect(),
                 cost: Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes: exit.peak_bytes },
             }),
         };
@@ -174,6 +223,6 @@ impl Executor for Merger<'_> {
     }
 
     fn check_inputs(&self, _: JobId) -> Result<()> {
-        self.stamps.check_all()
+        self.merger.link.stamps.check_all()
     }
 }

@@ -4,8 +4,10 @@
 //! just as the inputs do, in a moment. One link of stubs tells the resolution, and so the key.
 //! Another takes relto's objects, and writes the output.
 
+mod cut;
 mod linked;
 mod merged;
+mod optimised;
 pub mod whole;
 
 use anyhow::{Result, anyhow, ensure};
@@ -15,11 +17,15 @@ use relto_base::paths::joined;
 use relto_base::trace::phase;
 use relto_lld::command::CommandLine;
 use relto_lld::handoff::{self, FullObjects};
+use relto_lld::names::{Names, full_object};
 use relto_lld::options::Opt;
-use relto_lld::stubs::Stubs;
+use relto_lld::stubs::{Resolution, Stubs};
+use relto_lto::split::NeedsWhole;
 
+pub use self::cut::WithoutTail;
 use self::linked::LinkedFiles;
-use self::merged::Merger;
+pub use self::merged::HeadFailed;
+use self::merged::{End, Merger};
 use super::context::Link;
 use super::jobs::log::JobLog;
 use super::partitions::{self, Generated, Generator, Splitter, Whole};
@@ -29,7 +35,7 @@ use crate::report::passthrough::Passthrough;
 use crate::settings::Partitions;
 
 pub fn link(link: Link) -> Result<Record> {
-    let Link { linker, inputs, config, stamps, key_base, journal, exec, partitions, .. } = link;
+    let Link { linker, inputs, config, stamps, journal, exec, .. } = link;
     let (command, threads) = (linker.command, exec.limits.local_jobs);
     ensure!(
         !command.has(Opt::ThinltoEmitIndexFiles),
@@ -41,42 +47,79 @@ pub fn link(link: Link) -> Result<Record> {
     let resolution = phase("resolution", || stubs.resolve(linker, config))?;
     ensure!(!resolution.linked.is_empty(), Passthrough::NothingLinked("bitcode"));
 
-    // One job, keyed on that, merges and optimises the program.
     let mut log = JobLog::new(journal);
-    let (linked, is_split) =
-        (LinkedFiles { inputs, resolution: &resolution }, partitions != Partitions::Off);
-    let merged =
-        Merger { linker, config, stamps, linked, is_split }.merge(&exec, key_base, &mut log)?;
-
-    // Without partitions, that job made the object too. With them, each is a job of its own.
-    let generated = match merged {
-        Some(optimised) if is_split => {
-            let splitter = Splitter { linker, inputs, config, partitions, key_base, threads };
-            let split = IndexVec::from(splitter.split(
-                &Whole::program(&optimised),
-                &mut stubs.names,
-                &mut log,
-            )?);
-            drop(optimised);
-            Generator { linker, config, stamps, partitions: &split }
-                .generate(&exec, key_base, &mut log)?
-        }
-        object => Generated { objects: Vec::from_iter(object), ..Generated::default() },
-    };
-    keep_objects(command, &generated.objects)?;
+    let compiled = compile(link, &resolution, &mut stubs.names, &mut log)?;
+    let Generated { objects, old_names } = &compiled.generated;
+    keep_objects(command, objects)?;
 
     // A last link of the stubs takes the objects, and writes the output.
     let full = FullObjects {
-        objects: &generated.objects,
+        objects,
+        names: &vec![full_object(command.output()); objects.len()],
         resolution: &resolution,
         verdict: &log.verdict,
         extra_args: link.extra_args,
         threads,
     };
     let (exit_code, printed) = handoff::link_objects(linker, stamps, &mut stubs, full)?;
-    partitions::restore_names(command.output(), &generated.old_names, exit_code)?;
+    compiled.check_link(exit_code)?;
+    partitions::restore_names(command.output(), old_names, exit_code)?;
     let record = Record::new(Mode::Full, command.output(), log, 0, exit_code);
     Ok(Record { printed, names: stubs.names, is_repeatable: resolution.digest.is_some(), ..record })
+}
+
+pub struct Compiled {
+    pub generated: Generated,
+    has_tail: bool,
+}
+
+impl Compiled {
+    /// A partition may have kept a reference that the whole program would have lost.
+    pub fn check_link(&self, exit_code: i32) -> Result<()> {
+        ensure!(exit_code == 0 || !self.has_tail, WithoutTail("the link failed otherwise".into()));
+        Ok(())
+    }
+}
+
+/// Makes the objects of the files in `resolution`. Adds to `names` the statics that they rename.
+pub fn compile(
+    link: Link,
+    resolution: &Resolution,
+    names: &mut Names,
+    log: &mut JobLog,
+) -> Result<Compiled> {
+    let Link { linker, inputs, config, stamps, key_base, exec, partitions, .. } = link;
+    let is_split = partitions != Partitions::Off;
+    let cut = is_split.then(|| cut::choose(link, resolution, log)).transpose()?.flatten();
+
+    // One job, keyed on the resolution, merges the program and runs the passes that need all of it.
+    let end = match &cut {
+        Some(cut) => End::AfterHead(&cut.head),
+        None if is_split => End::AfterOptimiser,
+        None => End::AfterGenerator,
+    };
+    let merged = Merger { link, linked: LinkedFiles { inputs, resolution }, end }.merge(log)?;
+    let module = match merged {
+        Some(module) if is_split => module,
+        object => {
+            let generated = Generated { objects: Vec::from_iter(object), ..Generated::default() };
+            return Ok(Compiled { generated, has_tail: false });
+        }
+    };
+
+    // The rest is a job for each partition.
+    let threads = exec.limits.local_jobs;
+    let splitter = Splitter { linker, inputs, config, partitions, key_base, threads };
+    let split = splitter.split(&Whole::program(&module, cut.as_ref()), names, log);
+    drop(module);
+    let generated = split.map(IndexVec::from).and_then(|split| {
+        Generator { linker, config, stamps, partitions: &split }.generate(&exec, key_base, log)
+    });
+    let generated = generated.map_err(|error| match error.downcast_ref::<NeedsWhole>() {
+        Some(rule) if cut.is_some() => WithoutTail(rule.to_string()).into(),
+        _ => error,
+    })?;
+    Ok(Compiled { generated, has_tail: cut.is_some() })
 }
 
 /// Under `--lto-obj-path` and `--save-temps`, with lld's names.

@@ -18,6 +18,8 @@ pub struct JobLog<'a> {
     pub verdict: Verdict,
     /// Why some code could not be cut into partitions.
     pub kept_together: Vec<String>,
+    /// As the report has it.
+    pub tail_off: Option<String>,
     /// Those under which the results may be cached.
     pub keys: Vec<Digest>,
 }
@@ -29,6 +31,7 @@ impl<'a> JobLog<'a> {
             jobs: Vec::new(),
             verdict: Verdict::default(),
             kept_together: Vec::new(),
+            tail_off: None,
             keys: Vec::new(),
         }
     }

@@ -1,4 +1,4 @@
-//! Generates the code of partitions, after optimising them if their module has not been.
+//! Generates the code of partitions, after those passes of the optimiser that their module has not had.
 //!
 //! lld is the generator wherever a partition runs, since every toolchain has it. An outside
 //! distributor gets the clang command that does the same.
@@ -23,11 +23,12 @@ use relto_engine::ledger::Outcome;
 use relto_lld::config::codegen_words;
 use relto_lld::diagnostics;
 use relto_lld::linker::Linker;
+use relto_lld::options::Opt;
 use relto_lld::stamps::Stamps;
 use relto_lto::clang::{self, Flags, Target};
 use relto_lto::config::LtoConfig;
 use relto_lto::keys::Keys;
-use relto_lto::split::{NeedsWhole, OldNames, Stage};
+use relto_lto::split::{Dead, NeedsWhole, OldNames, Stage};
 
 use super::splitter::{CannotSplit, PartitionJob, Source};
 use crate::link::jobs::keys::KeyBase;
@@ -57,6 +58,12 @@ pub struct Generated {
     pub old_names: OldNames,
 }
 
+/// What each partition's job gave.
+struct Made {
+    objects: Vec<Vec<u8>>,
+    diagnostics: Vec<Vec<u8>>,
+}
+
 /// The partitions of one module, made into the module's object.
 pub struct Joined {
     pub object: Vec<u8>,
@@ -74,7 +81,7 @@ fn keys_of(partition: &PartitionJob, setting: &Digest) -> Keys {
     let mut key = Hasher::new("partition");
     key.digest(setting).digest(&partition.input.digest).number(partition.is_pic.into());
     if partition.source.stage != Stage::Generate {
-        key.bytes("optimise");
+        partition.source.tail.iter().fold(key.bytes("optimise"), Hasher::bytes);
     }
     key.bytes(partition.dwo_folder.clone().unwrap_or_default().as_os_str().as_encoded_bytes());
     if partition.reads_files { Keys::default() } else { Keys::exact(key.finish()) }
@@ -105,8 +112,12 @@ impl Generator<'_> {
         }
         let jobs = self.jobs(base, log);
         let (objects, mut outcomes) = self.compile(context, &jobs)?;
-        let generated = self.mend(objects, &mut outcomes, log)?;
+        let mut made = Made { objects, diagnostics: self.take_diagnostics(&mut outcomes) };
         self.add_to(log, &jobs, outcomes);
+        if self.partitions[0].source.stage == Stage::Tail {
+            self.drop_dead(context, base, &mut made, log)?;
+        }
+        let generated = self.mend(made, log)?;
         if self.linker.command.keeps_temporaries() {
             for (job, partition) in self.partitions.iter_enumerated() {
                 let path = joined(self.linker.command.output(), format!(".partition.{job}.bc"));
@@ -130,6 +141,40 @@ impl Generator<'_> {
         let seconds = outcomes.iter().map(|outcome| outcome.cost.seconds).sum();
         self.add_to(log, &jobs, outcomes);
         Ok(Joined { object, seconds, source: first.source.clone() })
+    }
+
+    /// Compiles again, without them, the partitions whose statics have died in the tail.
+    fn drop_dead(
+        &self,
+        context: &ExecContext,
+        base: &KeyBase,
+        made: &mut Made,
+        log: &mut JobLog,
+    ) -> Result<()> {
+        let (command, threads) = (self.linker.command, context.limits.local_jobs);
+        // A script may keep any section, and a dead function's warning is not lld's.
+        let drops_sections = command.is_on(Opt::GcSections)
+            && !command.has_any([Opt::Script, Opt::DefaultScript])
+            && made.diagnostics.iter().all(Vec::is_empty);
+        let mut dead = Dead::new(&self.partitions[0].source.seams);
+        loop {
+            let changed =
+                phase("references", || dead.update(&made.objects, drops_sections, threads));
+            let changed = changed.context(CannotSplit)?;
+            if changed.is_empty() {
+                return Ok(());
+            }
+            let again = changed.iter().map(|&at| self.partitions.raw[at].without(dead.of(at)));
+            let again: IndexVec<JobId, _> = again.collect::<Result<_>>().context(CannotSplit)?;
+            let generator = Generator { partitions: &again, ..*self };
+            let jobs = generator.jobs(base, log);
+            let (objects, mut outcomes) = generator.compile(context, &jobs)?;
+            let diagnostics = self.take_diagnostics(&mut outcomes);
+            generator.add_to(log, &jobs, outcomes);
+            for (at, results) in changed.into_iter().zip(objects.into_iter().zip(diagnostics)) {
+                (made.objects[at], made.diagnostics[at]) = results;
+            }
+        }
     }
 
     fn jobs(&self, base: &KeyBase, log: &JobLog) -> IndexVec<JobId, Job> {
@@ -178,13 +223,8 @@ impl Generator<'_> {
     }
 
     /// Makes each module's objects and diagnostics read as the whole module's would.
-    fn mend(
-        &self,
-        mut objects: Vec<Vec<u8>>,
-        outcomes: &mut [Outcome],
-        log: &mut JobLog,
-    ) -> Result<Generated> {
-        let diagnostics = self.take_diagnostics(outcomes);
+    fn mend(&self, made: Made, log: &mut JobLog) -> Result<Generated> {
+        let Made { mut objects, diagnostics } = made;
         let (mut old_names, mut start) = (OldNames::default(), 0);
         for module in
             self.partitions.raw.chunk_by(|one, other| Arc::ptr_eq(&one.source, &other.source))
@@ -206,16 +246,17 @@ impl Generator<'_> {
     fn args(&self, partition: &PartitionJob) -> Vec<OsString> {
         let config = self.config;
         let mut args: Vec<OsString> = AS_THEY_ARE.split(' ').map(Into::into).collect();
-        args.push(match partition.source.stage {
-            Stage::Generate => "--lto-newpm-passes=no-op-module".into(),
-            Stage::Optimise { .. } => format!("--lto-O{}", config.opt_level).into(),
-        });
         args.push(format!("--lto-CGO{}", config.codegen_level).into());
         let model =
             format!("-relocation-model={}", if partition.is_pic { "pic" } else { "static" });
         let options =
             [&model].into_iter().chain(config.llvm_options.iter().map(|option| &option.text));
         args.extend(options.flat_map(|option| ["-mllvm".into(), option.into()]));
+        match partition.source.stage {
+            Stage::Generate => args.push("--lto-newpm-passes=no-op-module".into()),
+            Stage::Tail => args.extend(partition.source.tail.iter().map(Into::into)),
+            Stage::Optimise { .. } => args.push(format!("--lto-O{}", config.opt_level).into()),
+        }
         args.extend(codegen_words(self.linker.command));
         args.extend(
             partition.dwo_folder.iter().map(|folder| joined("--plugin-opt=dwo_dir=", folder)),

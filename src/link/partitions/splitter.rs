@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use foldhash::HashSet;
 use relto_base::paths::path_of;
 use relto_base::threads;
 use relto_base::trace::phase;
@@ -17,6 +18,7 @@ use relto_lld::names::Names;
 use relto_lld::options::Opt;
 use relto_lto::clang::Target;
 use relto_lto::config::{LtoConfig, Relocation};
+use relto_lto::pipeline::Cut;
 use relto_lto::split::{self, Checksums, Lines, Options, Seams, Stage, Tags};
 use relto_lto::thin::inlined::remarks::Inlinings;
 use relto_lto::thin::module::FileId;
@@ -37,6 +39,8 @@ pub struct CannotSplit;
 pub struct Whole<'a> {
     pub bitcode: &'a [u8],
     pub stage: Stage,
+    /// At `Stage::Tail`, lld's options for it.
+    pub tail: &'a [String],
     /// Whether a partition should hit when its code has only moved. Its bytes may then not be LLVM's.
     pub hides_lines: bool,
     pub at_most: usize,
@@ -50,11 +54,12 @@ pub struct Whole<'a> {
 }
 
 impl<'a> Whole<'a> {
-    /// Full LTO's one module.
-    pub fn program(bitcode: &'a [u8]) -> Self {
+    /// Full LTO's one module, after the head if the pipeline is cut, and else after all of it.
+    pub fn program(bitcode: &'a [u8], cut: Option<&'a Cut>) -> Self {
         Self {
             bitcode,
-            stage: Stage::Generate,
+            stage: if cut.is_some() { Stage::Tail } else { Stage::Generate },
+            tail: cut.map_or(&[], |cut| &cut.tail),
             hides_lines: false,
             at_most: usize::MAX,
             id: b"ld-temp.o",
@@ -66,6 +71,7 @@ impl<'a> Whole<'a> {
     }
 }
 
+#[derive(Clone)]
 pub struct PartitionJob {
     pub name: String,
     pub input: Input,
@@ -81,12 +87,21 @@ pub struct PartitionJob {
 pub struct Source {
     pub id: Vec<u8>,
     pub stage: Stage,
+    pub tail: Vec<String>,
     pub checksums: Checksums,
     pub seams: Seams,
     pub inlinings: Inlinings,
 }
 
 impl PartitionJob {
+    /// The same partition, free to drop the statics that have these symbols.
+    pub fn without(&self, dead: &HashSet<Vec<u8>>) -> Result<Self> {
+        let bitcode = split::unshare(&self.input.read()?, dead)?;
+        let input = Input::from_bytes(self.input.name.clone(), bitcode.into());
+        let name = format!("{}, less {} dead", self.name, dead.len());
+        Ok(Self { name, input, ..self.clone() })
+    }
+
     /// lld names the file by the task's number.
     pub fn side_files(&self) -> Vec<PathBuf> {
         self.dwo_folder.iter().map(|folder| folder.join("1.dwo")).collect()
@@ -126,6 +141,7 @@ impl Splitter<'_> {
             relocatable: config.relocation == Relocation::OfModule,
             merges_strings: self.merges_strings(),
             is_pic,
+            sets_code_model: config.llvm_option("code-model").is_some(),
             tag: whole.tag,
             suffixes: whole.suffixes,
             hides_checksums: self.key_base.allows_fix_ups,
@@ -143,6 +159,7 @@ impl Splitter<'_> {
         let source = Arc::new(Source {
             id: whole.id.into(),
             stage: whole.stage,
+            tail: whole.tail.into(),
             checksums: split.checksums,
             seams: split.seams,
             inlinings: split.inlinings,

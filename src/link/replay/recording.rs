@@ -71,6 +71,7 @@ struct Account {
     kept_together: Vec<String>,
     lld_cache: Option<String>,
     import_key_off: Option<String>,
+    tail_off: Option<String>,
 }
 
 /// There is one recording for each output.
@@ -82,7 +83,7 @@ pub fn folder_key(command: &CommandLine) -> Digest {
 pub fn link_key(command: &CommandLine, settings: &Settings) -> Option<Digest> {
     let mut key = Hasher::new(KEY_FORMAT);
     // Another release of relto may split a program differently.
-    key.bytes(env!("CARGO_PKG_VERSION"))
+    key.bytes(concat!(env!("CARGO_PKG_VERSION"), ", split 2"))
         .bytes(format!("{:?} {:?} {}", command.flavour, settings.partitions, settings.exact));
     key.bytes(env::current_dir().ok()?.as_os_str().as_bytes());
     key.number(Style::of(command).has_colour.into());
@@ -171,7 +172,8 @@ impl Recording {
 }
 
 pub fn account_of(record: &Record) -> Vec<u8> {
-    let Report { mode, modules, kept_together, lld_cache, import_key_off, .. } = &record.report;
+    let Report { mode, modules, kept_together, lld_cache, import_key_off, tail_off, .. } =
+        &record.report;
     let job = |job: &JobLine| (job.name.clone(), job.size, job.object_bytes, job.seconds);
     let account = Account {
         printed: record.printed.clone(),
@@ -183,6 +185,7 @@ pub fn account_of(record: &Record) -> Vec<u8> {
         kept_together: kept_together.clone(),
         lld_cache: lld_cache.clone(),
         import_key_off: import_key_off.clone(),
+        tail_off: tail_off.clone(),
     };
     postcard::to_stdvec(&account).unwrap_or_default()
 }
@@ -199,6 +202,7 @@ pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
         kept_together,
         lld_cache,
         import_key_off,
+        tail_off,
     } = postcard::from_bytes(account).ok()?;
     let hit = |(name, size, object_bytes, seconds)| JobLine {
         name,
@@ -216,6 +220,7 @@ pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
         route,
         lld_cache,
         import_key_off,
+        tail_off,
         modules,
         kept_together,
         exit_code: Some(0),

@@ -161,6 +161,7 @@ impl Edited<'_> {
         let whole = Whole {
             bitcode: &bitcode,
             stage: Stage::Optimise { largest_copy: LARGEST_COPY },
+            tail: &[],
             hides_lines: task.modules.iter().all(|module| {
                 module.fingerprint.details.as_ref().is_ok_and(|details| !details.pins_lines)
             }),

@@ -13,6 +13,7 @@ mod importer;
 mod joined_keys;
 mod learning;
 mod locality;
+mod mixed;
 pub mod modules;
 mod outline;
 mod oversized;
@@ -59,14 +60,18 @@ fn with_sound_cache(link: Link, doubt: Option<&Doubt>) -> Result<Record> {
 fn attempt(link: Link, before: Option<&Sick>, doubt: Option<&Doubt>) -> Result<Record> {
     let lasts = !matches!(before, Some(Sick::Folder(_)));
     let mut private = phase("outlines", || PrivateCache::open(link, lasts))?;
-    let linked = match route::choose(link, &private, matches!(before, Some(Sick::Crash)))? {
-        Route::Direct(cores) => direct::link(link, &mut private, cores).inspect(|record| {
-            if route::is_worth_learning(link, &private, &record.report) {
-                // The output is written, so a failure here costs only later hits.
-                let _ = search::learn(link, &mut private);
-            }
-        }),
-        Route::Search(cores) => search::link(link, &mut private, cores),
+    let mut reasons = Vec::new();
+    let linked = match mixed::link(link, &mut private, &mut reasons).transpose() {
+        Some(linked) => linked,
+        None => match route::choose(link, &private, matches!(before, Some(Sick::Crash)))? {
+            Route::Direct(cores) => direct::link(link, &mut private, cores).inspect(|record| {
+                if route::is_worth_learning(link, &private, &record.report) {
+                    // The output is written, so a failure here costs only later hits.
+                    let _ = search::learn(link, &mut private);
+                }
+            }),
+            Route::Search(cores) => search::link(link, &mut private, cores, None),
+        },
     };
     let linked = linked.and_then(|mut record| {
         match doubt {
@@ -78,6 +83,7 @@ fn attempt(link: Link, before: Option<&Sick>, doubt: Option<&Doubt>) -> Result<R
     private.close(link.exec.cache, linked.as_ref().err());
     let mut record = linked?;
     record.is_repeatable = !private.files.iter().any(|file| file.outline.reads_files);
+    record.report.kept_together.extend(reasons);
     record.keys.splice(..0, private.keys());
     Ok(record)
 }

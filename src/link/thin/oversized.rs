@@ -120,6 +120,7 @@ impl Oversized {
             let whole = Whole {
                 bitcode: &bitcode,
                 stage: Stage::Generate,
+                tail: &[],
                 hides_lines: false,
                 at_most: self.limits[&module.file],
                 id: &module.id,

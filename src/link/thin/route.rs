@@ -264,19 +264,27 @@ impl Outlook {
 }
 
 pub fn search_seconds(link: Link, private: &PrivateCache) -> f64 {
+    private.note.search_seconds.unwrap_or_else(|| {
+        // Each pass repeats the Full LTO part.
+        let full = sizes(link, private, false).map(|size| guess_cost(size).seconds);
+        thin_link_seconds(link, private) + full.sum::<f64>()
+    })
+}
+
+/// A guess, from sizes alone.
+pub fn thin_link_seconds(link: Link, private: &PrivateCache) -> f64 {
     const START: f64 = 0.06;
     const PER_MODULE: f64 = 0.000_15;
     const BYTES_PER_SECOND: f64 = 80e6;
-    private.note.search_seconds.unwrap_or_else(|| {
-        let each = link.inputs.bitcode.iter().zip(&private.files).map(|(file, known)| {
-            match known.outline.hash {
-                Some(_) => PER_MODULE + file.slice.size() as f64 / BYTES_PER_SECOND,
-                // Each pass repeats the Full LTO part.
-                None => guess_cost(file.slice.size()).seconds,
-            }
-        });
-        START + each.sum::<f64>()
-    })
+    let each = sizes(link, private, true).map(|size| PER_MODULE + size as f64 / BYTES_PER_SECOND);
+    START + each.sum::<f64>()
+}
+
+/// Of the ThinLTO modules, or of the others.
+fn sizes(link: Link, private: &PrivateCache, are_thin: bool) -> impl Iterator<Item = u64> {
+    let files = link.inputs.bitcode.iter().zip(&private.files);
+    let files = files.filter(move |(_, known)| known.outline.hash.is_some() == are_thin);
+    files.map(|(file, _)| file.slice.size())
 }
 
 fn met_key(content: &Digest) -> Digest {

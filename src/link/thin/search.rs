@@ -2,6 +2,7 @@
 //! its own keys find, or its own jobs make.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
@@ -9,13 +10,15 @@ use anyhow::{Result, ensure};
 use foldhash::HashSet;
 use index_vec::IndexSlice;
 use relto_base::os::files;
+use relto_base::os::log::Printed;
 use relto_base::paths::joined;
 use relto_base::threads::{self, lock};
 use relto_base::trace::phase;
 use relto_engine::job::{Job, JobId};
 use relto_engine::scheduler::Reservation;
-use relto_lld::handoff::{Ended, Placeholders, RealLink, Survey};
-use relto_lld::names::{Names, Patterns};
+use relto_lld::error::Obstacle;
+use relto_lld::handoff::{Ended, Placeholders, RealLink, Survey, Verdict};
+use relto_lld::names::{Names, Patterns, thin_object};
 use relto_lld::options::Opt;
 use relto_lto::keys::Keys;
 use relto_lto::objects;
@@ -38,11 +41,16 @@ use crate::link::record::Record;
 use crate::report::line::Mode;
 use crate::report::passthrough::Passthrough;
 
+/// Stands in for the real link. It takes the objects, each after lld's name for it.
+pub type HandOff<'a> =
+    &'a mut dyn FnMut(Vec<(PathBuf, Vec<u8>)>, &Verdict, &mut Names) -> Result<(i32, Printed)>;
+
 /// lld compiles what is missing on `cores`. With none, relto's scheduler does.
 pub fn link(
     link: Link,
     private: &mut PrivateCache,
     mut cores: Option<Reservation>,
+    hand_off: Option<HandOff>,
 ) -> Result<Record> {
     let Link { linker, inputs, config, stamps, key_base, journal, exec, partitions, .. } = link;
     let (command, output, threads) =
@@ -105,24 +113,27 @@ pub fn link(
     let generated = generator.generate(&exec, key_base, &mut parts)?;
     let verdict = results.verdict(&parts.verdict);
     let failure = verdict.failure(command, &plan.survey.preamble);
-    if failure.is_none() {
-        let (extra, real_names) = split.deliver(generated.objects, output, &plant)?;
-        placeholders.name(
-            output,
-            &Patterns::new(&inputs.script_patterns),
-            &real_names,
-            &mut names,
-        )?;
-        let objects = extra.into_iter().chain(std::iter::repeat(Vec::new()));
-        for (entry, object) in plan.placeholders.iter().zip(objects) {
-            planter.plant(&Some(entry.clone()), &object)?;
-        }
-    }
+    let (extra, real_names) = match failure {
+        None => split.deliver(generated.objects, output, &plant)?,
+        Some(_) => Default::default(),
+    };
 
     // lld links, and what the back ends said is printed as if they had been its own.
-    let (exit_code, printed) = match failure {
-        Some(printed) => (1, printed),
-        None => {
+    let (exit_code, printed) = match (hand_off, failure) {
+        (Some(hand_off), failure) => {
+            let objects = failure.map_or_else(|| planted(link, &plan, private), |_| Ok(Vec::new()));
+            let objects = objects?.into_iter().chain(real_names.into_iter().zip(extra)).collect();
+            results.keep(link, private, Default::default());
+            hand_off(objects, &verdict, &mut names)?
+        }
+        (None, Some(printed)) => (1, printed),
+        (None, None) => {
+            let patterns = Patterns::new(&inputs.script_patterns);
+            placeholders.name(output, &patterns, &real_names, &mut names)?;
+            let objects = extra.into_iter().chain(std::iter::repeat(Vec::new()));
+            for (entry, object) in plan.placeholders.iter().zip(objects) {
+                planter.plant(&Some(entry.clone()), &object)?;
+            }
             let ended = search.run_lld(&placeholders, private, cores, &mut results)?;
             ended.conclude(command, &names, &plan.survey.preamble, &verdict.diagnostics)?
         }
@@ -306,11 +317,22 @@ impl Planter<'_> {
     }
 }
 
+/// Each module's object, after lld's name for it.
+fn planted(link: Link, plan: &Plan, private: &PrivateCache) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let object = |module: &Planned| {
+        let entry = module.entry.as_ref().ok_or_else(|| Obstacle("a module has no hash".into()))?;
+        let name =
+            thin_object(&link.inputs.bitcode[module.file()].id, link.linker.command.output());
+        Ok((name, private.folder.get(entry).ok_or(Sick::Entry)?))
+    };
+    plan.modules.iter().map(object).collect()
+}
+
 /// With a cache, lld leaves the files of `--lto-obj-path` empty.
 fn fill_objects(link: Link, plan: &Plan, private: &PrivateCache) -> Result<()> {
     let Some(start) = link.linker.command.path(Opt::LtoObjPath) else { return Ok(()) };
     for Planned { number, entry, .. } in &plan.modules {
-        let path = std::path::PathBuf::from(joined(start, number.to_string()));
+        let path = PathBuf::from(joined(start, number.to_string()));
         let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
         let object =
             entry.as_ref().filter(|_| is_empty).and_then(|entry| private.folder.get(entry));

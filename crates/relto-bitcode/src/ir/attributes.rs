@@ -1,8 +1,8 @@
-//! Looks up and adds the attributes of functions.
+//! Looks up and adds the attributes of functions and variables.
 //!
 //! See `BitcodeReader::parseAttributeGroupBlock` in `Bitcode/Reader/BitcodeReader.cpp`.
 
-use super::global::{Global, function};
+use super::global::{Global, function, variable};
 use super::{Module, Operand, Record, field};
 use crate::codes::attribute_form::*;
 use crate::codes::attributes;
@@ -73,6 +73,16 @@ impl Module<'_> {
         let own = groups.filter(|group| group.literal(field::GROUP_PARAMETER) == function::ITSELF);
         own.flat_map(|group| self.attributes_in(group))
             .any(|each| matches!(each.literal(0), FLAG | NUMBER) && each.literal(1) == key)
+    }
+
+    /// Makes `"name"="value"` a variable's only attribute.
+    pub fn set_variable_attribute(&mut self, index: usize, name: &str, value: &str) {
+        let texts = [name, value].into_iter().flat_map(|text| text.bytes().chain([0]));
+        let operands = [function::ITSELF, TEXT_WITH_VALUE].into_iter().chain(texts.map(u64::from));
+        let group = self.attribute_groups.push(attributes::GROUP, operands.map(Operand::Literal));
+        let list = Operand::Attributes(self.attribute_lists.len() as u32);
+        self.attribute_lists.push(vec![group]);
+        self.globals[index].fields[variable::ATTRIBUTES] = list;
     }
 
     /// Gives the functions a built-in attribute with a value.

@@ -40,10 +40,13 @@ pub(super) mod variable {
     /// Whether it is constant, `HAS_VALUE_TYPE`, then the address space.
     pub const TRAITS: usize = 1;
     pub const HAS_VALUE_TYPE: u64 = 2;
+    pub const ALIGNMENT: usize = 4;
     pub const THREAD_LOCAL: usize = 7;
     pub const UNNAMED_ADDRESS: usize = 8;
     pub const EXTERNALLY_INITIALISED: usize = 9;
     pub const ATTRIBUTES: usize = 12;
+    pub const SANITIZERS: usize = 16;
+    pub const CODE_MODEL: usize = 17;
 }
 
 pub(super) mod function {
@@ -176,6 +179,20 @@ impl<'a> Global<'a> {
         self.kind == Kind::Variable
             && record.literal(variable::TRAITS) & 1 == 1
             && record.literal(variable::EXTERNALLY_INITIALISED) == 0
+    }
+
+    /// Whether it is writable, has a stated alignment, and asks for no place or treatment of its own.
+    pub fn is_ordinary_variable(&self) -> bool {
+        use variable::*;
+        let record = self.record();
+        let special = [THREAD_LOCAL, EXTERNALLY_INITIALISED, SANITIZERS, CODE_MODEL];
+        self.kind == Kind::Variable
+            && record.literal(TRAITS) == HAS_VALUE_TYPE
+            && record.literal(ALIGNMENT) != 0
+            && special.iter().all(|&position| record.literal(position) == 0)
+            && !self.has_named_section()
+            && self.comdat.is_none()
+            && self.partition.is_empty()
     }
 
     /// For a variable that nothing writes.

@@ -4,6 +4,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
@@ -17,13 +18,15 @@ use super::survey::Survey;
 use crate::diagnostics;
 use crate::error::Obstacle;
 use crate::linker::{Linker, STOPPED_AFTER_LTO};
-use crate::names::{Patterns, full_object};
+use crate::names::Patterns;
 use crate::options::Opt;
 use crate::stamps::Stamps;
 use crate::stubs::{NOT_FOR_STUBS, Resolution, Stubs};
 
 pub struct FullObjects<'a> {
     pub objects: &'a [Vec<u8>],
+    /// What plain lld would call each.
+    pub names: &'a [PathBuf],
     pub resolution: &'a Resolution,
     pub verdict: &'a Verdict,
     /// For the link that writes the output.
@@ -38,7 +41,7 @@ pub fn link_objects(
     stubs: &mut Stubs,
     full: FullObjects,
 ) -> Result<(i32, Printed)> {
-    let FullObjects { objects, resolution, verdict, extra_args, threads } = full;
+    let FullObjects { objects, names, resolution, verdict, extra_args, threads } = full;
     let (command, output, inputs) = (linker.command, linker.command.output(), stubs.inputs);
     let preamble = diagnostics::without(&resolution.preamble, STOPPED_AFTER_LTO);
     if let Some(printed) = verdict.failure(command, &preamble) {
@@ -54,9 +57,8 @@ pub fn link_objects(
         };
         let survey = Survey::take(linker, inputs, &args, false, threads)?;
         stamps.check_all()?;
-        let named: Vec<_> = objects.iter().map(|_| full_object(output)).collect();
         let patterns = Patterns::new(&inputs.script_patterns);
-        placeholders.name(output, &patterns, &named, &mut stubs.names)?;
+        placeholders.name(output, &patterns, names, &mut stubs.names)?;
         let mut planted = HashMap::default();
         for (request, entry) in survey.requests.iter().zip(survey.entries(|_| true)?) {
             let object = placeholders.number_of(&request.id).map(|number| &objects[number][..]);

@@ -25,7 +25,7 @@ use crate::options::{Effect, Opt};
 use crate::scratch;
 
 /// How the back ends that relto ran did, for lld to report as its own.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Verdict {
     /// In link order.
     pub diagnostics: Vec<u8>,

@@ -17,6 +17,8 @@ pub struct Clusters {
     pub is_copied: Vec<bool>,
     /// Statics that are looked up by name.
     pub keeps_name: Vec<bool>,
+    /// As `shadows::allowed` gives it.
+    pub may_have_shadow: Vec<bool>,
     /// The module-level assembly that partitions after the first need too.
     pub shared_assembly: Vec<u8>,
     /// The names that assembly gives a value.
@@ -33,6 +35,7 @@ impl Clusters {
             reasons: BTreeMap::new(),
             is_copied,
             keeps_name: vec![false; count],
+            may_have_shadow: vec![false; count],
             shared_assembly: Vec::new(),
             assigned: HashSet::default(),
             forbids_splitting: None,

@@ -36,7 +36,11 @@ impl<'u> Copies<'u> {
         options: &Options,
     ) -> Self {
         let mut copies = Self { own, imported, is_allowed: vec![false; own.len()] };
-        let Stage::Optimise { largest_copy } = options.stage else { return copies };
+        let largest_copy = match options.stage {
+            Stage::Generate => return copies,
+            Stage::Tail => None,
+            Stage::Optimise { largest_copy } => Some(largest_copy),
+        };
         let all = || (0..).zip(&module.globals);
         let variables = all().filter(|(_, global)| global.kind == Kind::Variable);
         let in_data: HashSet<u32> =
@@ -44,7 +48,7 @@ impl<'u> Copies<'u> {
         // Only its home can name it, or code and data must name it differently.
         let is_tied = |index: u32| {
             let global = &module.globals[index as usize];
-            clusters.keeps_name[index as usize] && global.is_local()
+            (clusters.keeps_name[index as usize] || options.relocatable) && global.is_local()
                 || shares_address(module, index)
                 || needs_alias(module, index, options)
                     && (in_data.contains(&index) || global.is_thread_local())
@@ -55,9 +59,9 @@ impl<'u> Copies<'u> {
             let is_small = match global.kind {
                 Kind::Variable => global.is_constant() && size(module, global) <= LARGEST_CONSTANT,
                 Kind::Function if module.has_attribute(global, NO_INLINE) => false,
-                Kind::Function => {
-                    uses.weight <= largest_copy || module.has_attribute(global, ALWAYS_INLINE)
-                }
+                Kind::Function => largest_copy.is_some_and(|largest| {
+                    uses.weight <= largest || module.has_attribute(global, ALWAYS_INLINE)
+                }),
                 Kind::Alias | Kind::Ifunc => false,
             };
             let is_movable = uses.assembly.is_empty()
@@ -67,6 +71,7 @@ impl<'u> Copies<'u> {
                 && global.collector.is_empty();
             global.is_definition()
                 && global.is_final()
+                && !clusters.is_copied[index as usize]
                 && is_small
                 && is_movable
                 && !is_tied(index)

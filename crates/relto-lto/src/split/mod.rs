@@ -11,6 +11,7 @@ mod constraints;
 mod copies;
 mod cuts;
 mod debug;
+mod escapes;
 mod frames;
 mod gpu;
 mod interposition;
@@ -23,7 +24,9 @@ mod options;
 mod partition;
 mod plan;
 mod sequence;
+mod shadows;
 mod strings;
+mod unshare;
 mod uses;
 
 use anyhow::{Result, bail};
@@ -33,7 +36,7 @@ use debug::DebugInfo;
 pub use debug::tags_defined;
 pub use lines::Lines;
 pub use needs_whole::NeedsWhole;
-pub use objects::{OldNames, Seams, is_joined};
+pub use objects::{Dead, OldNames, Seams, is_joined};
 pub use options::{Options, Stage, Tags};
 pub use partition::Partition;
 use plan::Plan;
@@ -41,6 +44,7 @@ use relto_base::threads;
 use relto_bitcode::file::File;
 use relto_bitcode::ir::Module;
 pub use strings::option_moves_strings;
+pub use unshare::unshare;
 use uses::Uses;
 
 use crate::thin::inlined::remarks::Inlinings;
@@ -66,18 +70,17 @@ pub fn split(bitcode: &[u8], options: &Options) -> Result<Split> {
         if options.hides_checksums { Checksums::of(&module) } else { Checksums::default() };
     checksums.hide(&mut module);
     module.canonicalise();
-    let is_optimised = options.stage == Stage::Generate;
-    let promoted = match is_optimised {
-        true => Default::default(),
-        false => names::name_promoted_by_content(&mut module, options.suffixes),
+    let promoted = match options.stage {
+        Stage::Optimise { .. } => names::name_promoted_by_content(&mut module, options.suffixes),
+        Stage::Generate | Stage::Tail => Default::default(),
     };
     names::respell_suffixes(&mut module, options.suffixes);
     let uses = Uses::of_all(&module, options)?;
     let imported = Uses::of_imports(&module, options)?;
     let mut clusters = constraints::clusters(&module, &uses, options)?;
-    if !is_optimised {
-        optimiser::prepare(&mut module, &uses, &imported, &mut clusters)?;
-    }
+    optimiser::prepare(&mut module, &uses, &imported, &mut clusters, options.stage)?;
+    clusters.may_have_shadow =
+        shadows::allowed(&module, &uses, &imported, &clusters.keeps_name, options);
     let assigned = std::mem::take(&mut clusters.assigned);
     let debug = DebugInfo::take(&mut module, &uses, options);
     if debug.is_emitted() || options.describes_frames {
@@ -98,6 +101,8 @@ pub fn split(bitcode: &[u8], options: &Options) -> Result<Split> {
         partitions: seams,
         assigned,
         promoted,
+        shared: plan.shared,
+        exports: plan.exports,
         relocatable: options.relocatable,
         tag: options.tag.into(),
         real_suffixes: options.suffixes.iter().map(|&(real, spelt)| (spelt, real)).collect(),

@@ -141,6 +141,13 @@ impl<'a> SharedNames<'a> {
         self.make(stem, (!is_plain).then_some(neighbour))
     }
 
+    /// Equal strings are merged under the name of any one of them, so this goes by the text.
+    pub fn for_string(&mut self, module: &Module, string: &Global) -> Vec<u8> {
+        let content = string.content().and_then(Value::constant);
+        let data = content.and_then(|content| module.data(module.constants.get(content)));
+        self.make(CONSTANT.into(), Some(data.map_or(&[], |data| data.as_bytes())))
+    }
+
     /// For an alias that only debug information uses. `unit` is the name of the static's file.
     pub fn for_debugger(&mut self, global: &Global, unit: &[u8]) -> Vec<u8> {
         self.make(stem(global), Some(&[b"unit ", unit].concat()))

@@ -9,6 +9,7 @@ use relto_bitcode::ir::{Global, Kind, Module};
 
 use super::clusters::Clusters;
 use super::needs_whole::NeedsWhole;
+use super::options::Stage;
 use super::uses::{self, Uses, is_emitted};
 
 /// Passes lower these by the combined index, which a partition's job lacks.
@@ -22,7 +23,11 @@ pub fn prepare(
     uses: &[Uses],
     imported: &[Uses],
     clusters: &mut Clusters,
+    stage: Stage,
 ) -> Result<()> {
+    if stage == Stage::Generate {
+        return Ok(());
+    }
     let is_type_test =
         |global: &Global| TYPE_TESTS.iter().any(|start| global.name.starts_with(start.as_bytes()));
     ensure!(!module.globals.iter().any(is_type_test), NeedsWhole("it has type tests".into()));
@@ -31,8 +36,12 @@ pub fn prepare(
     ensure!(!module.globals.iter().any(is_leaf), NeedsWhole("it defines a `leaf` function".into()));
 
     join_aliases(module, uses, clusters);
-    join_only_callers(module, uses, clusters);
-    mark_constants(module, uses, imported, clusters);
+    if stage == Stage::Tail {
+        join_interposable(module, uses, clusters);
+    } else {
+        join_only_callers(module, uses, clusters);
+        mark_constants(module, uses, imported, clusters);
+    }
     Ok(())
 }
 
@@ -48,6 +57,18 @@ fn join_aliases(module: &Module, uses: &[Uses], clusters: &mut Clusters) {
     for (user, uses) in (0..).zip(uses) {
         for &used in uses.globals.iter().filter(|&&used| shares_address(module, used)) {
             clusters.join(user, used, "the optimiser must see what an alias stands for");
+        }
+    }
+}
+
+/// The linker may give such a definition another's address, which a declaration would rule out.
+fn join_interposable(module: &Module, uses: &[Uses], clusters: &mut Clusters) {
+    for (user, uses) in (0..).zip(uses) {
+        for &used in &uses.escapes {
+            let global = &module.globals[used as usize];
+            if is_emitted(global) && !global.is_final() {
+                clusters.join(user, used, "the optimiser must see that a definition is weak");
+            }
         }
     }
 }
@@ -75,10 +96,8 @@ fn join_only_callers(module: &Module, uses: &[Uses], clusters: &mut Clusters) {
 /// makes such statics of the read-only variables that it imports.
 fn mark_constants(module: &mut Module, uses: &[Uses], imported: &[Uses], clusters: &Clusters) {
     let mut is_written = clusters.keeps_name.clone();
-    let listed = uses::used_lists(module).into_iter().flat_map(|(_, members)| members);
-    let listed = listed.filter_map(|member| uses::named_global(module, member));
     let named = uses.iter().chain(imported).flat_map(|uses| &uses.may_write).copied();
-    named.chain(listed).for_each(|index| is_written[index as usize] = true);
+    named.chain(uses::listed(module)).for_each(|index| is_written[index as usize] = true);
     for (global, is_written) in module.globals.iter_mut().zip(is_written) {
         let is_plain = global.section.is_empty() && !global.is_thread_local();
         let is_static = global.kind == Kind::Variable && global.is_local() && is_emitted(global);

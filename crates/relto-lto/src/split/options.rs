@@ -9,8 +9,11 @@ pub type Tags<'a> = HashSet<&'a [u8]>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
     Generate,
-    /// A partition then has copies of the constants that it reaches, and of the functions of up to
-    /// so many instructions.
+    /// The passes of Full LTO that follow the inliner. A partition then has copies of the constants
+    /// that it reaches.
+    Tail,
+    /// All of ThinLTO's passes. A partition then also has copies of the functions of up to so many
+    /// instructions.
     Optimise {
         largest_copy: u64,
     },
@@ -28,6 +31,8 @@ pub struct Options<'a> {
     pub merges_strings: bool,
     /// The link's relocation model.
     pub is_pic: bool,
+    /// Whether an option overrides the module's code model.
+    pub sets_code_model: bool,
     /// Tells this module's statics from those of the link's other modules. Empty for Full LTO.
     pub tag: &'a str,
     /// Each `.llvm.FROM` in a name is spelt `.llvm.TO`.

@@ -12,7 +12,7 @@ use relto_bitcode::ir::{
 use super::debug::{DebugInfo, nodes};
 use super::lines::Lines;
 use super::objects::Seam;
-use super::options::Options;
+use super::options::{Options, Stage};
 use super::plan::{CALL_PROFILE, Plan};
 use super::sequence::{PartitionId, PlannedPartition};
 use super::uses::{Uses, attached, is_emitted};
@@ -85,15 +85,18 @@ impl<'m> Whole<'m> {
 
 impl<'m> Surroundings<'m> for View<'m> {
     fn declaration(&self, index: u32) -> Option<Global<'m>> {
-        let Whole { module, plan, debug, .. } = *self.whole;
+        let Whole { module, plan, debug, options, .. } = *self.whole;
         let global = &module.globals[index as usize];
         if !global.is_definition() {
             return Some(global.clone());
         }
-        if global.is_local() {
+        let is_shadow = plan.shadowed.contains_key(&index);
+        // A string that is copied may be dropped wherever it is defined.
+        let is_copied = plan.is_copied.get(index as usize) == Some(&true);
+        if global.is_local() && !is_shadow || is_copied && options.stage == Stage::Tail {
             return None;
         }
-        let mut declaration = global.declaration(module);
+        let mut declaration = if is_shadow { global.clone() } else { global.declaration(module) };
         match plan.direct_aliases.get(&index) {
             // Pointers in data are open to interposition, as they are without partitions.
             Some(_) if self.in_data.contains(&index) => declaration.set_dso_local(false),
@@ -105,8 +108,10 @@ impl<'m> Surroundings<'m> for View<'m> {
         }
         // Described beside its users, a static cannot be mistaken for another of its name.
         let described = attached(&global.attachments, debug.kind);
-        let statics =
-            described.filter(|&node| debug.is_present() && nodes::is_scoped_variable(module, node));
+        let is_here = plan.homes.get(index as usize) == Some(&Some(self.id));
+        let statics = described.filter(|&node| {
+            debug.is_present() && !is_here && nodes::is_scoped_variable(module, node)
+        });
         declaration.attachments = statics.flat_map(|node| attachment(debug.kind, node)).collect();
         Some(declaration)
     }
@@ -118,7 +123,7 @@ impl<'m> Surroundings<'m> for View<'m> {
 
 impl<'m> View<'m> {
     fn excerpt(&'m self) -> Result<Excerpt<'m>> {
-        let Whole { module, plan, uses, debug, .. } = *self.whole;
+        let Whole { module, plan, uses, debug, options } = *self.whole;
         let mut excerpt = Excerpt::new(module, self);
         excerpt.assembly.clone_from(if self.id == PartitionId::FIRST {
             &module.assembly
@@ -129,9 +134,10 @@ impl<'m> View<'m> {
         let is_home = |&&index: &&u32| plan.homes[index as usize] == Some(self.id);
         let for_debugger = |index| plan.debug_symbols.get(index).filter(|&symbol| symbol != index);
         let aliases = own.iter().filter_map(|index| plan.direct_aliases.get(index));
-        let aliases = aliases.chain(own.iter().filter(is_home).filter_map(for_debugger));
-        let mut definitions: Vec<_> =
-            own.iter().chain(aliases).map(|&index| (index, self.definition(index))).collect();
+        let echoed = own.iter().filter(is_home).filter(|_| options.stage != Stage::Tail);
+        let real = own.iter().map(|index| plan.shadowed.get(index).unwrap_or(index));
+        let all = real.chain(aliases).chain(echoed.filter_map(for_debugger));
+        let mut definitions: Vec<_> = all.map(|&index| (index, self.definition(index))).collect();
         for &index in &self.planned.available {
             let declaration = self.declaration(index).context("a copy's original is a static")?;
             definitions.push((index, module.globals[index as usize].copy_behind(declaration)));
@@ -157,7 +163,10 @@ impl<'m> View<'m> {
         let Whole { module, plan, .. } = *self.whole;
         let definitions = excerpt.globals.iter().zip(excerpt.origins());
         let definitions = definitions.filter(|(global, _)| is_emitted(global));
-        let old_names = definitions.clone().filter_map(|(global, index)| {
+        let shadows = self.planned.definitions.iter().filter(|own| plan.shadowed.contains_key(own));
+        let shadows = shadows.map(|index| (&module.globals[*index as usize], index));
+        let named = definitions.clone().filter(|(_, index)| !plan.shadowed.contains_key(index));
+        let old_names = named.chain(shadows).filter_map(|(global, index)| {
             let old =
                 plan.old_names.get(index).map_or(&*module.globals[*index as usize].name, |old| old);
             let is_symbol = global.linkage() != linkage::PRIVATE;
@@ -175,9 +184,9 @@ impl<'m> View<'m> {
     }
 
     fn definition(&self, index: u32) -> Global<'m> {
-        let Whole { module, plan, debug, .. } = *self.whole;
+        let Whole { module, plan, debug, options, .. } = *self.whole;
         let mut global = module.globals[index as usize].clone();
-        if plan.is_copied.get(index as usize) == Some(&true) {
+        if plan.is_copied.get(index as usize) == Some(&true) && options.stage != Stage::Tail {
             global.comdat = None;
             if !global.is_local() {
                 global.make_internal();
@@ -261,6 +270,7 @@ impl<'m> View<'m> {
         let label = format!("{}{}", options.tag, self.planned.label);
         names::renumber(excerpt, &label, |index| {
             plan.keeps_name.get(index as usize) != Some(&true)
+                && !plan.shadowed.contains_key(&index)
         });
         let suffixes: HashMap<u64, u64> = options.suffixes.iter().copied().collect();
         for (name, _) in &mut excerpt.comdats {

@@ -13,6 +13,7 @@ use super::interposition::{needs_alias, torn_references};
 use super::names::{SharedNames, symbol_name};
 use super::options::{Options, Stage};
 use super::sequence::{Homes, PartitionId, Partitions, Sequence};
+use super::shadows;
 use super::uses::{self, Uses};
 
 pub const CALL_PROFILE: &str = "CG Profile";
@@ -28,6 +29,12 @@ pub struct Plan {
     pub debug_symbols: HashMap<u32, u32>,
     /// The names that shared statics had.
     pub old_names: HashMap<u32, Vec<u8>>,
+    /// The real variable behind each shadow.
+    pub shadowed: HashMap<u32, u32>,
+    /// These two are as `Seams` has them.
+    pub shared: HashSet<Vec<u8>>,
+    pub exports: HashMap<Vec<u8>, Vec<u8>>,
+    may_have_shadow: Vec<bool>,
     /// Each symbol that the whole module lacks, with the global that has a name for its place.
     added: Vec<(u32, Option<u32>)>,
     /// `llvm.compiler.used`, if the optimiser must be kept from dropping declarations.
@@ -69,12 +76,16 @@ impl Plan {
             direct_aliases: HashMap::default(),
             debug_symbols: HashMap::default(),
             old_names: HashMap::default(),
+            shadowed: HashMap::default(),
+            shared: HashSet::default(),
+            exports: HashMap::default(),
             added: Vec::new(),
             kept_list: (options.stage != Stage::Generate && debug.is_present())
                 .then(|| module.compiler_used()),
             kept_together: clusters.report(),
             is_copied: clusters.is_copied,
             keeps_name: clusters.keeps_name,
+            may_have_shadow: clusters.may_have_shadow,
             shared_assembly: clusters.shared_assembly,
         };
         for partition in &mut plan.partitions {
@@ -89,6 +100,12 @@ impl Plan {
         }
         let crosses = plan.crossing(uses, copies, options.stage);
         plan.expose_crossing(module, &crosses, &sequence, options, &mut names);
+        if options.stage == Stage::Tail {
+            plan.share_strings(module, copies, &mut names);
+            for listed in uses::listed(module) {
+                plan.shared.remove(&*module.globals[listed as usize].name);
+            }
+        }
         plan
     }
 
@@ -178,13 +195,17 @@ impl Plan {
             let global = &module.globals[index as usize];
             let keeps_name = self.keeps_name[index as usize];
             // `GlobalOpt` gives a static the name of its alias, so there the static crosses too.
-            let needs_no_alias =
-                stage != Stage::Generate && (global.kind == Kind::Variable || keeps_name);
+            let needs_no_alias = matches!(stage, Stage::Optimise { .. })
+                && (global.kind == Kind::Variable || keeps_name);
             if global.is_thread_local() || needs_no_alias {
                 // A thread-local can have no alias, so it crosses itself.
                 self.debug_symbols.extend((!keeps_name).then_some((index, index)));
             } else if let Entry::Vacant(symbol) = self.debug_symbols.entry(index) {
                 let mut alias = global.hidden_alias(index, names.for_debugger(global, unit));
+                // The tail would take an alias for a use, so there the object gets it afterwards.
+                if stage == Stage::Tail {
+                    self.exports.insert(symbol_name(&global.name).into(), alias.name.to_vec());
+                }
                 // Even for a function, others must declare it as a variable.
                 alias.fields[field::VALUE_TYPE] = Operand::Type(byte);
                 self.added.push((module.globals.len() as u32, Some(index)));
@@ -198,7 +219,7 @@ impl Plan {
     fn crossing(&self, uses: &[Uses], copies: &Copies, stage: Stage) -> Vec<bool> {
         let is_echoed = |index: u32| {
             let symbol = self.debug_symbols.get(&index);
-            symbol.is_some_and(|&symbol| symbol == index || stage != Stage::Generate)
+            symbol.is_some_and(|&symbol| symbol == index || matches!(stage, Stage::Optimise { .. }))
         };
         let mut crosses: Vec<bool> = (0..uses.len() as u32).map(is_echoed).collect();
         for (id, partition) in self.partitions.iter_enumerated() {
@@ -229,19 +250,47 @@ impl Plan {
             let neighbour = sequence.neighbour(index);
             if global.is_local() {
                 let name = names.next(global, neighbour);
-                if global.linkage() == linkage::PRIVATE {
-                    self.added.push((index as u32, None));
-                } else {
-                    self.old_names.insert(index as u32, global.name.to_vec());
+                self.shared.insert(name.clone());
+                self.expose(module, index, name);
+                if self.may_have_shadow[index] {
+                    self.shadowed.insert(index as u32, shadows::cast(module, index));
                 }
-                module.globals[index].name = name.into();
-                module.globals[index].make_hidden();
             } else if needs_alias(module, index as u32, options) {
                 let alias = global.hidden_alias(index as u32, names.next(global, neighbour));
                 self.added.push((module.globals.len() as u32, Some(index as u32)));
                 self.direct_aliases.insert(index as u32, module.globals.len() as u32);
                 module.globals.push(alias);
             }
+        }
+    }
+
+    fn expose(&mut self, module: &mut Module, index: usize, name: Vec<u8>) {
+        let global = &mut module.globals[index];
+        if global.linkage() == linkage::PRIVATE {
+            self.added.push((index as u32, None));
+        } else {
+            self.old_names.insert(index as u32, global.name.to_vec());
+        }
+        global.name = name.into();
+        global.make_hidden();
+    }
+
+    /// Gives the copies of a string one weak symbol. The tail does not realign such a definition,
+    /// and drops it where it is not used.
+    fn share_strings(&mut self, module: &mut Module, copies: &Copies, names: &mut SharedNames) {
+        let mut holders = vec![0u32; self.is_copied.len()];
+        let is_copied = |index: &u32| self.is_copied[*index as usize];
+        for partition in &mut self.partitions {
+            let mut held: HashSet<u32> = partition.definitions.iter().copied().collect();
+            let named = partition.available.iter().flat_map(|&copy| &copies.uses_of(copy).globals);
+            let missing = named.copied().filter(|used| is_copied(used) && held.insert(*used));
+            partition.definitions.extend(missing);
+            held.into_iter().filter(is_copied).for_each(|index| holders[index as usize] += 1);
+        }
+        for index in (0..holders.len()).filter(|&index| holders[index] > 1) {
+            let name = names.for_string(module, &module.globals[index]);
+            self.expose(module, index, name);
+            module.globals[index].fields[field::LINKAGE] = Operand::Literal(linkage::LINK_ONCE_ODR);
         }
     }
 }

@@ -144,7 +144,7 @@ impl Sequence {
         let mut usual_weight = match options.stage {
             Stage::Optimise { .. } => USUAL_UNOPTIMISED_WEIGHT,
             Stage::Generate if is_gpu => USUAL_GPU_WEIGHT,
-            Stage::Generate => USUAL_WEIGHT,
+            Stage::Generate | Stage::Tail => USUAL_WEIGHT,
         };
         loop {
             let count = cuts.natural_count(usual_weight).clamp(at_least, at_most);

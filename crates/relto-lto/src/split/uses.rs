@@ -5,8 +5,8 @@ use relto_bitcode::codes::{call, constant, function, linkage};
 use relto_bitcode::ir::{Body, Global, Kind, Module, Operand, Record, Value, field};
 use relto_bitcode::text;
 
-use super::gpu;
 use super::options::{Options, Stage};
+use super::{escapes, gpu};
 
 /// Data costs the code generator far less than instructions do.
 const ELEMENTS_PER_INSTRUCTION: usize = 32;
@@ -23,8 +23,10 @@ pub struct Uses {
     pub labels_of: Vec<u32>,
     /// The texts of its inline assembly.
     pub assembly: Vec<Vec<u8>>,
-    /// The variables that it names other than to load from them. Gathered for the optimiser only.
+    /// The variables that it names other than to load from them. Gathered for `Stage::Optimise`.
     pub may_write: Vec<u32>,
+    /// The globals whose addresses it lets out. Gathered for `Stage::Tail`.
+    pub escapes: Vec<u32>,
     pub subprogram: Option<u32>,
     pub weight: u64,
     /// Whether it has a record in a table for the whole object, though no intrinsic says so.
@@ -62,7 +64,7 @@ impl Uses {
         let is_imported = |global: &Global| global.linkage() == linkage::AVAILABLE_EXTERNALLY;
         match options.stage {
             Stage::Generate => Ok(Vec::new()),
-            Stage::Optimise { .. } => Self::of_those(module, options, is_imported),
+            Stage::Tail | Stage::Optimise { .. } => Self::of_those(module, options, is_imported),
         }
     }
 
@@ -82,8 +84,10 @@ impl Uses {
             let mut uses = Self::of(module, global, &body);
             uses.subprogram = debug_kind.and_then(|kind| own_attachment(&body, kind));
             uses.adds_to_table = adds_to_table(&body);
-            if options.stage != Stage::Generate {
-                uses.may_write = may_write(module, global, &body);
+            match options.stage {
+                Stage::Generate => {}
+                Stage::Tail => uses.escapes = escapes::of(module, global, &body),
+                Stage::Optimise { .. } => uses.may_write = may_write(module, global, &body),
             }
             if is_gpu {
                 uses.calls = Calls::of(module, global, &body);
@@ -215,6 +219,12 @@ pub fn used_lists(module: &Module) -> Vec<(u32, Vec<Value>)> {
         _ => Vec::new(),
     };
     lists.map(|(index, list)| (index, members(list))).collect()
+}
+
+/// The globals in those lists.
+pub fn listed(module: &Module) -> impl Iterator<Item = u32> {
+    let members = used_lists(module).into_iter().flat_map(|(_, members)| members);
+    members.filter_map(|member| named_global(module, member))
 }
 
 /// The global under any casts.

@@ -25,21 +25,23 @@ const BRANCH_FUNNEL: &[u8] = b"llvm.icall.branch.funnel";
 const CXX_PERSONALITY: &[u8] = b"__gxx_personality_v0";
 
 pub fn clusters(module: &Module, uses: &[Uses], options: &Options) -> Result<Clusters> {
-    // The optimiser may realign a string, and the linker would then not merge it with its copies.
-    let copies_strings = options.stage == Stage::Generate
-        && options.merges_strings
-        && strings::target_allows_copies(module);
+    let can_share = match options.stage {
+        Stage::Generate => true,
+        // The optimiser may realign a string, and the linker would then not merge it with its copies.
+        Stage::Optimise { .. } => false,
+        // So here copies share a symbol, which `-r` would show to other objects.
+        Stage::Tail => !options.relocatable,
+    };
+    let copies_strings =
+        can_share && options.merges_strings && strings::target_allows_copies(module);
     let is_copied = |global| copies_strings && strings::is_mergeable(module, global);
     let mut clusters = Clusters::new(module.globals.iter().map(is_copied).collect());
     let is_gpu = is_target(module);
     if is_gpu {
         gpu::allow_copies(module, uses, &mut clusters);
     }
-    for member in uses::used_lists(module).into_iter().flat_map(|(_, members)| members) {
-        if let Some(global) = uses::named_global(module, member) {
-            clusters.is_copied[global as usize] &=
-                is_gpu && is_lds(&module.globals[global as usize]);
-        }
+    for global in uses::listed(module) {
+        clusters.is_copied[global as usize] &= is_gpu && is_lds(&module.globals[global as usize]);
     }
     join_structure(module, uses, &mut clusters);
     let listed: HashSet<&[u8]> = options.listed_names.iter().map(Vec::as_slice).collect();

@@ -31,6 +31,7 @@ pub struct Symbol<'a> {
 pub enum Edit {
     Rename(Vec<u8>),
     Weaken,
+    Hide,
     /// Adds a hidden symbol of this name for the same address.
     Export(Vec<u8>),
     RenameSection(Vec<u8>),
@@ -129,6 +130,10 @@ impl<'a> Object<'a> {
                 Edit::Rename(name) => (&mut table[symbol..], name),
                 Edit::Weaken => {
                     layout.set_binding(&mut table[symbol..], WEAK);
+                    continue;
+                }
+                Edit::Hide => {
+                    layout.set_visibility(&mut table[symbol..], HIDDEN);
                     continue;
                 }
                 Edit::Export(name) => {

@@ -2,17 +2,20 @@
 //!
 //! Each step looks at all of a module's objects, so it runs after they leave the cache.
 
+mod dead;
 mod elf;
 mod join;
 mod messages;
 mod old_names;
 mod output;
+mod references;
 mod relocatable;
 mod seams;
 mod sections;
 mod symbols;
 
 use anyhow::{Context, Result, ensure};
+pub use dead::Dead;
 use elf::{Edit, Object};
 use join::Name;
 pub use join::is_joined;

@@ -10,6 +10,7 @@ use object::{Endianness, FileKind, ReadRef, StringTable};
 
 use super::old_names::OldNames;
 use crate::elf::Layout;
+use crate::split::names;
 
 /// Bytes to write at an offset.
 pub type Patch = (u64, Vec<u8>);
@@ -53,7 +54,8 @@ impl OldNames {
             let mut name = symbol.name(endian, strings)?.to_vec();
             let mut entry = object::bytes_of(symbol).to_vec();
             if symbol.is_local() {
-                if can_drop && self.is_addition(&name) {
+                let is_dropped = symbol.is_undefined(endian) && names::is_made(&name);
+                if can_drop && (is_dropped || self.is_addition(&name)) {
                     continue;
                 }
                 name = respell(&name);

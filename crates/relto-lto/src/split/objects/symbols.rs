@@ -29,6 +29,9 @@ pub fn edits(objects: &[Object], seams: &Seams) -> Result<Vec<Vec<(usize, Edit)>
     for ((object, seam), edits) in objects.iter().zip(&seams.partitions).zip(&mut edits) {
         for symbol in object.symbols.iter().filter(|symbol| symbol.is_defined) {
             let name = seam.old_names.get(symbol.name).map_or(symbol.name, |old| old);
+            if let Some(export) = seams.exports.get(name).filter(|own| wanted.remove(&own[..])) {
+                edits.push((symbol.index, Edit::Export(export.clone())));
+            }
             if !wanted.remove(name) {
                 continue;
             }
@@ -50,6 +53,9 @@ pub fn edits(objects: &[Object], seams: &Seams) -> Result<Vec<Vec<(usize, Edit)>
         for symbol in object.symbols.iter().filter(|symbol| !symbol.is_defined) {
             if let Some(answer) = answers.get(symbol.name) {
                 edits.push((symbol.index, Edit::Rename(answer.clone())));
+            } else if wanted.contains(symbol.name) && seams.old_names.0.contains_key(symbol.name) {
+                // The tail has dropped the static, and `Dead` has seen that no code needs it.
+                edits.extend([Edit::Weaken, Edit::Hide].map(|edit| (symbol.index, edit)));
             } else if wanted.contains(symbol.name) {
                 ensure!(
                     objects.len() == 1 || !seams.assigned.contains(symbol.name),

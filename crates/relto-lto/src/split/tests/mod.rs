@@ -28,6 +28,7 @@ const FINEST: Options = Options {
     relocatable: false,
     merges_strings: true,
     is_pic: true,
+    sets_code_model: false,
     tag: "",
     suffixes: &[],
     describes_frames: false,
