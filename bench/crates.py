@@ -1,6 +1,6 @@
 """Downloads source code with cargo, through a throw-away manifest."""
 
-import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -16,6 +16,7 @@ def fetch(name: str, version: str) -> Path:
             '[lib]\npath = "lib.rs"\n[workspace]\n'
             f'[dependencies]\n{name} = {{ version = "={version}", default-features = false }}\n'
         )
-        listing = run(["cargo", "metadata", "--format-version=1", "--manifest-path", manifest])
-    (package,) = (each for each in json.loads(listing)["packages"] if each["name"] == name)
-    return Path(package["manifest_path"]).parent
+        run(["cargo", "metadata", "--format-version=1", "--manifest-path", manifest])
+    # The listing leaves out a crate that has no library.
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    return next(home.glob(f"registry/src/*/{name}-{version}"))

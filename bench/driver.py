@@ -9,6 +9,7 @@ from bench.files import fresh_folder
 from bench.process import Command, run
 
 LIBRARY = "libmeasured.so"
+DRIVERS = Path(__file__).parent / "drivers"
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Driver:
 
     @property
     def source(self) -> Path:
-        return Path(__file__).parent / "drivers" / f"{self.name}.c"
+        return DRIVERS / f"{self.name}.c"
 
     def build(self, src: Path, inputs: Command, program: Path) -> None:
         command: Command = ["clang", "-O1", "-fuse-ld=lld", self.source, *inputs, *self.flags]

@@ -4,7 +4,7 @@ import filecmp
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NotRequired, TypedDict
@@ -29,6 +29,8 @@ class Report(TypedDict):
 
     mode: str
     route: NotRequired[str]
+    tail_off: NotRequired[str]
+    seconds: float
     jobs: int
     compiled: int
     remote: int
@@ -109,6 +111,10 @@ class Relto(Linker):
         self.settings = dict(settings)
 
     def link(self, project: Linkable) -> ReltoLink:
+        return self.reported(lambda settings: self._run(project, [str(self.binary)], settings))
+
+    def reported(self, build: Callable[[Mapping[str, str]], Usage]) -> ReltoLink:
+        """`build` takes the settings, and must do one link."""
         report_file, no_settings = self.folder / "report.json", self.folder / "empty.toml"
         report_file.write_text("")
         no_settings.touch()
@@ -117,13 +123,13 @@ class Relto(Linker):
             "RELTO_CONFIG": str(no_settings),
             "RELTO_REPORT": str(report_file),
         }
-        usage = self._run(project, [str(self.binary)], settings)
+        usage = build(settings)
         line = report_file.read_text()
         if line.count("\n") != 1:
             raise BenchError(f"{report_file} does not hold the one report line of a link")
         report: Report = json.loads(line)
         if report["mode"] == "passthrough":
-            raise BenchError(f"relto left the link of {project.name} to lld: {line}")
+            raise BenchError(f"relto left the link to lld: {line}")
         return ReltoLink(**vars(usage), compiled=report["compiled"], report=report)
 
 

@@ -36,9 +36,13 @@ LEADING = (
     ("scale", "cold-5000"),
     ("shared-cache", "cold"),
     ("full", "edits"),
+    ("full", "edits-unsplit"),
+    ("full-debug", "edits-unsplit"),
     ("full", "cold"),
     ("amdgpu", "edit"),
-    ("rust", "edit"),
+    ("rust", "edits-hexyl"),
+    ("rust", "edits-fd"),
+    ("rust", "cold-fd"),
 )
 
 # The leading timings that the chart shows.
@@ -53,7 +57,7 @@ CHARTED = (
     ("full", "edits"),
     ("full", "cold"),
     ("amdgpu", "edit"),
-    ("rust", "edit"),
+    ("rust", "edits-fd"),
 )
 
 

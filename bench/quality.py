@@ -29,7 +29,7 @@ def code_size(label: str, linkers: Mapping[Side, Linker]) -> Iterator[Figure]:
     for side in _differing(linkers):
         lld, own = (section_bytes(linkers[each].output, ".text") for each in (LLD, side))
         detail = f"{own:,} bytes; lld {lld:,}"
-        yield Figure(f"{label_of(side, label)}, code size", _growth(lld, own), UNIT, detail)
+        yield Figure(f"{label_of(side, label)}, code size", growth(lld, own), UNIT, detail)
 
 
 def instructions(label: str, linkers: Mapping[Side, Linker], rig: Rig) -> Iterator[Figure]:
@@ -45,9 +45,9 @@ def instructions(label: str, linkers: Mapping[Side, Linker], rig: Rig) -> Iterat
             raise BenchError(f"{linkers[LLD].output} and {linkers[side].output} behave differently")
         detail = (
             f"{own.library:,}; lld {lld.library:,}; "
-            f"whole process {_growth(lld.process, own.process):+.2f}%"
+            f"whole process {growth(lld.process, own.process):+.2f}%"
         )
-        growth = _growth(lld.library, own.library)
+        growth = growth(lld.library, own.library)
         yield Figure(f"{label_of(side, label)}, instructions executed", growth, UNIT, detail)
 
 
@@ -55,7 +55,7 @@ def _differing(linkers: Mapping[Side, Linker]) -> list[Side]:
     return [side for side in (INEXACT, LIMITED) if side in linkers and LLD in linkers]
 
 
-def _growth(before: int, after: int) -> float:
+def growth(before: int, after: int) -> float:
     return round(100 * (after - before) / before, 3) or 0.0  # Never a negative zero.
 
 

@@ -193,7 +193,7 @@ AXES: tuple[tuple[float, tuple[Feature, ...]], ...] = (
                 needs="x86-64 !loose since-22",
             ),
             F("kcfi", 1, "-fsanitize=kcfi", needs="x86-64|aarch64 !loose !rust"),
-            F("cfi", 8, CFI, needs="x86-64|aarch64 !rust !partitions"),
+            F("cfi", 8, CFI, needs="x86-64|aarch64 !rust"),
             F(
                 "devirtualise",
                 16,

@@ -312,6 +312,39 @@ CODE = (
             "extern u32 (*const $name[2])(u32);",
         ),
     ),
+    # Only the passes after the inliner find that nothing calls these, or needs `getppid`.
+    Kind(
+        "dies-late",
+        4,
+        Spelling(
+            "u32 ${name}_outside(void) __asm__(\"getppid\");\n"
+            "static u32 ${name}_calls;\n"
+            "__attribute__((noinline)) static u32 ${name}_inner(u32 x) {$body}\n"
+            "__attribute__((noinline)) u32 ${name}_dead(u32 x) "
+            "{ return ${name}_inner(x + ${name}_calls++) + ${name}_outside(); }\n"
+            "void ${name}_clear(u32 *is_on) { *is_on = 0; }",
+            ("({ u32 is_on; ${name}_clear(&is_on); is_on ? ${name}_dead(x) : x + $n; })",),
+            "u32 ${name}_dead(u32); void ${name}_clear(u32 *);",
+        ),
+        needs="partitions !amdgpu",
+    ),
+    # A loop may keep the variable in a register only if no pointer can reach it.
+    Kind(
+        "counter",
+        4,
+        Spelling(
+            "u32 $name[2];\n"
+            "__attribute__((noinline)) u32 ${name}_sum(u32 *p, u32 n) "
+            "{ u32 s = 0; while (n--) { s += $name[1]++; *p += $n; } return s; }",
+            (
+                "({ u32 own = x; ${name}_sum(&own, x & 7) + own; })",
+                "($name[x & 1] += x)",
+                "${name}_sum(&$name[x & 1], x & 7)",
+            ),
+            "extern u32 $name[2]; u32 ${name}_sum(u32 *, u32);",
+        ),
+        needs="partitions !amdgpu",
+    ),
     # A partition that copied the function would give it a second address.
     Kind(
         "function-address",

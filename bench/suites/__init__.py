@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bench import edit_loop, small_edits
 from bench.project import Linkable
-from bench.projects import generated, hexyl, highs, kernels, libgit2, openssl, sqlite
+from bench.projects import cadical, generated, highs, kernels, libgit2, lua, openssl, sqlite
+from bench.projects.rust import FD, HEXYL, Crate
 from bench.recipe import Recipe
 from bench.rows import Row
 from bench.suites import (
@@ -15,12 +16,13 @@ from bench.suites import (
     concurrent,
     partitions,
     program,
+    rust,
     shared_cache,
     simulation,
     thin,
 )
 
-Prepared = Linkable | small_edits.SmallEdits | edit_loop.EditLoop
+Prepared = Linkable | Crate | small_edits.SmallEdits | edit_loop.EditLoop
 Prepare = Callable[[Path], Prepared]
 
 
@@ -61,9 +63,17 @@ SUITES = {
     "full": Suite(partitions.libgit2, libgit2.FULL.prepare),
     "full-debug": Suite(partitions.libgit2_debug, libgit2.FULL_DEBUG.prepare),
     "amdgpu": Suite(partitions.amdgpu, kernels.AMDGPU.prepare),
-    "rust": Suite(partitions.rust, hexyl.prepare),
+    "rust": Suite(rust.edits, HEXYL.prepare, FD.prepare),
     "sqlite": Suite(partitions.sqlite, sqlite.THIN.prepare),
-    "program": Suite(program.sqlite, sqlite.FULL_DEBUG.prepare),
+    "program": Suite(
+        program.measure,
+        sqlite.FULL_DEBUG.prepare,
+        lua.FULL.prepare,
+        lua.FULL_PROFILE.prepare,
+        cadical.FULL.prepare,
+        HEXYL.prepare,
+        *(recipe.prepare for recipe in lua.FIRMWARE),
+    ),
     "split-scale": Suite(partitions.split_scale, *(size.prepare for size in generated.FULL_SIZES)),
     "shared-cache": Suite(shared_cache.libgit2, libgit2.THIN.prepare),
     "archives": Suite(archives.libgit2_debug, libgit2.THIN_DEBUG.prepare),

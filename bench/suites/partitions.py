@@ -8,8 +8,8 @@ from bench.linkers import require_same_exports
 from bench.memory import Peak, largest_peak_of
 from bench.partitioned import PARTITIONS, Rival, Series, evenly_spaced, regenerated, run_series
 from bench.process import CORES
-from bench.project import Linkable, Project
-from bench.rows import Figure, Row, Timing, number, total, typical
+from bench.project import Project
+from bench.rows import Figure, Row, Timing, memory_ratio, number, total, typical
 
 ONE_PER_CORE = (f"--lto-partitions={CORES}",)
 UNSPLIT = "against lld without partitions"
@@ -29,21 +29,28 @@ def libgit2(context: Context, project: Project) -> Iterator[Row]:
     yield Timing("cold", f"{program}, cold", lld, total([series.cold]))
     yield Timing("unchanged", f"{program}, nothing changed", lld, typical(series.unchanged))
     yield from _shares(label, series)
+    yield _memory(program, unsplit, series)
 
 
 def libgit2_debug(context: Context, project: Project) -> Iterator[Row]:
     edits = context.series_length(project)
-    series = run_series(context, project, [Rival(context.lld(), [edits])])
-    yield from _shares(f"Full LTO, libgit2 with -g, {edits} real edits", series)
+    unsplit = Rival(context.lld(), evenly_spaced(edits, context.samples))
+    series = run_series(context, project, [unsplit])
+    program = "Full LTO, libgit2 with -g"
+    label, lld = f"{program}, {edits} real edits", typical(unsplit.links).times(edits)
+    yield Timing("edits-unsplit", f"{label}, {UNSPLIT}", lld, total(series.edited))
+    yield from _shares(label, series)
+    yield _memory(program, unsplit, series)
 
 
 def amdgpu(context: Context, project: Project) -> Iterator[Row]:
-    yield from _one_edit(context, project, "AMDGPU, one kernel edited")
-
-
-def rust(context: Context, project: Linkable) -> Iterator[Row]:
-    label = f"Rust fat LTO, {project.name}, cargo build after an edit"
-    yield from _one_edit(context, project, label)
+    unsplit, split = Rival(context.lld(), [1]), Rival(context.lld(ONE_PER_CORE), [1])
+    (link,) = run_series(context, project, [unsplit, split]).edited
+    label = "AMDGPU, one kernel edited"
+    yield Timing("edit", label, total(split.links), total([link]))
+    yield Timing("edit-unsplit", f"{label}, {UNSPLIT}", total(unsplit.links), total([link]))
+    jobs = f"{link.compiled} of {link.report['jobs']} jobs"
+    yield Figure(f"{label}, code regenerated", regenerated(link), "%", jobs)
 
 
 def sqlite(context: Context, project: Project) -> Iterator[Row]:
@@ -72,13 +79,11 @@ def _growth(label: str, small: float, large: float, unit: str) -> Figure:
     return Figure(label, large / small, "x", f"{number(small)} {unit}, then {number(large)} {unit}")
 
 
-def _one_edit(context: Context, project: Linkable, label: str) -> Iterator[Row]:
-    unsplit, split = Rival(context.lld(), [1]), Rival(context.lld(ONE_PER_CORE), [1])
-    (link,) = run_series(context, project, [unsplit, split]).edited
-    yield Timing("edit", label, total(split.links), total([link]))
-    yield Timing("edit-unsplit", f"{label}, {UNSPLIT}", total(unsplit.links), total([link]))
-    jobs = f"{link.compiled} of {link.report['jobs']} jobs"
-    yield Figure(f"{label}, code regenerated", regenerated(link), "%", jobs)
+def _memory(program: str, unsplit: Rival, series: Series) -> Figure:
+    """Of the largest process: relto and its children do not hold the whole program at once."""
+    ours = max(link.peak_bytes for link in [series.cold, *series.edited])
+    lld = max(link.peak_bytes for link in unsplit.links)
+    return memory_ratio(f"{program}, peak memory", lld, ours)
 
 
 def _shares(label: str, series: Series) -> Iterator[Figure]:
@@ -89,4 +94,4 @@ def _shares(label: str, series: Series) -> Iterator[Figure]:
     # An edit that leaves the bitcode as it was does not run the optimiser.
     optimiser = sum(link.report["phases"].get("optimise", 0) for link in series.edited)
     share = 100 * optimiser / total(series.edited).seconds
-    yield Figure(f"{label}, serial optimiser", share, "% of relto's time")
+    yield Figure(f"{label}, the optimiser's head", share, "% of relto's time")

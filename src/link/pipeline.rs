@@ -20,10 +20,10 @@ use relto_lto::split::NeedsWhole;
 use super::admission::Admitted;
 use super::context::Link;
 use super::fatal::Fatal;
-use super::full::{HeadFailed, WithoutTail};
+use super::full::WithoutTail;
 use super::jobs::distributor::OutsideDistributor;
 use super::jobs::keys::KeyBase;
-use super::partitions::CannotSplit;
+use super::partitions::{CannotSplit, JobFailed};
 use super::record::Record;
 use super::replay::Recorder;
 use super::resources::{Needs, Resources};
@@ -132,7 +132,7 @@ fn with_or_without_partitions(
     let rule = error.downcast_ref::<NeedsWhole>();
     let mut record = pipeline(Link { partitions: Partitions::Off, ..link })?;
     // If lld fails on the whole program too, partitions were not to blame.
-    if rule.is_none() && !(error.is::<HeadFailed>() && record.exit_code != 0) {
+    if rule.is_none() && !(error.is::<JobFailed>() && record.exit_code != 0) {
         trace::warn(format!("linking without partitions: {error:#}"));
     }
     record.report.kept_together.extend(rule.map(|rule| format!("everything: {rule}")));

@@ -43,7 +43,7 @@ END
     prints '1 5'
 
     misses a.o m.o -Wl,--export-dynamic
-    misses m.o a.o
+    stops_after_optimiser m.o a.o
 
     echo '{ global: w; local: *; };' >map
     misses -shared a.o -Wl,--version-script=map

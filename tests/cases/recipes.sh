@@ -114,7 +114,12 @@ END
     cc=$(type -P cc)
     sysroot=$(rustc --print sysroot)
     ln -s "$cc" "$sysroot"/bin/{cargo,rustc} only
+    export RUSTC_WORKSPACE_WRAPPER=$RELTO
+}
 
+# by_flags: in place of the wrapper.
+by_flags() {
+    unset RUSTC_WORKSPACE_WRAPPER
     relto shim shim
     export RUSTFLAGS="-Clinker-plugin-lto -Clink-self-contained=-linker -Clink-arg=-fuse-ld=lld -Clink-arg=-B$PWD/shim"
 }
@@ -141,8 +146,9 @@ case_cargo_thin() {
     says log 'ThinLTO: '
 }
 
-case_cargo_fat() {
+case_cargo_fat_by_flags() {
     cargo_project fat
+    by_flags
 
     RELTO_VERIFY=1 cargo_build
     expect '.mode == "full" and .compiled == 1'
@@ -154,18 +160,34 @@ case_cargo_fat() {
     prints 100
 }
 
-case_cargo_fat_in_partitions() {
+case_cargo_fat() {
     cargo_project fat
-    export RELTO_PARTITIONS=auto
+    echo '#[test] fn unwinds() { assert!(std::panic::catch_unwind(|| panic!("{}", part::big(1))).is_err()); }' >>src/main.rs
 
-    cargo_build
-    expect '.mode == "full" and .jobs >= 4 and .warnings == []'
+    cargo_build 2>log
+    lacks log warning
+    expect '.mode == "full" and .jobs >= 4 and .warnings == [] and .tail_off == null'
     prints 100
+    # The standard library is in the program's LTO, which leaves its functions local.
+    llvm-nm -C --extern-only --defined-only out >symbols
+    lacks symbols ' T std::'
 
     edit part/src/lib.rs 100 101
     cargo_build
     expect '.compiled >= 1 and .compiled * 4 <= .jobs'
     prints 101
+
+    cargo test --offline --release --target-dir target >log
+    says log '1 passed'
+    expect '.mode == "full" and .jobs >= 4'
+}
+
+case_cargo_keeps_lto_that_relto_cannot_link() {
+    cargo_project fat
+    RELTO_LLVM=$PWD cargo_build 2>log
+    says log 'LTO is left to rustc: RELTO_LLVM'
+    prints 100
+    [ ! -e "$RELTO_REPORT" ] || fail "relto linked"
 }
 
 # ---- Which lld

@@ -218,9 +218,9 @@ case_crash_names_the_module_and_a_command() {
 case_crashing_partition_leads_to_an_unsplit_link() {
     full_modules
 
-    # Only a partition is compiled with no optimisation passes.
+    # Only a partition's passes start with this one.
     at_moment() {
-        [[ $1 == backend && $* == *no-op-module* ]] || return 0
+        [[ $1 == backend && $* == *profile-summary* ]] || return 0
         kill -SEGV "$2"
     }
     hooked "$RELTO" -shared f*.o -o out --lto-partitions=2 2>../err

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Every flavour on conda-forge's releases of LLVM, and its older Rust. Each is fetched once.
-# shellcheck source=tests/support/full.sh
-. "$ROOT/tests/support/full.sh"
+# shellcheck source=tests/support/partitions.sh
+. "$ROOT/tests/support/partitions.sh"
 
 export ZERO_AR_DATE=1
 
@@ -66,6 +66,8 @@ is_accelerated() {
     agrees ld.lld -e start a.o b.o m.o -o out.bin
     agrees ld.lld -e start a.o b.o m.o -o out.bin --build-id
     expect '.mode == "full" and .compiled == 0'
+
+    runs_tail
 }
 
 # Its wasm-ld has no index-only mode, so importers are recompiled.

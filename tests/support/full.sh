@@ -44,6 +44,12 @@ hits() {
     expect '.mode == "full" and .hits == 1 and .compiled == 0'
 }
 
+# stops_after_optimiser ARGS...: a link that equals plain lld's, and finds the object of its optimised module.
+stops_after_optimiser() {
+    hits "$@"
+    expect '.phases["back ends"] > 0'
+}
+
 cached() {
     misses "$@"
     hits "$@"

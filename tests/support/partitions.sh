@@ -128,3 +128,22 @@ same_listing() {
     [ -s want.txt ] || fail "nothing was compared: $*"
     diff want.txt out.txt
 }
+
+ran_tail() {
+    expect '.jobs > 1 and .warnings == [] and .tail_off == null'
+}
+
+# runs_tail: on the toolchain that is first on PATH, partitions inherit the inliner's work and vectorise it.
+runs_tail() {
+    local level
+    echo 'static int scale(int x) { return x * 3; }' >a.c
+    repeat 3 'void f@(int *p, int n) { for (int i = 0; i < n; i++) p[i] = scale(p[i]) + @; }' >>a.c
+    full --target=x86_64-linux-gnu -fPIC -Xclang -disable-llvm-passes a.c
+    for level in 2 3; do
+        both -shared a.o --lto-O$level
+        ran_tail
+        llvm-objdump -d out >code
+        says code paddd
+        lacks code '<scale>'
+    done
+}

@@ -8,7 +8,7 @@
 use anyhow::{Context, Result};
 
 use super::ModuleHash;
-use super::codes::{SYMBOL_TABLE_VERSION, block, linkage, module, summary, types};
+use super::codes::{SYMBOL_TABLE_VERSION, block, constant, linkage, module, summary, types};
 use super::file::File;
 use super::header::ModuleHeader;
 use super::reader::Block;
@@ -24,7 +24,7 @@ pub fn stub(original: &File, header: &ModuleHeader) -> Result<Vec<u8>> {
 }
 
 /// As `stub`, but still a Full LTO module, with the original's summary and `size` bytes. So the thin
-/// link decides just as it would with the original, and there is nothing to merge.
+/// link decides just as it would with the original, and there is no code to compile.
 pub fn hollow(original: &File, header: &ModuleHeader, size: usize) -> Result<Vec<u8>> {
     const EXPLICIT_TYPE: u64 = 2;
     const PADDING: u32 = 100;
@@ -47,9 +47,14 @@ pub fn hollow(original: &File, header: &ModuleHeader, size: usize) -> Result<Vec
             [symbol.name_offset, symbol.name.len() as u64, linkage]
         });
         let spare = symbol_count.saturating_sub(header.symbols.len());
+        let zero = (header.symbols.len() + spare) as u64 + 1;
         for [offset, size, linkage] in named.chain(vec![[0, 0, linkage::EXTERNAL]; spare]) {
-            writer.record(module::VARIABLE, &[offset, size, 0, EXPLICIT_TYPE, 0, linkage, 0, 0]);
+            writer.record(module::VARIABLE, &[offset, size, 0, EXPLICIT_TYPE, zero, linkage, 0, 0]);
         }
+        writer.block(block::CONSTANTS, |writer| {
+            writer.record(constant::SET_TYPE, &[0]);
+            writer.record(constant::NULL, &[]);
+        });
         header.full_summary().inspect(|summary| writer.copy_block(summary));
     });
     tables.iter().for_each(|table| writer.copy_block(table));

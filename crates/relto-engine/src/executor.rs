@@ -29,6 +29,11 @@ pub struct Overheads {
 pub trait Executor: Sync {
     fn overheads(&self) -> Overheads;
 
+    /// Whether the link goes on another way if a job crashes, and then gives the one warning.
+    fn has_fallback(&self) -> bool {
+        false
+    }
+
     /// Runs the batch's jobs here. Any that it does not report on are queued again.
     fn run(&self, batch: &mut Batch) -> Result<()>;
 

@@ -59,6 +59,12 @@ impl Outcome {
             object_bytes,
         }
     }
+
+    /// What relto says of its crash, without the back end's own words.
+    pub fn crash_report(&self) -> String {
+        let diagnostics = String::from_utf8_lossy(&self.diagnostics);
+        diagnostics.rsplit("relto: error: ").next().unwrap_or_default().trim_end().into()
+    }
 }
 
 pub struct Ledger<'a> {

@@ -68,7 +68,10 @@ fn text(
         let passes = |own: &[OsString]| {
             let args = [own, &["--lto-debug-pass-manager".into()]].concat();
             let printed = String::from_utf8(run(link, &module, &args)?.stderr)?;
-            let lines = printed.lines().filter(|line| line.contains("Running pass: "));
+            // The wrapper only runs the inliner, and has no name in a pipeline's text.
+            let is_pass =
+                |line: &&str| line.contains("Running pass: ") && !line.contains("Wrapper");
+            let lines = printed.lines().filter(is_pass);
             anyhow::Ok(lines.map(String::from).collect::<Vec<_>>())
         };
         let usual = passes(&[])?;

@@ -30,7 +30,7 @@ use super::optimised::{Ran, Shortcut};
 use crate::link::context::Link;
 use crate::link::jobs::log::JobLog;
 use crate::link::jobs::tools::deliver_side_files;
-use crate::link::partitions::CannotSplit;
+use crate::link::partitions::{CannotSplit, JobFailed};
 use crate::report::reason::Reason;
 
 const NAME: &str = "the whole program";
@@ -43,10 +43,6 @@ const SAVE_AND_STOP: [&str; 4] = [
     "-mllvm",
     "-stop-before=pre-isel-intrinsic-lowering",
 ];
-
-#[derive(Debug, thiserror::Error)]
-#[error("the optimiser failed: {0}")]
-pub struct HeadFailed(String);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum End<'a> {
@@ -103,9 +99,11 @@ impl Merger<'_> {
         }
 
         let content = content.unwrap_or_default();
-        if matches!(self.end, End::AfterHead(_)) && outcome.has_failed {
+        if self.is_split() && outcome.has_crashed {
+            return Err(anyhow!(outcome.crash_report()).context(CannotSplit));
+        } else if matches!(self.end, End::AfterHead(_)) && outcome.has_failed {
             let cause = diagnostics::first_error(&outcome.diagnostics);
-            return Err(anyhow!(HeadFailed(cause)).context(CannotSplit));
+            return Err(anyhow!(JobFailed { job: NAME, cause }).context(CannotSplit));
         } else if self.is_split() && !outcome.has_failed {
             // The report's jobs are then the partitions.
             log.verdict.diagnostics.extend(outcome.diagnostics);
@@ -177,6 +175,10 @@ impl Merger<'_> {
 impl Executor for Run<'_> {
     fn overheads(&self) -> Overheads {
         Overheads { batch: None, single: Some(0.0) }
+    }
+
+    fn has_fallback(&self) -> bool {
+        self.merger.is_split()
     }
 
     fn run(&self, batch: &mut Batch) -> Result<()> {

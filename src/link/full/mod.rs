@@ -24,7 +24,6 @@ use relto_lto::split::NeedsWhole;
 
 pub use self::cut::WithoutTail;
 use self::linked::LinkedFiles;
-pub use self::merged::HeadFailed;
 use self::merged::{End, Merger};
 use super::context::Link;
 use super::jobs::log::JobLog;

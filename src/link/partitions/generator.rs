@@ -30,7 +30,7 @@ use relto_lto::config::LtoConfig;
 use relto_lto::keys::Keys;
 use relto_lto::split::{Dead, NeedsWhole, OldNames, Stage};
 
-use super::splitter::{CannotSplit, PartitionJob, Source};
+use super::splitter::{CannotSplit, JobFailed, PartitionJob, Source};
 use crate::link::jobs::keys::KeyBase;
 use crate::link::jobs::lld_batch::LldBatch;
 use crate::link::jobs::log::JobLog;
@@ -90,14 +90,16 @@ fn keys_of(partition: &PartitionJob, setting: &Digest) -> Keys {
 /// The cut may be to blame for a failure, and the whole module may well compile.
 fn check_all_compiled(outcomes: &[Outcome]) -> Result<()> {
     if let Some(crashed) = outcomes.iter().find(|outcome| outcome.has_crashed) {
-        let diagnostics = String::from_utf8_lossy(&crashed.diagnostics);
-        let report = diagnostics.rsplit("relto: error: ").next().unwrap_or_default();
-        return Err(anyhow!("{}", report.trim_end()).context(CannotSplit));
+        return Err(anyhow!(crashed.crash_report()).context(CannotSplit));
     }
-    if outcomes.iter().any(|outcome| outcome.has_failed) {
-        return Err(anyhow!(NeedsWhole("a partition does not compile".into())).context(CannotSplit));
-    }
-    Ok(())
+    let Some(failed) = outcomes.iter().find(|outcome| outcome.has_failed) else { return Ok(()) };
+    // Whether these arise depends on what was folded away, and on which code is beside them.
+    const OF_CODE: [&str; 3] = ["dontcall-error", "asm", "constraint"];
+    let cause = diagnostics::first_error(&failed.diagnostics);
+    Err(match OF_CODE.iter().any(|word| cause.contains(word)) {
+        true => anyhow!(NeedsWhole("a partition does not compile".into())).context(CannotSplit),
+        false => anyhow!(JobFailed { job: "a partition", cause }).context(CannotSplit),
+    })
 }
 
 impl Generator<'_> {
@@ -293,6 +295,10 @@ impl Executor for Generator<'_> {
             partition.dwo_folder.is_none() && partition.is_pic == self.partitions[0].is_pic
         });
         Overheads { batch: is_uniform.then_some(START), single: Some(START.seconds) }
+    }
+
+    fn has_fallback(&self) -> bool {
+        true
     }
 
     fn run(&self, batch: &mut Batch) -> Result<()> {

@@ -15,7 +15,7 @@ use relto_base::trace::phase;
 use relto_lto::split::OldNames;
 
 pub use self::generator::{Generated, Generator, Joined, LinesLost};
-pub use self::splitter::{CannotSplit, PartitionJob, Splitter, Whole};
+pub use self::splitter::{CannotSplit, JobFailed, PartitionJob, Splitter, Whole};
 use super::fatal::Fatal;
 
 /// Puts the statics' names back into the symbol table of the output, if lld has written one.

@@ -34,6 +34,14 @@ use crate::settings::Partitions;
 #[error("the optimised code cannot be split")]
 pub struct CannotSplit;
 
+/// A cause of `CannotSplit` that may as well be a fault of the program's.
+#[derive(Debug, thiserror::Error)]
+#[error("lld failed on {job}: {cause}")]
+pub struct JobFailed {
+    pub job: &'static str,
+    pub cause: String,
+}
+
 /// A module to split.
 #[derive(Clone, Copy)]
 pub struct Whole<'a> {

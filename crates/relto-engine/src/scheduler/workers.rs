@@ -101,7 +101,7 @@ impl Scheduler<'_> {
             Attempt::Unclear => State::Retry { is_exclusive: false },
             // Most often the kernel wanted its memory back.
             Attempt::Crashed(crash) if self.state().crashed.insert(job) => {
-                if crash.signal != SIGKILL {
+                if crash.signal != SIGKILL && !self.ledger.executor.has_fallback() {
                     trace::warn(format!("{}\nTrying it again.", self.describe(job, &crash)));
                 }
                 State::Retry { is_exclusive: true }

@@ -202,17 +202,36 @@ impl Plan {
                 self.debug_symbols.extend((!keeps_name).then_some((index, index)));
             } else if let Entry::Vacant(symbol) = self.debug_symbols.entry(index) {
                 let mut alias = global.hidden_alias(index, names.for_debugger(global, unit));
-                // The tail would take an alias for a use, so there the object gets it afterwards.
-                if stage == Stage::Tail {
-                    self.exports.insert(symbol_name(&global.name).into(), alias.name.to_vec());
-                }
                 // Even for a function, others must declare it as a variable.
                 alias.fields[field::VALUE_TYPE] = Operand::Type(byte);
                 self.added.push((module.globals.len() as u32, Some(index)));
                 symbol.insert(module.globals.len() as u32);
+                // The tail would take an alias for a use, so there the object gets it afterwards.
+                if stage == Stage::Tail {
+                    let target = self.with_symbol(module, index as usize, unit, names);
+                    self.exports.insert(target, alias.name.to_vec());
+                }
                 module.globals.push(alias);
             }
         }
+    }
+
+    /// A static's symbol. One that is private gets a symbol that the output will lack.
+    fn with_symbol(
+        &mut self,
+        module: &mut Module,
+        index: usize,
+        unit: &[u8],
+        names: &mut SharedNames,
+    ) -> Vec<u8> {
+        let global = &mut module.globals[index];
+        if global.linkage() == linkage::PRIVATE {
+            global.name = names.for_debugger(global, unit).into();
+            global.make_internal();
+            self.keeps_name[index] = true;
+            self.added.push((index as u32, None));
+        }
+        symbol_name(&global.name).into()
     }
 
     /// For each global, whether a partition other than its home names it.

@@ -8,10 +8,10 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use relto_base::{graph, threads};
 
-use super::references::{self, Section};
+use super::references::{self, Piece};
 use super::seams::Seams;
 
-/// A partition's number, and that of a section in its object.
+/// A partition's number, and that of a piece of its object.
 type Place = (usize, usize);
 
 pub struct Dead<'s> {
@@ -40,7 +40,7 @@ impl<'s> Dead<'s> {
         threads: usize,
     ) -> Result<Vec<usize>> {
         let all = threads::map::<_, Result<_>>(threads, objects.len(), |at| {
-            references::sections(&objects[at])
+            references::pieces(&objects[at])
         });
         let graph = Graph::of(all?);
         let wanted = graph.named_by(graph.places());
@@ -59,7 +59,7 @@ impl<'s> Dead<'s> {
         let is_dead = |symbol: &[u8]| is_optional(symbol) && !needed.contains(symbol);
         let dead = || graph.definitions.iter().filter(|(symbol, _)| is_dead(symbol));
         let is_left_to_link = drops_sections
-            && dead().all(|(_, place)| !live.contains(place))
+            && dead().all(|(_, place)| !live.contains(place) && graph.at(*place).fills_section)
             && wanted.difference(&needed).all(|symbol| graph.definitions.contains_key(symbol));
         for (symbol, &(partition, _)) in dead().filter(|_| !is_left_to_link) {
             self.unshared[partition].insert(symbol.to_vec());
@@ -72,19 +72,19 @@ impl<'s> Dead<'s> {
 }
 
 struct Graph<'a> {
-    objects: Vec<Vec<Section<'a>>>,
+    objects: Vec<Vec<Piece<'a>>>,
     definitions: HashMap<&'a [u8], Place>,
 }
 
 impl<'a> Graph<'a> {
-    fn of(objects: Vec<Vec<Section<'a>>>) -> Self {
+    fn of(objects: Vec<Vec<Piece<'a>>>) -> Self {
         let graph = Self { objects, definitions: HashMap::default() };
         let defined = |place| graph.at(place).defines.iter().map(move |&symbol| (symbol, place));
         Self { definitions: graph.places().flat_map(defined).collect(), ..graph }
     }
 
-    fn at(&self, (object, section): Place) -> &Section<'a> {
-        &self.objects[object][section]
+    fn at(&self, (object, piece): Place) -> &Piece<'a> {
+        &self.objects[object][piece]
     }
 
     fn places(&self) -> impl Iterator<Item = Place> {
@@ -98,14 +98,14 @@ impl<'a> Graph<'a> {
 
     fn reached_from(&self, roots: impl Iterator<Item = Place>) -> HashSet<Place> {
         let targets = |place: Place| {
-            let section = self.at(place);
-            let named = section.symbols.iter().filter_map(|symbol| self.definitions.get(symbol));
-            named.copied().chain(section.neighbours.iter().map(move |&at| (place.0, at)))
+            let piece = self.at(place);
+            let named = piece.symbols.iter().filter_map(|symbol| self.definitions.get(symbol));
+            named.copied().chain(piece.neighbours.iter().map(move |&at| (place.0, at)))
         };
         graph::reachable(roots, targets).into_iter().collect()
     }
 
-    /// A section that no optional symbol leads to is there for a reason of its own.
+    /// A piece that no optional symbol leads to is there for a reason of its own.
     fn live(&self, is_optional: impl Fn(&[u8]) -> bool) -> HashSet<Place> {
         let symbols = |place: &Place| self.at(*place).defines.iter();
         let optional = self.places().filter(|place| symbols(place).any(|own| is_optional(own)));

@@ -41,7 +41,9 @@ impl Seams {
             for (index, edit) in &edits {
                 let Edit::Export(new) = edit else { continue };
                 let symbol = parsed[number].symbols.iter().find(|symbol| symbol.index == *index);
-                let name = symbol.map(|symbol| real(symbol.name)).unwrap_or_default();
+                let name = symbol.map_or(&[][..], |symbol| symbol.name);
+                let name =
+                    real(self.partitions[number].old_names.get(name).map_or(name, |old| old));
                 all.0.insert(real(new), OldName { name, is_alias: true });
             }
             edits.extend(sections::old_names(&parsed[number], &self.partitions[number]));

@@ -1,40 +1,60 @@
-//! What each loaded section of an object defines and refers to.
+//! What each loaded piece of an object defines and refers to.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use object::elf::{SHF_ALLOC, SHF_LINK_ORDER};
-use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags};
+use object::{
+    File, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SymbolKind,
+};
 
 /// The starts of the names of sections that describe code, and are needed only if that is.
 const DESCRIPTIONS: [&str; 5] =
     [".eh_frame", ".sframe", ".gcc_except_table", ".ARM.extab", "__mcount_loc"];
 
+/// A definition that other objects can name, or all the rest of a section.
 #[derive(Default)]
-pub struct Section<'a> {
+pub struct Piece<'a> {
     /// Its symbols that other objects can name.
     pub defines: Vec<&'a [u8]>,
     /// The symbols that it refers to and that are not local.
     pub symbols: Vec<&'a [u8]>,
-    /// The sections of its own object that it refers to by local symbols.
+    /// The pieces of its own object that it refers to by local symbols.
     pub neighbours: Vec<usize>,
+    pub fills_section: bool,
 }
 
-/// By their numbers.
-pub fn sections(object: &[u8]) -> Result<Vec<Section<'_>>> {
+/// The rest of each section has the section's number.
+pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
     let file = File::parse(object)?;
-    let mut all: Vec<Section> = (0..=file.sections().count()).map(|_| Section::default()).collect();
+    let mut all: Vec<Piece> = (0..=file.sections().count()).map(|_| Piece::default()).collect();
+    // By its section and start, each definition's end and piece.
+    let mut extents: BTreeMap<(usize, u64), (u64, usize)> = BTreeMap::new();
     for symbol in file.symbols().filter(|symbol| !symbol.is_local()) {
-        if let Some(own) = symbol.section_index().and_then(|index| all.get_mut(index.0)) {
-            own.defines.push(symbol.name_bytes()?);
-        }
+        let Some(section) = symbol.section_index() else { continue };
+        // The address of a Thumb function is odd.
+        let start = symbol.address() & !u64::from(symbol.kind() == SymbolKind::Text);
+        let fills_section = symbol.size() == file.section_by_index(section)?.size();
+        let &mut (_, piece) = extents.entry((section.0, start)).or_insert_with(|| {
+            all.push(Piece { fills_section, ..Piece::default() });
+            (start.saturating_add(symbol.size()), all.len() - 1)
+        });
+        all[piece].defines.push(symbol.name_bytes()?);
     }
+    let piece_at = |section: usize, offset: u64| {
+        let before = extents.range((section, 0)..=(section, offset)).next_back();
+        before.filter(|(_, (end, _))| offset < *end).map_or(section, |(_, &(_, piece))| piece)
+    };
+
     for section in file.sections() {
         let SectionFlags::Elf { sh_flags, .. } = section.flags() else { continue };
         let name = section.name_bytes()?;
         let describes = sh_flags.intersects(SHF_LINK_ORDER)
             || DESCRIPTIONS.iter().any(|start| name.starts_with(start.as_bytes()));
-        let own = &mut all[section.index().0];
-        for (_, relocation) in section.relocations().take_while(|_| sh_flags.intersects(SHF_ALLOC))
+        for (offset, relocation) in
+            section.relocations().take_while(|_| sh_flags.intersects(SHF_ALLOC))
         {
+            let own = &mut all[piece_at(section.index().0, offset)];
             let RelocationTarget::Symbol(index) = relocation.target() else { continue };
             let symbol = file.symbol_by_index(index)?;
             if !symbol.is_local() {
