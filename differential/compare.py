@@ -13,6 +13,8 @@ from .process import Result
 from .steps import Step
 
 ONE_ADDRESS = re.compile(rb"one address \d+\.")
+# A copy relocation makes the run-time's tables look defined.
+IMPORTED = re.compile(r"\(undefined|^_ZTVN10__cxxabiv1")
 
 
 class Promise(Enum):
@@ -20,13 +22,18 @@ class Promise(Enum):
 
     BYTES = auto()
     PARTITIONED = auto()
+    TYPE_TESTS_LOWERED = auto()
+    """Partitioned, and the tail has seen past the type tests, so it may need fewer imports."""
     INEXACT = auto()
 
     @staticmethod
     def of(step: Step, config: Config) -> "Promise":
         if "inexact" in config and not step.is_exact:
             return Promise.INEXACT
-        return Promise.PARTITIONED if "partitions" in config else Promise.BYTES
+        if "partitions" not in config:
+            return Promise.BYTES
+        has_type_tests = config.tags & {"cfi", "devirtualise"}
+        return Promise.TYPE_TESTS_LOWERED if has_type_tests else Promise.PARTITIONED
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,8 @@ def in_behaviour(expected: Outcome, got: Outcome, promise: Promise) -> Differenc
         wanted, symbols = (
             {s for s in each if elf.STRONG_FUNCTION in s} for each in (wanted, symbols)
         )
+    elif promise is Promise.TYPE_TESTS_LOWERED:
+        wanted = {s for s in wanted if s in symbols or not IMPORTED.search(s)}
     if wanted != symbols:
         changes = [*(f"-{s}" for s in wanted - symbols), *(f"+{s}" for s in symbols - wanted)]
         return Difference("dynamic symbols", " ".join(sorted(changes)))

@@ -1,18 +1,20 @@
 //! relto as Cargo's wrapper of rustc: it moves a program's LTO from rustc to the linker.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Error, Result, ensure};
+use relto_base::digest::Digest;
 use relto_base::paths::joined;
 use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
 
-use super::shim;
 use crate::settings::{FAT_CRATES, Settings};
 
 /// From this minor version on, rustc finds its own lld first on this target, unless told not to.
@@ -69,14 +71,26 @@ fn flags(rustc: &OsStr, arguments: &Arguments, settings: &Settings) -> Result<Ve
         lld.display()
     );
 
-    let folder = Path::new(arguments.values("--out-dir").last().unwrap_or(".")).join("relto-shim");
-    shim::create(&folder)?;
+    let folder = shim(arguments.values("--out-dir").last().unwrap_or(".").as_ref())?;
     let mut flags = vec!["-Clto=thin", "-Clinker-plugin-lto", "-Clink-arg=-fuse-ld=lld"];
     if target == SELF_CONTAINED.1 && number("release: ", 1) >= Some(SELF_CONTAINED.0) {
         flags.push("-Clink-self-contained=-linker");
     }
-    let folder = joined("-Clink-arg=-B", std::path::absolute(folder)?);
+    let folder = joined("-Clink-arg=-B", folder);
     Ok(flags.into_iter().map(OsString::from).chain([folder]).collect())
+}
+
+/// A folder in which `ld.lld` is this relto. Builds that run side by side only ever add the same link.
+fn shim(parent: &Path) -> Result<PathBuf> {
+    let relto = std::env::current_exe()?;
+    let name = format!("relto-{:x}", Digest::of(relto.as_os_str().as_encoded_bytes()).prefix());
+    let folder = std::path::absolute(parent.join(name))?;
+    match fs::create_dir_all(&folder).and_then(|()| symlink(relto, folder.join("ld.lld"))) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            Err(error).with_context(|| format!("cannot create {}", folder.display()))
+        }
+        _ => Ok(folder),
+    }
 }
 
 struct Arguments<'a>(Vec<&'a str>);

@@ -168,8 +168,10 @@ pub mod attribute_form {
 
 pub mod attribute_kind {
     pub const ALWAYS_INLINE: u64 = 2;
+    pub const MIN_SIZE: u64 = 6;
     pub const NO_INLINE: u64 = 14;
     pub const NO_UNWIND: u64 = 18;
+    pub const OPTIMISE_FOR_SIZE: u64 = 25;
     pub const UNWIND_TABLE: u64 = 33;
     pub const CONVERGENT: u64 = 43;
     pub const NO_SYNC: u64 = 63;

@@ -12,7 +12,9 @@ pub mod whole;
 
 use anyhow::{Result, anyhow, ensure};
 use index_vec::IndexVec;
+use memchr::memmem;
 use relto_base::os::files::write;
+use relto_base::os::log::Printed;
 use relto_base::paths::joined;
 use relto_base::trace::phase;
 use relto_lld::command::CommandLine;
@@ -27,7 +29,7 @@ use self::linked::LinkedFiles;
 use self::merged::{End, Merger};
 use super::context::Link;
 use super::jobs::log::JobLog;
-use super::partitions::{self, Generated, Generator, Splitter, Whole};
+use super::partitions::{self, CannotSplit, Generated, Generator, Splitter, Whole};
 use super::record::Record;
 use crate::report::line::Mode;
 use crate::report::passthrough::Passthrough;
@@ -61,7 +63,7 @@ pub fn link(link: Link) -> Result<Record> {
         threads,
     };
     let (exit_code, printed) = handoff::link_objects(linker, stamps, &mut stubs, full)?;
-    compiled.check_link(exit_code)?;
+    compiled.check_link(exit_code, &printed)?;
     partitions::restore_names(command.output(), old_names, exit_code)?;
     let record = Record::new(Mode::Full, command.output(), log, 0, exit_code);
     Ok(Record { printed, names: stubs.names, is_repeatable: resolution.digest.is_some(), ..record })
@@ -73,9 +75,19 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// A partition may have kept a reference that the whole program would have lost.
-    pub fn check_link(&self, exit_code: i32) -> Result<()> {
-        ensure!(exit_code == 0 || !self.has_tail, WithoutTail("the link failed otherwise".into()));
+    /// A partition may have kept a reference that the whole program would have lost, and partitions
+    /// take a few more bytes than a region may have.
+    pub fn check_link(&self, exit_code: i32, printed: &Printed) -> Result<()> {
+        const OVERFLOWS: [&str; 3] = ["will not fit in region", "overlaps with", "out of range"];
+        if exit_code == 0 || self.generated.objects.len() < 2 && !self.has_tail {
+            return Ok(());
+        }
+        let says = |words: &&str| memmem::find(&printed.stderr, words.as_bytes()).is_some();
+        if OVERFLOWS.iter().any(says) {
+            let rule = NeedsWhole("the partitions' code does not fit".into());
+            return Err(anyhow!(rule).context(CannotSplit));
+        }
+        ensure!(!self.has_tail, WithoutTail("the link failed with the tail in them".into()));
         Ok(())
     }
 }

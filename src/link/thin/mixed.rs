@@ -152,7 +152,7 @@ fn apart(link: Link, private: &mut PrivateCache, most: u64) -> Result<Option<Rec
         let thin = Link { linker: Linker { command: &hollow, ..linker }, ..link };
         search::link(thin, private, None, Some(&mut hand_off))?
     };
-    compiled.check_link(record.exit_code)?;
+    compiled.check_link(record.exit_code, &record.printed)?;
     partitions::restore_names(command.output(), &compiled.generated.old_names, record.exit_code)?;
     record.prepend(log);
     Ok(Some(Record { names: stubs.names, ..record }))

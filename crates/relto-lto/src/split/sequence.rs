@@ -5,7 +5,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
 use relto_base::graph;
-use relto_bitcode::ir::{Module, Value};
+use relto_bitcode::codes::attribute_kind::{MIN_SIZE, OPTIMISE_FOR_SIZE};
+use relto_bitcode::ir::{Global, Module, Value};
 
 use super::clusters::{ClusterId, Clusters};
 use super::cuts::{Cuts, Item};
@@ -20,6 +21,10 @@ const USUAL_WEIGHT: u64 = 1536;
 const USUAL_GPU_WEIGHT: u64 = 1024;
 /// With the optimiser to run too, an instruction costs several times as much.
 const USUAL_UNOPTIMISED_WEIGHT: u64 = 160;
+/// Where the code generator saves bytes across functions, it must see many of them at once.
+const USUAL_SIZE_WEIGHT: u64 = 16 * USUAL_WEIGHT;
+/// The targets on which it does, by the machine outliner and by merging globals.
+const SIZE_TARGETS: [&str; 4] = ["aarch64", "arm", "thumb", "riscv"];
 /// The item of a global that is not emitted.
 const NOWHERE: u32 = u32::MAX;
 
@@ -144,6 +149,7 @@ impl Sequence {
         let mut usual_weight = match options.stage {
             Stage::Optimise { .. } => USUAL_UNOPTIMISED_WEIGHT,
             Stage::Generate if is_gpu => USUAL_GPU_WEIGHT,
+            _ if counts_bytes(module, uses) => USUAL_SIZE_WEIGHT,
             Stage::Generate | Stage::Tail => USUAL_WEIGHT,
         };
         loop {
@@ -209,4 +215,17 @@ impl Sequence {
         }
         (partitions, homes)
     }
+}
+
+/// Whether most of the code is compiled with `-Os` or `-Oz`, for one of `SIZE_TARGETS`.
+fn counts_bytes(module: &Module, uses: &[Uses]) -> bool {
+    let is_for_size = |function: &Global| {
+        [MIN_SIZE, OPTIMISE_FOR_SIZE].iter().any(|&kind| module.has_attribute(function, kind))
+    };
+    let vote = |(function, uses): (&Global, &Uses)| {
+        if is_for_size(function) { uses.weight as i64 } else { -(uses.weight as i64) }
+    };
+    let functions = module.globals.iter().zip(uses).filter(|(global, _)| global.has_body());
+    SIZE_TARGETS.iter().any(|start| module.triple.starts_with(start.as_bytes()))
+        && functions.map(vote).sum::<i64>() > 0
 }
