@@ -104,4 +104,8 @@ END
     done
     expect '.mode == "thin" and .compiled >= 1 and .hits >= 1'
     says out 'LLD 18'
+
+    PATH=$TOOLS/rust-1.81/bin:$PATH "$RELTO" rustc -O -Clto=fat -Clinker=cc m.rs -o out
+    prints 101
+    ran_tail
 }

@@ -85,8 +85,9 @@ fn for_llvm(options: impl IntoIterator<Item = String>) -> impl Iterator<Item = S
 
 fn by_text(head: &[&str], late: &[&str], config: &LtoConfig) -> Vec<String> {
     // Declarations in partitions can then have the attributes that the tail would infer.
-    let all = [head, &["cgscc(function-attrs)"], late].concat();
-    let text = without(&without(&all, SPARED), IDLE).join(",");
+    let (last, head) = head.split_last().unwrap_or((&"", head));
+    let last = format!("{},function-attrs)", last.strip_suffix(')').unwrap_or(last));
+    let text = without(&without(&[head, &[&last], late].concat(), SPARED), IDLE).join(",");
     let text = text.replace("coro-split,", "coro-split<reuse-storage>,");
     let mut options = vec!["-icp-lto".to_string()];
     // See `getInlineParams` in `Analysis/InlineCost.cpp`.

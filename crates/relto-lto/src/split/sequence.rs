@@ -19,7 +19,9 @@ use super::{gpu, names};
 const USUAL_WEIGHT: u64 = 1536;
 /// GPU instructions take longer to compile.
 const USUAL_GPU_WEIGHT: u64 = 1024;
-/// With the optimiser to run too, an instruction costs several times as much.
+/// The tail takes half as long again as the code generator.
+const USUAL_TAIL_WEIGHT: u64 = 1024;
+/// With all of the optimiser to run too, an instruction costs several times as much.
 const USUAL_UNOPTIMISED_WEIGHT: u64 = 160;
 /// Where the code generator saves bytes across functions, it must see many of them at once.
 const USUAL_SIZE_WEIGHT: u64 = 16 * USUAL_WEIGHT;
@@ -150,7 +152,8 @@ impl Sequence {
             Stage::Optimise { .. } => USUAL_UNOPTIMISED_WEIGHT,
             Stage::Generate if is_gpu => USUAL_GPU_WEIGHT,
             _ if counts_bytes(module, uses) => USUAL_SIZE_WEIGHT,
-            Stage::Generate | Stage::Tail => USUAL_WEIGHT,
+            Stage::Generate => USUAL_WEIGHT,
+            Stage::Tail => USUAL_TAIL_WEIGHT,
         };
         loop {
             let count = cuts.natural_count(usual_weight).clamp(at_least, at_most);
