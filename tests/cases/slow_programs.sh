@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Programs for other systems must still run after an edit whose importers came from the cache.
+# Real programs must pass their own tests in partitions, and those for other systems must still run
+# after an edit whose importers came from the cache.
 
 # runs_after_an_edit RUNNER FLAGS...: clang builds ./out.exe with the flags, and the runner starts it.
 runs_after_an_edit() {
@@ -74,4 +75,19 @@ case_aarch64_under_qemu() {
     need_packages qemu-aarch64:qemu-user /usr/aarch64-linux-gnu/lib/libc.a:libc6-dev-arm64-cross \
         /usr/lib/gcc-cross/aarch64-linux-gnu:libgcc-12-dev-arm64-cross
     QEMU_LD_PREFIX=/usr/aarch64-linux-gnu runs_after_an_edit qemu-aarch64 --target=aarch64-linux-gnu
+}
+
+# passes_own_tests CRATE VERSION: with every program and test linked in partitions.
+passes_own_tests() {
+    local source
+    source=$(PYTHONPATH=$ROOT python3 -c 'import sys, bench.crates; print(bench.crates.fetch(*sys.argv[1:]))' "$@")
+    cp -r "$source/." .
+    echo '[workspace]' >>Cargo.toml
+    RUSTC_WORKSPACE_WRAPPER=$RELTO cargo test --release --locked --target-dir target >log
+    grep '^test result: ok' log
+    jq -es 'length > 1 and all(.mode == "full" and .jobs > 1 and .warnings == [] and .tail_off == null)' "$RELTO_REPORT"
+}
+
+case_hexyl_passes_its_own_tests() {
+    passes_own_tests hexyl 0.17.0
 }
