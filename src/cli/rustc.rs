@@ -15,10 +15,12 @@ use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
 
-use crate::settings::{FAT_CRATES, Settings};
+use crate::settings::{CRATE_LTO, Settings};
 
 /// From this minor version on, rustc finds its own lld first on this target, unless told not to.
 const SELF_CONTAINED: (u32, &str) = (90, "x86_64-unknown-linux-gnu");
+
+const NO: [&str; 4] = ["n", "no", "off", "false"];
 
 pub fn is_compiler(word: &OsStr) -> bool {
     Path::new(word).file_name().is_some_and(|name| name == "rustc" || name == "clippy-driver")
@@ -36,8 +38,9 @@ pub fn exec(
     if let Some(lto) = arguments.lto_of_program() {
         match settings().and_then(|settings| flags(rustc, &arguments, &settings)) {
             Ok(flags) if flags.is_empty() => {}
-            Ok(flags) if lto == "thin" => _ = command.args(flags),
-            Ok(flags) => _ = command.args(flags).env(FAT_CRATES, "1"),
+            Ok(flags) => {
+                _ = command.args(flags).env(CRATE_LTO, if lto == "thin" { lto } else { "fat" })
+            }
             Err(reason) => {
                 let _ = writeln!(io::stderr(), "relto: warning: LTO is left to rustc: {reason:#}");
             }
@@ -61,6 +64,16 @@ fn flags(rustc: &OsStr, arguments: &Arguments, settings: &Settings) -> Result<Ve
     ensure!(!linker.ends_with("ld"), "the linker {linker} is no compiler driver");
     let names_linker = arguments.0.iter().any(|word| word.contains("--ld-path"));
     ensure!(!names_linker, "--ld-path chooses the linker");
+    let is_split = arguments.codegen("split-debuginfo").is_some_and(|kind| kind != "off");
+    let has_debug_info = arguments.0.contains(&"-g")
+        || arguments.codegen("debuginfo").is_some_and(|level| !matches!(level, "0" | "none"));
+    ensure!(!is_split || !has_debug_info, "only rustc can split its debug information");
+    ensure!(arguments.codegen("llvm-args").is_none(), "-C llvm-args would not reach the linker");
+    let own_linker = arguments.codegen("link-self-contained");
+    ensure!(
+        own_linker.is_none_or(|value| NO.contains(&value) || value == "-linker"),
+        "-C link-self-contained chooses the linker"
+    );
 
     let llvm = number("LLVM version: ", 0).context("rustc does not use LLVM")?;
     let lld = find_lld(settings.llvm.as_deref(), Flavour::Elf, Some(llvm))?;
@@ -73,7 +86,10 @@ fn flags(rustc: &OsStr, arguments: &Arguments, settings: &Settings) -> Result<Ve
 
     let folder = shim(arguments.values("--out-dir").last().unwrap_or(".").as_ref())?;
     let mut flags = vec!["-Clto=thin", "-Clinker-plugin-lto", "-Clink-arg=-fuse-ld=lld"];
-    if target == SELF_CONTAINED.1 && number("release: ", 1) >= Some(SELF_CONTAINED.0) {
+    if own_linker.is_none()
+        && target == SELF_CONTAINED.1
+        && number("release: ", 1) >= Some(SELF_CONTAINED.0)
+    {
         flags.push("-Clink-self-contained=-linker");
     }
     let folder = joined("-Clink-arg=-B", folder);
@@ -120,8 +136,7 @@ impl<'a> Arguments<'a> {
         let mut products = self.values("--emit").flat_map(|list| list.split(','));
         let is_linked = types.all(|own| matches!(own, "bin" | "cdylib"))
             && products.all(|own| own.starts_with("link") || own.starts_with("dep-info"));
-        self.codegen("lto")
-            .filter(|kind| is_linked && !matches!(*kind, "n" | "no" | "off" | "false"))
+        self.codegen("lto").filter(|kind| is_linked && !NO.contains(kind))
     }
 }
 

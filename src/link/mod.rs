@@ -2,8 +2,8 @@
 
 mod admission;
 mod context;
+mod crates;
 pub mod distribute;
-mod fat_crates;
 mod fatal;
 mod full;
 mod jobs;
@@ -45,9 +45,9 @@ pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i
         ensure!(!settings.disable, Passthrough::Disabled);
         let command =
             command.as_ref().map_err(|error| Passthrough::CommandLine(anyhow!("{error:#}")))?;
-        if settings.has_fat_crates {
+        if let Some(lto) = settings.crate_lto.filter(|&lto| crates::need_converting(command, lto)) {
             let scratch = Scratch::new()?;
-            let command = phase("crates", || fat_crates::convert(command, &scratch))?;
+            let command = phase("crates", || crates::convert(command, lto, &scratch))?;
             let admitted = admit(&command, settings, &mut known)?;
             return accelerate(&command, &admitted, None, settings, &timeline);
         }

@@ -73,9 +73,9 @@ pub fn run(
     };
     let linker =
         Linker { toolchain, command, scratch: &resources.scratch, standby: &Mutex::new(standby) };
-    // The copies of crates are gone after the link, so it could never be replayed.
+    // rustc's links name its temporary files, so none could be replayed.
     let recorder =
-        Recorder::new(linker, admitted, &resources.cache).filter(|_| !settings.has_fat_crates);
+        Recorder::new(linker, admitted, &resources.cache).filter(|_| settings.crate_lto.is_none());
     let link = Link {
         linker,
         inputs,

@@ -13,8 +13,14 @@ use relto_base::env::variable;
 use relto_remote::settings::RemoteSettings;
 use sources::Sources;
 
-/// The variable by which relto, as rustc's wrapper, tells the linker that `lto` was `"fat"`.
-pub const FAT_CRATES: &str = "RELTO_FAT_CRATES";
+/// The variable by which relto, as rustc's wrapper, tells the linker what `lto` was.
+pub const CRATE_LTO: &str = "RELTO_CRATE_LTO";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CrateLto {
+    Thin,
+    Fat,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Partitions {
@@ -49,8 +55,7 @@ pub struct Settings {
     /// Whether the output must have lld's own bytes.
     pub exact: bool,
     pub partitions: Partitions,
-    /// Whether `FAT_CRATES` is set.
-    pub has_fat_crates: bool,
+    pub crate_lto: Option<CrateLto>,
     pub report: Option<PathBuf>,
     pub trace: Option<PathBuf>,
     pub eager: bool,
@@ -91,9 +96,10 @@ impl Settings {
                     .context("expected off, auto or a number"),
             })?;
         let exact = sources.parse("exact", units::switch)?.unwrap_or(true);
-        let has_fat_crates = variable(FAT_CRATES).is_some();
+        let crate_lto = variable(CRATE_LTO)
+            .map(|kind| if kind == "thin" { CrateLto::Thin } else { CrateLto::Fat });
         Ok(Self {
-            has_fat_crates,
+            crate_lto,
             cache_dir: sources.path("cache_dir")?,
             max_size: sources.parse("max_size", units::size)?,
             read_only: sources.switch("read_only")?,
@@ -102,7 +108,7 @@ impl Settings {
             memory: sources.parse("memory", units::size)?,
             backend: backend.unwrap_or(Backend::Auto),
             exact,
-            partitions: partitions.unwrap_or(if exact && !has_fat_crates {
+            partitions: partitions.unwrap_or(if exact && crate_lto != Some(CrateLto::Fat) {
                 Partitions::Off
             } else {
                 Partitions::Auto
@@ -130,7 +136,7 @@ impl Settings {
 /// For a variable that looks like a setting's and is none, the one that was probably meant.
 pub fn nearest_variable(name: &str) -> Option<String> {
     let key = name.strip_prefix("RELTO_")?.to_lowercase();
-    let is_known = ["config", "callers", "fat_crates"].contains(&key.as_str())
+    let is_known = ["config", "callers", "crate_lto"].contains(&key.as_str())
         || table::SETTINGS.iter().any(|setting| setting.key == key);
     (!is_known).then(|| format!("RELTO_{}", sources::nearest_key(&key).to_uppercase()))
 }

@@ -187,7 +187,24 @@ case_cargo_keeps_lto_that_relto_cannot_link() {
     RELTO_LLVM=$PWD cargo_build 2>log
     says log 'LTO is left to rustc: RELTO_LLVM'
     prints 100
+    CARGO_PROFILE_RELEASE_DEBUG=1 CARGO_PROFILE_RELEASE_SPLIT_DEBUGINFO=packed cargo_build 2>log
+    says log 'only rustc can split'
     [ ! -e "$RELTO_REPORT" ] || fail "relto linked"
+}
+
+# Native `core` refers to a personality that the program lacks.
+case_cargo_without_std() {
+    cargo_project thin
+    cat >src/main.rs <<'END'
+#![no_std]
+#![no_main]
+#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }
+#[link(name = "c")] extern "C" { fn puts(text: *const u8) -> i32; }
+#[no_mangle] extern "C" fn main(count: i32) -> i32 { unsafe { puts([b"a\0", b"b\0"][count as usize].as_ptr()) }; 0 }
+END
+    CARGO_PROFILE_RELEASE_PANIC=abort RUSTFLAGS=-Clink-self-contained=no cargo_build
+    expect '.mode == "thin"'
+    prints b
 }
 
 # ---- Which lld

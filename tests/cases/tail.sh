@@ -238,6 +238,36 @@ END
     prints 1
 }
 
+# Once it sees the text, the tail would call `putchar` in place of `printf`, if that name were free.
+case_library_call_does_not_reach_a_namesake() {
+    local text
+    echo 'int printf(const char *, ...); extern const char text[]; void mark(void);
+        __attribute__((noinline)) void say(void) { printf(text); } int main(void) { mark(); say(); }' >m.c
+    full m.c
+    while read -r text; do
+        echo "long write(int, const void *, long); const char text[] = \"x\"; $text" >a.c
+        full -fno-builtin-putchar a.c
+        behaves '>x' a.o m.o
+        behaves '>x' a.o m.o -static
+    done <<'END'
+__attribute__((noinline)) static int putchar(int c) { char b = c; return write(1, &b, 1); } void mark(void) { putchar('>'); }
+static volatile int putchar = 1; void mark(void) { write(1, ">", putchar); }
+volatile int putchar = 1; void mark(void) { write(1, ">", putchar); }
+END
+}
+
+case_symbols_that_the_code_generator_derives_are_lld_s() {
+    features
+    edit a.c 'static volatile int calls' 'static __thread volatile int calls'
+    edit a.c 'void init(' 'APART void told(void) { say(); } void (*volatile later)(void) = told; void init('
+    edit a.c 'feature(); say();' 'feature(); later();'
+    full -fPIC -fsanitize=kcfi a.c m.c
+    echo '{ global: main; local: *; };' >map
+    both -shared m.o a.o --version-script=map -mllvm -emulated-tls
+    lacks_features
+    same_listing llvm-nm -j
+}
+
 # classes FLAGS...: m.o, with virtual calls and an indirect one. Given an argument, it calls wrongly.
 classes() {
     cat >m.cc <<'END'

@@ -41,6 +41,7 @@ pub use options::{Options, Stage, Tags};
 pub use partition::Partition;
 use plan::Plan;
 use relto_base::threads;
+use relto_bitcode::codes::linkage;
 use relto_bitcode::file::File;
 use relto_bitcode::ir::Module;
 pub use strings::option_moves_strings;
@@ -81,6 +82,8 @@ pub fn split(bitcode: &[u8], options: &Options) -> Result<Split> {
     optimiser::prepare(&mut module, &uses, &imported, &mut clusters, options.stage)?;
     clusters.may_have_shadow =
         shadows::allowed(&module, &uses, &imported, &clusters.keeps_name, options);
+    let statics = module.globals.iter().filter(|global| global.linkage() == linkage::INTERNAL);
+    let statics = statics.map(|global| names::symbol_name(&global.name).into()).collect();
     let assigned = std::mem::take(&mut clusters.assigned);
     let debug = DebugInfo::take(&mut module, &uses, options);
     if debug.is_emitted() || options.describes_frames {
@@ -101,6 +104,7 @@ pub fn split(bitcode: &[u8], options: &Options) -> Result<Split> {
         partitions: seams,
         assigned,
         promoted,
+        statics,
         shared: plan.shared,
         exports: plan.exports,
         relocatable: options.relocatable,

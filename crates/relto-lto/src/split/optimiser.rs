@@ -11,6 +11,7 @@ use super::clusters::Clusters;
 use super::needs_whole::NeedsWhole;
 use super::options::Stage;
 use super::uses::{self, Uses, is_emitted};
+use crate::thin::library_calls;
 
 /// Passes lower these by the combined index, which a partition's job lacks.
 const TYPE_TESTS: [&str; 2] = ["llvm.type.", "llvm.public.type."];
@@ -43,6 +44,15 @@ pub fn prepare(
         mark_constants(module, uses, imported, clusters);
     }
     Ok(())
+}
+
+/// The exports that have the name of a library function. The tail makes a call to one only if its
+/// type is right, so each partition must know it.
+pub fn library_namesakes(module: &Module) -> Vec<u32> {
+    let is_one = |(_, global): &(u32, &Global)| {
+        is_emitted(global) && !global.is_local() && library_calls::may_be_made(&global.name)
+    };
+    (0..).zip(&module.globals).filter(is_one).map(|(index, _)| index).collect()
 }
 
 /// Whether it is an alias that, once declared, would be taken to differ from its target.

@@ -148,6 +148,7 @@ impl<'m> View<'m> {
             }
         }
         excerpt.define(definitions)?;
+        plan.declared.iter().try_for_each(|&index| excerpt.declare(index).map(drop))?;
         self.add_named_metadata(&mut excerpt)?;
         if debug.is_present() {
             self.declare_callees(&mut excerpt)?;

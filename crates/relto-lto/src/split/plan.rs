@@ -13,8 +13,8 @@ use super::interposition::{needs_alias, torn_references};
 use super::names::{SharedNames, symbol_name};
 use super::options::{Options, Stage};
 use super::sequence::{Homes, PartitionId, Partitions, Sequence};
-use super::shadows;
 use super::uses::{self, Uses};
+use super::{optimiser, shadows};
 
 pub const CALL_PROFILE: &str = "CG Profile";
 
@@ -31,6 +31,8 @@ pub struct Plan {
     pub old_names: HashMap<u32, Vec<u8>>,
     /// The real variable behind each shadow.
     pub shadowed: HashMap<u32, u32>,
+    /// What every partition declares.
+    pub declared: Vec<u32>,
     /// These two are as `Seams` has them.
     pub shared: HashSet<Vec<u8>>,
     pub exports: HashMap<Vec<u8>, Vec<u8>>,
@@ -77,6 +79,10 @@ impl Plan {
             debug_symbols: HashMap::default(),
             old_names: HashMap::default(),
             shadowed: HashMap::default(),
+            declared: match options.stage {
+                Stage::Tail => optimiser::library_namesakes(module),
+                _ => Vec::new(),
+            },
             shared: HashSet::default(),
             exports: HashMap::default(),
             added: Vec::new(),

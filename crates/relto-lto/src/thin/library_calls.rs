@@ -27,18 +27,18 @@ pub fn are_defined(task: &Task) -> bool {
         let module = &task.modules[summary.module as usize];
         module.symbol(summary.guid).is_some_and(|symbol| {
             module.fingerprint.symbols[symbol as usize].naming == Naming::External
-                && may_be_made(module.fingerprint.name(symbol))
+                && may_be_made(module.fingerprint.name(symbol).as_bytes())
         })
     })
 }
 
-fn may_be_made(name: &str) -> bool {
+pub fn may_be_made(name: &[u8]) -> bool {
     static NAMES: LazyLock<HashSet<Vec<u8>>> = LazyLock::new(|| {
         let maths =
             MATHS.split(' ').flat_map(|stem| ["", "f", "l"].map(|end| [stem, end].concat()));
         PLAIN.split(' ').map(String::from).chain(maths).map(String::into_bytes).collect()
     });
-    let name = ir::bare(name.as_bytes());
+    let name = ir::bare(name);
     let variants = ["_chk", "_stret", "_unlocked"];
     let stem = variants.iter().find_map(|end| name.strip_suffix(end.as_bytes()));
     NAMES.contains(stem.unwrap_or(name)) || name.ends_with(b"hot_cold_t")

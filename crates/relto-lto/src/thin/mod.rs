@@ -9,7 +9,7 @@ mod headers;
 mod imports;
 pub mod inlined;
 pub mod key;
-mod library_calls;
+pub(crate) mod library_calls;
 mod lines;
 pub mod module;
 mod name_order;

@@ -4,12 +4,13 @@
 //! Such a static is made local again, and its partition compiled once more. LLVM may keep more than
 //! the objects show to be needed, so one that then turns out to be missed is shared for good.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use foldhash::{HashMap, HashSet};
 use relto_base::{graph, threads};
 
 use super::references::{self, Piece};
 use super::seams::Seams;
+use crate::split::needs_whole::NeedsWhole;
 
 /// A partition's number, and that of a piece of its object.
 type Place = (usize, usize);
@@ -44,6 +45,11 @@ impl<'s> Dead<'s> {
         });
         let graph = Graph::of(all?);
         let wanted = graph.named_by(graph.places());
+        // On the whole module, the tail would have gone by the static's type before making this call.
+        if let Some(name) = wanted.iter().filter(|name| self.seams.statics.contains(**name)).min() {
+            let name = name.escape_ascii();
+            bail!(NeedsWhole(format!("a partition gained a call to {name}, which names a static")));
+        }
         let mut changed = Vec::new();
         for (partition, unshared) in self.unshared.iter_mut().enumerate() {
             for symbol in unshared.extract_if(|symbol| wanted.contains(&symbol[..])) {

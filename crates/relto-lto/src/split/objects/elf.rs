@@ -25,6 +25,7 @@ pub struct Symbol<'a> {
     pub is_defined: bool,
     pub is_local: bool,
     pub is_weak: bool,
+    pub is_hidden: bool,
 }
 
 /// A change to the symbol, or the section, with some index.
@@ -95,6 +96,7 @@ impl<'a> Object<'a> {
                 is_defined: !symbol.is_undefined(endian),
                 is_local: symbol.is_local(),
                 is_weak: symbol.is_weak(),
+                is_hidden: symbol.st_visibility() == elf::STV_HIDDEN,
             })
         };
         let is_named = |(_, symbol): &(usize, &Header::Sym)| {

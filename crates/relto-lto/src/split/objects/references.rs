@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use object::elf::{SHF_ALLOC, SHF_LINK_ORDER};
 use object::{
-    File, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SymbolKind,
+    File, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, Symbol, SymbolKind,
 };
 
 /// The starts of the names of sections that describe code, and are needed only if that is.
 const DESCRIPTIONS: [&str; 5] =
     [".eh_frame", ".sframe", ".gcc_except_table", ".ARM.extab", "__mcount_loc"];
+
+/// `LowerEmuTLS` makes these two of a thread-local.
+const EMULATED: [&[u8]; 2] = [b"__emutls_v.", b"__emutls_t."];
 
 /// A definition that other objects can name, or all the rest of a section.
 #[derive(Default)]
@@ -39,7 +42,7 @@ pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
             all.push(Piece { fills_section, ..Piece::default() });
             (start.saturating_add(symbol.size()), all.len() - 1)
         });
-        all[piece].defines.push(symbol.name_bytes()?);
+        all[piece].defines.push(name_of(&symbol)?);
     }
     let piece_at = |section: usize, offset: u64| {
         let before = extents.range((section, 0)..=(section, offset)).next_back();
@@ -58,11 +61,17 @@ pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
             let RelocationTarget::Symbol(index) = relocation.target() else { continue };
             let symbol = file.symbol_by_index(index)?;
             if !symbol.is_local() {
-                own.symbols.push(symbol.name_bytes()?);
+                own.symbols.push(name_of(&symbol)?);
             } else if !describes {
                 own.neighbours.extend(symbol.section_index().map(|index| index.0));
             }
         }
     }
     Ok(all)
+}
+
+/// As the module has it.
+fn name_of<'a>(symbol: &Symbol<'a, '_>) -> Result<&'a [u8]> {
+    let name = symbol.name_bytes()?;
+    Ok(EMULATED.iter().find_map(|start| name.strip_prefix(*start)).unwrap_or(name))
 }

@@ -22,6 +22,8 @@ pub struct Seams {
     pub(in crate::split) assigned: HashSet<Vec<u8>>,
     /// The real name of each promoted constant that partitions know by its content.
     pub(in crate::split) promoted: HashMap<Vec<u8>, Vec<u8>>,
+    /// The names of all the module's statics.
+    pub(in crate::split) statics: HashSet<Vec<u8>>,
     /// The symbols of the statics that only other partitions' use of them keeps.
     pub(in crate::split) shared: HashSet<Vec<u8>>,
     /// By a static's old name, the symbol that its object must gain for others' debug information.

@@ -29,6 +29,14 @@ pub fn edits(objects: &[Object], seams: &Seams) -> Result<Vec<Vec<(usize, Edit)>
     for ((object, seam), edits) in objects.iter().zip(&seams.partitions).zip(&mut edits) {
         for symbol in object.symbols.iter().filter(|symbol| symbol.is_defined) {
             let name = seam.old_names.get(symbol.name).map_or(symbol.name, |old| old);
+            // KCFI's label before a function takes its binding, but not its visibility.
+            if !symbol.is_local
+                && !symbol.is_hidden
+                && symbol.name.starts_with(b"__cfi_")
+                && names::is_made(symbol.name)
+            {
+                edits.push((symbol.index, Edit::Hide));
+            }
             if let Some(export) = seams.exports.get(name).filter(|own| wanted.remove(&own[..])) {
                 edits.push((symbol.index, Edit::Export(export.clone())));
             }
