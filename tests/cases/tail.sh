@@ -226,16 +226,22 @@ case_weak_definition_is_not_taken_to_differ() {
 APART int usual(void) { return 1; }
 __attribute__((weak)) APART int chosen(void) { return 2; }
 APART int is_usual(void) { return chosen == usual; }
+int (*const table[])(void) = {chosen};
+void pick(int *i) { *i = 0; }
+END
+    source_file b.c <<'END'
+int usual(void); void pick(int *); extern int (*const table[])(void);
+APART int is_listed(void) { int i; pick(&i); return table[i] == usual; }
 END
     source_file m.c <<'END'
-int usual(void) { return 3; } int chosen(void) __attribute__((alias("usual"))), is_usual(void);
-int main(void) { printf("%d", is_usual()); }
+int usual(void) { return 3; } int chosen(void) __attribute__((alias("usual"))), is_usual(void), is_listed(void);
+int main(void) { printf("%d %d", is_usual(), is_listed()); }
 END
-    full -fPIC a.c
-    our -shared a.o -Wl,$FINEST -o lib.so
+    full -fPIC a.c b.c
+    our -shared a.o b.o -Wl,$FINEST -o lib.so
     ran_tail
     ref m.c ./lib.so -o out
-    prints 1
+    prints '1 1'
 }
 
 # Once it sees the text, the tail would call `putchar` in place of `printf`, if that name were free.
@@ -254,6 +260,24 @@ __attribute__((noinline)) static int putchar(int c) { char b = c; return write(1
 static volatile int putchar = 1; void mark(void) { write(1, ">", putchar); }
 volatile int putchar = 1; void mark(void) { write(1, ">", putchar); }
 END
+}
+
+case_library_call_reaches_a_definition_that_is_inlined() {
+    source_file a.c <<'END'
+int puts(const char *s) { return printf("[%s]", s); }
+const char text[] = "hello\n";
+END
+    source_file b.c <<'END'
+int puts(const char *); extern const char text[];
+int run(const char *s) { int n = puts(s); printf(text); return n; }
+END
+    echo 'int run(const char *); int main(void) { run("start"); }' >m.c
+    echo '{ global: run; local: *; };' >map
+    full -fPIC a.c b.c
+    our -shared a.o b.o -Wl,--version-script=map,$FINEST -o lib.so
+    expect '.tail_off == null'
+    ref m.c ./lib.so -o out
+    prints '[start][hello]'
 }
 
 case_symbols_that_the_code_generator_derives_are_lld_s() {
@@ -343,6 +367,22 @@ case_functions_that_die_late() {
         lacks_features
     done
     llvm-dwarfdump --verify --quiet out
+}
+
+# lld collects no section of this name.
+case_dead_entry_of_a_table_is_gone() {
+    features
+    source_file a.c <<'END'
+struct cfg { int on; };
+static void hook(void) { printf("hook "); }
+void (*volatile entry)(void) __attribute__((section(".init_array"))) = hook;
+__attribute__((noinline)) void feature(void) { entry(); }
+void init(struct cfg *c) { c->on = 0; }
+void use(struct cfg *c) { if (c->on) feature(); printf("ok%d", c->on); }
+END
+    full a.c
+    behaves ok0 a.o m.o -Wl,--gc-sections
+    ran_tail
 }
 
 case_library_gains_no_undefined_symbol() {

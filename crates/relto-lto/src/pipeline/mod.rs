@@ -67,11 +67,13 @@ pub fn cut(text: &str, config: &LtoConfig, traits: &Traits) -> Result<Cut> {
             ensure!(is_among(name, known), "relto does not know the pass `{name}`");
         }
     }
+    // `instcombine` must make its calls before the head drops the definition that they would reach.
+    let spared = if traits.defines_library { "" } else { SPARED };
     let head = match traits.has_type_tests {
-        true => by_disabling(head, &tail),
+        true => by_disabling(head, &tail, spared),
         false => {
             let late: Vec<_> = rest.iter().copied().filter(|each| !tail.contains(each)).collect();
-            by_text(head, &late, config)
+            by_text(head, &late, spared, config)
         }
     };
     // Each partition is verified.
@@ -83,11 +85,11 @@ fn for_llvm(options: impl IntoIterator<Item = String>) -> impl Iterator<Item = S
     options.into_iter().flat_map(|option| ["-mllvm".into(), option])
 }
 
-fn by_text(head: &[&str], late: &[&str], config: &LtoConfig) -> Vec<String> {
+fn by_text(head: &[&str], late: &[&str], spared: &str, config: &LtoConfig) -> Vec<String> {
     // Declarations in partitions can then have the attributes that the tail would infer.
     let (last, head) = head.split_last().unwrap_or((&"", head));
     let last = format!("{},function-attrs)", last.strip_suffix(')').unwrap_or(last));
-    let text = without(&without(&[head, &[&last], late].concat(), SPARED), IDLE).join(",");
+    let text = without(&without(&[head, &[&last], late].concat(), spared), IDLE).join(",");
     let text = text.replace("coro-split,", "coro-split<reuse-storage>,");
     let mut options = vec!["-icp-lto".to_string()];
     // See `getInlineParams` in `Analysis/InlineCost.cpp`.
@@ -100,11 +102,11 @@ fn by_text(head: &[&str], late: &[&str], config: &LtoConfig) -> Vec<String> {
 }
 
 /// Type tests are lowered by the link's summary, which passes made from text do not get.
-fn by_disabling(head: &[&str], tail: &[&str]) -> Vec<String> {
+fn by_disabling(head: &[&str], tail: &[&str], spared: &str) -> Vec<String> {
     let is_in_head = |name: &str| head.iter().any(|each| working(each).any(|own| own == name));
     let of_tail = tail.iter().flat_map(|element| working(element));
     let mut names: Vec<_> = of_tail.filter(|name| !is_in_head(name)).collect();
-    names.extend(SPARED.split(' '));
+    names.extend(spared.split_whitespace());
     names.sort_unstable();
     names.dedup();
     for_llvm([format!("-opt-disable={}", names.join(","))]).collect()

@@ -14,7 +14,7 @@ use super::interposition::needs_alias;
 use super::optimiser::shares_address;
 use super::options::{Options, Stage};
 use super::sequence::Partitions;
-use super::uses::Uses;
+use super::uses::{Uses, is_emitted};
 use crate::thin::inlined::remarks::{Inlinings, mark};
 
 /// In elements. Each partition that reaches a constant must write, digest and parse it.
@@ -50,6 +50,7 @@ impl<'u> Copies<'u> {
             let global = &module.globals[index as usize];
             (clusters.keeps_name[index as usize] || options.relocatable) && global.is_local()
                 || shares_address(module, index)
+                || options.stage == Stage::Tail && is_emitted(global) && !global.is_final()
                 || needs_alias(module, index, options)
                     && (in_data.contains(&index) || global.is_thread_local())
         };

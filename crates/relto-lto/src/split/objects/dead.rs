@@ -65,7 +65,7 @@ impl<'s> Dead<'s> {
         let is_dead = |symbol: &[u8]| is_optional(symbol) && !needed.contains(symbol);
         let dead = || graph.definitions.iter().filter(|(symbol, _)| is_dead(symbol));
         let is_left_to_link = drops_sections
-            && dead().all(|(_, place)| !live.contains(place) && graph.at(*place).fills_section)
+            && dead().all(|(_, place)| !live.contains(place) && graph.at(*place).is_collectable)
             && wanted.difference(&needed).all(|symbol| graph.definitions.contains_key(symbol));
         for (symbol, &(partition, _)) in dead().filter(|_| !is_left_to_link) {
             self.unshared[partition].insert(symbol.to_vec());

@@ -12,6 +12,7 @@ use object::{
 const DESCRIPTIONS: [&str; 5] =
     [".eh_frame", ".sframe", ".gcc_except_table", ".ARM.extab", "__mcount_loc"];
 
+const COLLECTED: [&str; 6] = [".text.", ".data.", ".rodata.", ".bss.", ".tdata.", ".tbss."];
 /// `LowerEmuTLS` makes these two of a thread-local.
 const EMULATED: [&[u8]; 2] = [b"__emutls_v.", b"__emutls_t."];
 
@@ -24,7 +25,8 @@ pub struct Piece<'a> {
     pub symbols: Vec<&'a [u8]>,
     /// The pieces of its own object that it refers to by local symbols.
     pub neighbours: Vec<usize>,
-    pub fills_section: bool,
+    /// Whether it has a section to itself, of a kind that `--gc-sections` drops.
+    pub is_collectable: bool,
 }
 
 /// The rest of each section has the section's number.
@@ -37,9 +39,11 @@ pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
         let Some(section) = symbol.section_index() else { continue };
         // The address of a Thumb function is odd.
         let start = symbol.address() & !u64::from(symbol.kind() == SymbolKind::Text);
-        let fills_section = symbol.size() == file.section_by_index(section)?.size();
+        let (size, name) =
+            file.section_by_index(section).and_then(|own| Ok((own.size(), own.name_bytes()?)))?;
+        let is_collectable = symbol.size() == size && has_start(name, &COLLECTED);
         let &mut (_, piece) = extents.entry((section.0, start)).or_insert_with(|| {
-            all.push(Piece { fills_section, ..Piece::default() });
+            all.push(Piece { is_collectable, ..Piece::default() });
             (start.saturating_add(symbol.size()), all.len() - 1)
         });
         all[piece].defines.push(name_of(&symbol)?);
@@ -52,8 +56,7 @@ pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
     for section in file.sections() {
         let SectionFlags::Elf { sh_flags, .. } = section.flags() else { continue };
         let name = section.name_bytes()?;
-        let describes = sh_flags.intersects(SHF_LINK_ORDER)
-            || DESCRIPTIONS.iter().any(|start| name.starts_with(start.as_bytes()));
+        let describes = sh_flags.intersects(SHF_LINK_ORDER) || has_start(name, &DESCRIPTIONS);
         for (offset, relocation) in
             section.relocations().take_while(|_| sh_flags.intersects(SHF_ALLOC))
         {
@@ -68,6 +71,10 @@ pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
         }
     }
     Ok(all)
+}
+
+fn has_start(name: &[u8], starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.starts_with(start.as_bytes()))
 }
 
 /// As the module has it.
