@@ -385,6 +385,32 @@ END
     ran_tail
 }
 
+# A pass before the inliner must fold the comparison, for `globalopt` to find that nothing sets the flag.
+case_flag_that_is_never_set() {
+    echo 'const char mode[] = "release";' >a.c
+    source_file b.c <<'END'
+int strcmp(const char *, const char *); extern const char mode[]; void missing(void); static int debugging;
+void init(void) { if (!strcmp(mode, "debug")) debugging = 1; }
+int work(int x) { if (debugging) missing(); return x + 1; }
+END
+    echo '{ global: init; work; local: *; };' >map
+    full -fPIC a.c b.c
+    both -shared a.o b.o --version-script=map
+    ran_tail
+    same_listing llvm-nm -Dj
+}
+
+case_static_that_only_a_note_names_is_kept() {
+    source_file a.c <<'END'
+static int handler(int x) { return x + 1; }
+int main(void) { __asm__ volatile(".pushsection .meta,\"\",@progbits\n.quad %c0\n.popsection" : : "i"(handler)); }
+END
+    full a.c
+    both a.o -e main
+    ran_tail
+    same_listing llvm-nm -j
+}
+
 case_library_gains_no_undefined_symbol() {
     features -fPIC -g
     echo '{ global: main; local: *; };' >map
@@ -437,6 +463,7 @@ END
     full a.c m.c
     behaves ok a.o m.o
     stayed_in_head 'the link failed'
+    behaves ok a.o m.o -Wl,--warn-unresolved-symbols,-z,now
 }
 
 # ---- Faults

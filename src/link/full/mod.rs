@@ -79,10 +79,12 @@ impl Compiled {
     /// take a few more bytes than a region may have.
     pub fn check_link(&self, exit_code: i32, printed: &Printed) -> Result<()> {
         const OVERFLOWS: [&str; 3] = ["will not fit in region", "overlaps with", "out of range"];
-        if exit_code == 0 || self.generated.objects.len() < 2 && !self.has_tail {
+        let says = |words: &&str| memmem::find(&printed.stderr, words.as_bytes()).is_some();
+        // Some options make a warning of that.
+        let has_linked = exit_code == 0 && !says(&"undefined symbol");
+        if has_linked || self.generated.objects.len() < 2 && !self.has_tail {
             return Ok(());
         }
-        let says = |words: &&str| memmem::find(&printed.stderr, words.as_bytes()).is_some();
         if OVERFLOWS.iter().any(says) {
             let rule = NeedsWhole("the partitions' code does not fit".into());
             return Err(anyhow!(rule).context(CannotSplit));

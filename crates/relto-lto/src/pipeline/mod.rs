@@ -31,8 +31,9 @@ const OF_TAIL: &str = "alignment-from-assumptions annotation-remarks bdce cg-pro
     simplifycfg slp-vectorizer sroa tailcallelim transform-warning vector-combine";
 /// They come after the inliner, but go by the whole program.
 const LATE_IN_HEAD: &str = "alloc-token lowertypetests openmp-opt-cgscc";
-/// The inliner chooses as well without them, and they would take a third of the head.
-const SPARED: &str = "aggressive-instcombine called-value-propagation instcombine";
+/// Partitions drop the notes that it makes. The `instcombine` before the inliner must stay, though it
+/// is dear: by what it folds, `globalopt` finds statics that are never written, and so dead code.
+const SPARED: &str = "called-value-propagation";
 /// With no type tests and no OpenMP, they have nothing to do.
 const IDLE: &str = "lowertypetests openmp-opt openmp-opt-cgscc";
 
@@ -67,13 +68,11 @@ pub fn cut(text: &str, config: &LtoConfig, traits: &Traits) -> Result<Cut> {
             ensure!(is_among(name, known), "relto does not know the pass `{name}`");
         }
     }
-    // `instcombine` must make its calls before the head drops the definition that they would reach.
-    let spared = if traits.defines_library { "" } else { SPARED };
     let head = match traits.has_type_tests {
-        true => by_disabling(head, &tail, spared),
+        true => by_disabling(head, &tail),
         false => {
             let late: Vec<_> = rest.iter().copied().filter(|each| !tail.contains(each)).collect();
-            by_text(head, &late, spared, config)
+            by_text(head, &late, config)
         }
     };
     // Each partition is verified.
@@ -85,11 +84,11 @@ fn for_llvm(options: impl IntoIterator<Item = String>) -> impl Iterator<Item = S
     options.into_iter().flat_map(|option| ["-mllvm".into(), option])
 }
 
-fn by_text(head: &[&str], late: &[&str], spared: &str, config: &LtoConfig) -> Vec<String> {
+fn by_text(head: &[&str], late: &[&str], config: &LtoConfig) -> Vec<String> {
     // Declarations in partitions can then have the attributes that the tail would infer.
     let (last, head) = head.split_last().unwrap_or((&"", head));
     let last = format!("{},function-attrs)", last.strip_suffix(')').unwrap_or(last));
-    let text = without(&without(&[head, &[&last], late].concat(), spared), IDLE).join(",");
+    let text = without(&without(&[head, &[&last], late].concat(), SPARED), IDLE).join(",");
     let text = text.replace("coro-split,", "coro-split<reuse-storage>,");
     let mut options = vec!["-icp-lto".to_string()];
     // See `getInlineParams` in `Analysis/InlineCost.cpp`.
@@ -102,11 +101,11 @@ fn by_text(head: &[&str], late: &[&str], spared: &str, config: &LtoConfig) -> Ve
 }
 
 /// Type tests are lowered by the link's summary, which passes made from text do not get.
-fn by_disabling(head: &[&str], tail: &[&str], spared: &str) -> Vec<String> {
+fn by_disabling(head: &[&str], tail: &[&str]) -> Vec<String> {
     let is_in_head = |name: &str| head.iter().any(|each| working(each).any(|own| own == name));
     let of_tail = tail.iter().flat_map(|element| working(element));
     let mut names: Vec<_> = of_tail.filter(|name| !is_in_head(name)).collect();
-    names.extend(spared.split_whitespace());
+    names.push(SPARED);
     names.sort_unstable();
     names.dedup();
     for_llvm([format!("-opt-disable={}", names.join(","))]).collect()

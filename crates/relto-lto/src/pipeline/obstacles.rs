@@ -7,7 +7,6 @@ use relto_bitcode::header::ModuleHeader;
 
 use crate::config::{BackendOption, LtoConfig};
 use crate::release::Release;
-use crate::thin::library_calls;
 
 /// Their own passes follow the tail, and lay out memory for the whole program.
 const GPUS: [&str; 5] = ["amdgcn", "amdgpu", "r600", "nvptx", "spirv"];
@@ -21,8 +20,6 @@ const OPTION_WORDS: [&str; 5] =
 #[derive(Clone, Copy, Default)]
 pub struct Traits {
     pub has_type_tests: bool,
-    /// Whether it defines a function to which LLVM makes calls of its own, such as `puts`.
-    pub(super) defines_library: bool,
     uses_openmp: bool,
     is_for_gpu: bool,
 }
@@ -35,8 +32,6 @@ impl Traits {
         let names = |all: &[&str]| module.symbols.iter().any(|symbol| starts(symbol.name, all));
         Self {
             has_type_tests: names(&TYPE_TESTS),
-            defines_library: (module.symbols.iter())
-                .any(|symbol| symbol.is_defined && library_calls::may_be_made(symbol.name)),
             uses_openmp: names(&OPENMP),
             is_for_gpu: starts(&module.triple, &GPUS),
         }
@@ -51,7 +46,6 @@ impl Traits {
 impl BitOrAssign for Traits {
     fn bitor_assign(&mut self, other: Self) {
         self.has_type_tests |= other.has_type_tests;
-        self.defines_library |= other.defines_library;
         self.uses_openmp |= other.uses_openmp;
         self.is_for_gpu |= other.is_for_gpu;
     }

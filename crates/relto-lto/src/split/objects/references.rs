@@ -1,9 +1,9 @@
-//! What each loaded piece of an object defines and refers to.
+//! What each piece of an object defines and refers to.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use object::elf::{SHF_ALLOC, SHF_LINK_ORDER};
+use object::elf::SHF_LINK_ORDER;
 use object::{
     File, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, Symbol, SymbolKind,
 };
@@ -12,6 +12,8 @@ use object::{
 const DESCRIPTIONS: [&str; 5] =
     [".eh_frame", ".sframe", ".gcc_except_table", ".ARM.extab", "__mcount_loc"];
 
+/// These keep nothing alive.
+const IGNORED: [&str; 2] = [".debug_", ".llvm.call-graph-profile"];
 const COLLECTED: [&str; 6] = [".text.", ".data.", ".rodata.", ".bss.", ".tdata.", ".tbss."];
 /// `LowerEmuTLS` makes these two of a thread-local.
 const EMULATED: [&[u8]; 2] = [b"__emutls_v.", b"__emutls_t."];
@@ -57,8 +59,7 @@ pub fn pieces(object: &[u8]) -> Result<Vec<Piece<'_>>> {
         let SectionFlags::Elf { sh_flags, .. } = section.flags() else { continue };
         let name = section.name_bytes()?;
         let describes = sh_flags.intersects(SHF_LINK_ORDER) || has_start(name, &DESCRIPTIONS);
-        for (offset, relocation) in
-            section.relocations().take_while(|_| sh_flags.intersects(SHF_ALLOC))
+        for (offset, relocation) in section.relocations().take_while(|_| !has_start(name, &IGNORED))
         {
             let own = &mut all[piece_at(section.index().0, offset)];
             let RelocationTarget::Symbol(index) = relocation.target() else { continue };
