@@ -47,8 +47,8 @@ def instructions(label: str, linkers: Mapping[Side, Linker], rig: Rig) -> Iterat
             f"{own.library:,}; lld {lld.library:,}; "
             f"whole process {growth(lld.process, own.process):+.2f}%"
         )
-        growth = growth(lld.library, own.library)
-        yield Figure(f"{label_of(side, label)}, instructions executed", growth, UNIT, detail)
+        grown = growth(lld.library, own.library)
+        yield Figure(f"{label_of(side, label)}, instructions executed", grown, UNIT, detail)
 
 
 def _differing(linkers: Mapping[Side, Linker]) -> list[Side]:

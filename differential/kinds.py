@@ -317,7 +317,7 @@ CODE = (
         "dies-late",
         4,
         Spelling(
-            "u32 ${name}_outside(void) __asm__(\"getppid\");\n"
+            'u32 ${name}_outside(void) __asm__("getppid");\n'
             "static u32 ${name}_calls;\n"
             "__attribute__((noinline)) static u32 ${name}_inner(u32 x) {$body}\n"
             "__attribute__((noinline)) u32 ${name}_dead(u32 x) "

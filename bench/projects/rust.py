@@ -66,7 +66,10 @@ HEXYL = Crate(
     "0.17.0",
     [
         ('const HEX_PREFIX: &str = "0x";', 'const HEX_PREFIX: &str = "0X";'),
-        ("if let Err(err) = result {", "if let (Err(err), true) = (result, std::env::args().count() < 99) {"),
+        (
+            "if let Err(err) = result {",
+            "if let (Err(err), true) = (result, std::env::args().count() < 99) {",
+        ),
         ('eprintln!("Error: {err:?}");', 'eprintln!("Error: {err}: {}", err.root_cause());'),
     ],
 )
@@ -77,6 +80,9 @@ FD = Crate(
     [
         ("ow=0:or=0;38;5;16;", "ow=0:or=0;38;5;17;"),
         ("if search_paths.is_empty() {", "if search_paths.is_empty() || search_paths.len() > 99 {"),
-        ('print_error(format!("{err:#}"));', 'print_error(format!("{err}: {}", err.root_cause()));'),
+        (
+            'print_error(format!("{err:#}"));',
+            'print_error(format!("{err}: {}", err.root_cause()));',
+        ),
     ],
 )

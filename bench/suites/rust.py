@@ -1,4 +1,4 @@
-"""`cargo build --release` of a program with fat LTO: by itself, and with relto as rustc's wrapper."""
+"""`cargo build --release` of a program with fat LTO: plain, and with relto as rustc's wrapper."""
 
 import shutil
 from collections.abc import Iterator, Mapping

@@ -58,6 +58,7 @@ case_code_is_lld_s() {
         repeat 4 'void f@(int *p, int n) { for (int i = 0; i < n; i++) p[i] = scale(p[i]) + @; }'
         echo 'int unrolled(int *p) { int s = 0; for (int i = 0; i < 40; i++) s = scale(s) ^ p[i]; return s; }'
     } >a.c
+    # shellcheck disable=SC2317 # `same_listing` calls it.
     code() { llvm-objdump -d --no-show-raw-insn --no-leading-addr "$1" | sed -E '/file format|int3|nop/d; s/0x[0-9a-f]+( <|\(%rip)/\1/; s/#.*//'; }
     for level in 2 3; do
         full -fPIC -fno-semantic-interposition -O$level a.c b.c
@@ -425,6 +426,7 @@ case_firmware_is_as_small() {
 MEMORY { FLASH : ORIGIN = 0x8000000, LENGTH = 64K RAM : ORIGIN = 0x20000000, LENGTH = 4K }
 SECTIONS { .text : { KEEP(*(.text.fast)) *(.text*) *(.rodata*) } > FLASH .bss : { *(.bss*) } > RAM /DISCARD/ : { *(.ARM.exidx*) } }
 END
+    # shellcheck disable=SC2317 # `same_listing` calls it.
     sizes() { llvm-size "$1" | cut -f 1-3; }
     for level in -Os -Oz; do
         features --target=thumbv7m-none-eabi $level

@@ -45,18 +45,18 @@ const SAVE_AND_STOP: [&str; 4] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum End<'a> {
+pub enum After<'a> {
     /// With lld's options for that.
-    AfterHead(&'a [String]),
-    AfterOptimiser,
-    AfterGenerator,
+    Head(&'a [String]),
+    Optimiser,
+    Generator,
 }
 
 #[derive(Clone, Copy)]
 pub struct Merger<'a> {
     pub link: Link<'a>,
     pub linked: LinkedFiles<'a>,
-    pub end: End<'a>,
+    pub end: After<'a>,
 }
 
 struct Run<'a> {
@@ -101,7 +101,7 @@ impl Merger<'_> {
         let content = content.unwrap_or_default();
         if self.is_split() && outcome.has_crashed {
             return Err(anyhow!(outcome.crash_report()).context(CannotSplit));
-        } else if matches!(self.end, End::AfterHead(_)) && outcome.has_failed {
+        } else if matches!(self.end, After::Head(_)) && outcome.has_failed {
             let cause = diagnostics::first_error(&outcome.diagnostics);
             return Err(anyhow!(JobFailed { job: NAME, cause }).context(CannotSplit));
         } else if self.is_split() && !outcome.has_failed {
@@ -121,11 +121,11 @@ impl Merger<'_> {
     }
 
     fn is_split(&self) -> bool {
-        self.end != End::AfterGenerator
+        self.end != After::Generator
     }
 
     fn head(&self) -> &[String] {
-        if let End::AfterHead(head) = self.end { head } else { &[] }
+        if let After::Head(head) = self.end { head } else { &[] }
     }
 
     /// The arguments that make lld write what the job is for, and where that will be.

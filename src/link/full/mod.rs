@@ -26,7 +26,7 @@ use relto_lto::split::NeedsWhole;
 
 pub use self::cut::WithoutTail;
 use self::linked::LinkedFiles;
-use self::merged::{End, Merger};
+use self::merged::{After, Merger};
 use super::context::Link;
 use super::jobs::log::JobLog;
 use super::partitions::{self, CannotSplit, Generated, Generator, Splitter, Whole};
@@ -107,9 +107,9 @@ pub fn compile(
 
     // One job, keyed on the resolution, merges the program and runs the passes that need all of it.
     let end = match &cut {
-        Some(cut) => End::AfterHead(&cut.head),
-        None if is_split => End::AfterOptimiser,
-        None => End::AfterGenerator,
+        Some(cut) => After::Head(&cut.head),
+        None if is_split => After::Optimiser,
+        None => After::Generator,
     };
     let merged = Merger { link, linked: LinkedFiles { inputs, resolution }, end }.merge(log)?;
     let module = match merged {
