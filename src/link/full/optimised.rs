@@ -25,7 +25,6 @@ use relto_lld::stubs::Resolution;
 use relto_lto::keys::Record;
 
 use crate::link::context::Link;
-use crate::link::jobs::keys::check_object;
 
 /// The code generator goes by the order of each value's uses, which bitcode otherwise loses.
 const SAVE: [&str; 3] = ["--save-temps=precodegen", "-mllvm", "-preserve-bc-uselistorder"];
@@ -35,7 +34,8 @@ const SAVED: &str = "out.0.5.precodegen.bc";
 pub struct Shortcut<'a> {
     cache: &'a Cache,
     setting: Digest,
-    /// That of this link's own job. An optimised module's entry holds only such a key.
+    /// That of this link's own job. An optimised module's entry holds such a key, and the digest
+    /// of the object: if an input changed during the link, the key is that of another.
     key: Digest,
     preamble: &'a [u8],
 }
@@ -102,17 +102,20 @@ impl<'a> Shortcut<'a> {
         let said = said()?;
         if let Some((key, module)) = key.zip(module).filter(|_| exit.status.success())
             && is_silent(&said)
-            && names_come_from(&fs::read(object)?, &module).unwrap_or(false)
+            && let object = fs::read(object)?
+            && names_come_from(&object, &module).unwrap_or(false)
         {
-            self.cache.put(&key, &self.key.0);
+            self.cache.put(&key, &[self.key.0, Digest::of(&object).0].concat());
         }
         Ok(Ran::Whole(exit, said))
     }
 
     fn find(&self, key: &Digest) -> Option<ActionResult> {
-        let earlier = Digest(self.cache.get(key)?.try_into().ok()?);
-        let (result, _) = ActionResult::decode::<Record>(self.cache.get(&earlier)?).ok()?;
-        check_object(&result.object).ok().map(|()| result)
+        let entry = self.cache.get(key)?;
+        let (earlier, object) = entry.split_first_chunk()?;
+        let (result, _) =
+            ActionResult::decode::<Record>(self.cache.get(&Digest(*earlier))?).ok()?;
+        (Digest::of(&result.object).0 == object).then_some(result)
     }
 }
 
