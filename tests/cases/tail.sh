@@ -49,6 +49,22 @@ case_edit_optimises_one_partition() {
     done
 }
 
+# Under `-O0` lld merges no strings, so the literal has one home, as all of Rust's do.
+case_a_new_first_user_spares_the_others() {
+    {
+        echo 'void show(const char *, int *); static struct { int seen, lost; } counts;'
+        echo 'void first(int *p) { show(0, p); }'
+        repeat 12 'int f@(int *p) { show("shared", p); return counts.seen ^= p[@]; }'
+    } >a.c
+    full -fPIC a.c
+    PARTITIONS=64 split -shared -Wl,-O0 a.o -flto
+    edit a.c 'show(0, p);' 'show("shared", p); counts.seen += *p;'
+    full -fPIC a.c
+    PARTITIONS=64 split -shared -Wl,-O0 a.o -flto
+    ran_tail
+    expect '.jobs > 12 and .compiled <= 2'
+}
+
 # Without the tail these would call `scale` in the loop, and not be vectorised.
 case_code_is_lld_s() {
     local level

@@ -4,9 +4,9 @@
 //! `init.45`. One new string literal would rename thousands.
 
 use foldhash::{HashMap, HashSet};
-use relto_base::digest::Hasher;
+use relto_base::digest::{Digest, Hasher};
 use relto_bitcode::codes::linkage;
-use relto_bitcode::ir::{Excerpt, Global, Module, Value};
+use relto_bitcode::ir::{Excerpt, Global, Module, Operand, Value};
 
 const SUFFIX: &[u8] = b".llvm.";
 const CONSTANT: &[u8] = b".const";
@@ -40,13 +40,12 @@ pub fn name_promoted_by_content(
             && !global.is_local()
             && global.comdat.is_none()
             && global.name.starts_with(b".str");
-        let Some(content) = global.content().and_then(Value::constant).filter(|_| is_free) else {
+        if !is_free || global.content().and_then(Value::constant).is_none() {
             continue;
-        };
+        }
         let Some(name) = respelt(&global.name, &suffixes) else { continue };
         let mut hasher = Hasher::new("promoted");
-        let data = module.data(module.constants.get(content));
-        hasher.bytes(without_serials(&name)).bytes(data.map_or(&[][..], |data| data.as_bytes()));
+        hasher.bytes(without_serials(&name)).bytes(text_of(module, global));
         let name = loop {
             let name = format!(".const.relto.{}", hasher.number(0).finish().prefix()).into_bytes();
             if !real_names.contains_key(&name) {
@@ -119,33 +118,78 @@ fn without_serials(name: &[u8]) -> Vec<u8> {
     parts.join(&b'.')
 }
 
+/// Empty unless the variable holds a string, or an array of numbers.
+fn text_of<'a>(module: &'a Module, variable: &Global) -> &'a [u8] {
+    let content = variable.content().and_then(Value::constant);
+    let data = content.and_then(|content| module.data(module.constants.get(content)));
+    data.map_or(&[], |data| data.as_bytes())
+}
+
+/// Enough of what a constant holds to tell it from most others.
+fn gist(module: &Module, constant: &Global) -> Digest {
+    const OF_TARGET: usize = 256;
+    let mut hasher = Hasher::new("gist");
+    for part in module.ingredients(constant.content()) {
+        if let Value::Global(index) = part {
+            let target = &module.globals[index as usize];
+            let text = text_of(module, target);
+            hasher.bytes(stem(target)).bytes(&text[..text.len().min(OF_TARGET)]);
+        } else if let Some(record) = part.constant().map(|index| module.constants.get(index)) {
+            if let Some(data) = module.data(record) {
+                hasher.bytes(data.as_bytes());
+                continue;
+            }
+            for operand in record.operands {
+                if let Operand::Literal(number) = operand {
+                    hasher.number(*number);
+                }
+            }
+        }
+    }
+    hasher.finish()
+}
+
 /// Hands out names for statics that other partitions use.
 pub struct SharedNames<'a> {
     tag: &'a str,
     taken: HashSet<Vec<u8>>,
     ordinals: HashMap<(Vec<u8>, Vec<u8>), u64>,
+    /// How many numbered statics have each stem.
+    namesakes: HashMap<Vec<u8>, u32>,
 }
 
 impl<'a> SharedNames<'a> {
     pub fn new(module: &Module, tag: &'a str) -> Self {
         let names = module.globals.iter().map(|global| &global.name);
         let taken = names.filter(|name| memchr::memmem::find(name, b"relto").is_some());
-        Self { tag, taken: taken.map(|name| name.to_vec()).collect(), ordinals: HashMap::default() }
+        let taken = taken.map(|name| name.to_vec()).collect();
+        let mut namesakes = HashMap::default();
+        for global in
+            module.globals.iter().filter(|global| global.is_local() && global.name.contains(&b'.'))
+        {
+            *namesakes.entry(stem(global)).or_default() += 1;
+        }
+        Self { tag, taken, ordinals: HashMap::default(), namesakes }
     }
 
-    /// `init.relto`, with a number if that could be ambiguous. The number comes from `neighbour`,
-    /// the name of something that the static belongs to.
-    pub fn next(&mut self, global: &Global, neighbour: &[u8]) -> Vec<u8> {
+    /// `init.relto`, with a number if that could be ambiguous. `neighbour` is the name of its first
+    /// user. Any edit may give it another, so the number comes from that only as a last resort.
+    pub fn next(&mut self, module: &Module, global: &Global, neighbour: &[u8]) -> Vec<u8> {
         let stem = stem(global);
-        let is_plain = !stem.is_empty() && stem == *global.name;
-        self.make(stem, (!is_plain).then_some(neighbour))
+        if !stem.is_empty() && stem == *global.name {
+            self.make(stem, None)
+        } else if global.linkage() == linkage::PRIVATE && global.is_plain_constant() {
+            self.make(stem, Some(&gist(module, global).0))
+        } else if self.namesakes.get(&stem) == Some(&1) {
+            self.make(stem, Some(&[]))
+        } else {
+            self.make(stem, Some(neighbour))
+        }
     }
 
     /// Equal strings are merged under the name of any one of them, so this goes by the text.
     pub fn for_string(&mut self, module: &Module, string: &Global) -> Vec<u8> {
-        let content = string.content().and_then(Value::constant);
-        let data = content.and_then(|content| module.data(module.constants.get(content)));
-        self.make(CONSTANT.into(), Some(data.map_or(&[], |data| data.as_bytes())))
+        self.make(CONSTANT.into(), Some(text_of(module, string)))
     }
 
     /// For an alias that only debug information uses. `unit` is the name of the static's file.

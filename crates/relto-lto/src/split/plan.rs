@@ -274,14 +274,15 @@ impl Plan {
             let global = &module.globals[index];
             let neighbour = sequence.neighbour(index);
             if global.is_local() {
-                let name = names.next(global, neighbour);
+                let name = names.next(module, global, neighbour);
                 self.shared.insert(name.clone());
                 self.expose(module, index, name);
                 if self.may_have_shadow[index] {
                     self.shadowed.insert(index as u32, shadows::cast(module, index));
                 }
             } else if needs_alias(module, index as u32, options) {
-                let alias = global.hidden_alias(index as u32, names.next(global, neighbour));
+                let alias =
+                    global.hidden_alias(index as u32, names.next(module, global, neighbour));
                 self.added.push((module.globals.len() as u32, Some(index as u32)));
                 self.direct_aliases.insert(index as u32, module.globals.len() as u32);
                 module.globals.push(alias);
