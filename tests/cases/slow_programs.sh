@@ -91,3 +91,7 @@ passes_own_tests() {
 case_hexyl_passes_its_own_tests() {
     passes_own_tests hexyl 0.17.0
 }
+
+case_fd_passes_its_own_tests() {
+    passes_own_tests fd-find 10.5.0
+}
