@@ -79,6 +79,26 @@ case_input_that_changes_mid_link() {
     done
 }
 
+# The two versions have one object, so only the warning tells whose result a link got.
+case_input_that_changes_mid_link_lends_no_warning() {
+    local moment
+    echo 'void g(char *); void f(void) { char b[4096]; g(b); }' >f1.c
+    full -fPIC f1.c -o ../new.o
+    clang -O2 -flto -c -fPIC -Wframe-larger-than=100 f1.c -o ../old.o
+    ld.lld -shared ../new.o -o ../new.so
+    cp ../new.so ../ref
+    for moment in survey linker backend; do
+        rm -rf "$RELTO_CACHE_DIR"
+        changes_at $moment
+        cp ../old.o f1.o
+        links 2>../err
+        says ../err 'stack frame size'
+        cp ../new.o f1.o
+        links 2>../err
+        diff /dev/null ../err
+    done
+}
+
 case_full_disk_under_the_cache() {
     modules 3
 

@@ -21,10 +21,12 @@ use relto_engine::action_result::ActionResult;
 use relto_engine::cache::Cache;
 use relto_lld::diagnostics;
 use relto_lld::linker::Linker;
+use relto_lld::stamps::Stamps;
 use relto_lld::stubs::Resolution;
 use relto_lto::keys::Record;
 
 use crate::link::context::Link;
+use crate::link::jobs::keys::check_object;
 
 /// The code generator goes by the order of each value's uses, which bitcode otherwise loses.
 const SAVE: [&str; 3] = ["--save-temps=precodegen", "-mllvm", "-preserve-bc-uselistorder"];
@@ -33,9 +35,9 @@ const SAVED: &str = "out.0.5.precodegen.bc";
 
 pub struct Shortcut<'a> {
     cache: &'a Cache,
+    stamps: Stamps<'a>,
     setting: Digest,
-    /// That of this link's own job. An optimised module's entry holds such a key, and the digest
-    /// of the object: if an input changed during the link, the key is that of another.
+    /// That of this link's own job. An optimised module's entry holds only such a key.
     key: Digest,
     preamble: &'a [u8],
 }
@@ -53,7 +55,13 @@ impl<'a> Shortcut<'a> {
             && link.config.leeway().is_ok()
             && resolution.traits.hides_local_names();
         let (cache, setting) = (link.exec.cache, link.key_base.digest("full"));
-        is_possible.then_some(Self { cache, setting, key, preamble: &resolution.preamble })
+        is_possible.then_some(Self {
+            cache,
+            stamps: link.stamps,
+            setting,
+            key,
+            preamble: &resolution.preamble,
+        })
     }
 
     /// `args` write `out` in `folder`, and the job's object to `object`.
@@ -102,20 +110,18 @@ impl<'a> Shortcut<'a> {
         let said = said()?;
         if let Some((key, module)) = key.zip(module).filter(|_| exit.status.success())
             && is_silent(&said)
-            && let object = fs::read(object)?
-            && names_come_from(&object, &module).unwrap_or(false)
+            && self.stamps.check_all().is_ok()
+            && names_come_from(&fs::read(object)?, &module).unwrap_or(false)
         {
-            self.cache.put(&key, &[self.key.0, Digest::of(&object).0].concat());
+            self.cache.put(&key, &self.key.0);
         }
         Ok(Ran::Whole(exit, said))
     }
 
     fn find(&self, key: &Digest) -> Option<ActionResult> {
-        let entry = self.cache.get(key)?;
-        let (earlier, object) = entry.split_first_chunk()?;
-        let (result, _) =
-            ActionResult::decode::<Record>(self.cache.get(&Digest(*earlier))?).ok()?;
-        (Digest::of(&result.object).0 == object).then_some(result)
+        let earlier = Digest(self.cache.get(key)?.try_into().ok()?);
+        let (result, _) = ActionResult::decode::<Record>(self.cache.get(&earlier)?).ok()?;
+        check_object(&result.object).ok().map(|()| result)
     }
 }
 
