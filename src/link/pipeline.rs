@@ -82,6 +82,7 @@ pub fn run(
         config: &config.lto,
         stamps: Stamps {
             inputs: &inputs.files,
+            absent: &inputs.absent,
             config: &config.stamps,
             lld: &toolchain.lld.identity,
         },

@@ -99,6 +99,37 @@ case_input_that_changes_mid_link_lends_no_warning() {
     done
 }
 
+# A parallel build may make a library that hides the one which the link began with.
+case_library_that_appears_mid_link() {
+    local lto moment
+    at_moment() {
+        [ "$1" = "$MOMENT" ] || return 0
+        is_first change || return 0
+        cp "$NOTES/../new.a" "$NOTES/../work/near/libf.a"
+    }
+    mkdir near far
+    echo 'int f(void); int g(void) { return f(); }' >f1.c
+    for lto in thin full; do
+        echo 'int f(void) { return 1; }' >old.c
+        echo 'int f(void) { return 2; }' >new.c
+        $lto -fPIC f1.c old.c new.c
+        llvm-ar rcs far/libf.a old.o
+        llvm-ar rcs ../new.a new.o
+        ld.lld -shared f1.o -Lnear -Lfar -lf -o ../ref
+        for moment in survey linker backend; do
+            rm -rf "$RELTO_CACHE_DIR" "$NOTES/once-change"
+            MOMENT=$moment hooked "$RELTO" -shared f1.o -Lnear -Lfar -lf -o out
+            rm near/libf.a
+            links -Lnear -Lfar -lf
+        done
+        # Its own output is no such library.
+        "$RELTO" -shared f1.o -Lnear -Lfar -lf -o near/libf.so
+        expect '.mode != "passthrough"'
+        mv near/libf.so out
+        is_right
+    done
+}
+
 case_full_disk_under_the_cache() {
     modules 3
 
