@@ -85,6 +85,7 @@ pub fn run(
             absent: &inputs.absent,
             config: &config.stamps,
             lld: &toolchain.lld.identity,
+            sentry: None,
         },
         key_base: &key_base,
         journal: &resources.journal,
@@ -130,6 +131,8 @@ fn with_or_without_partitions(
         Err(error) if error.is::<CannotSplit>() => error,
         result => return Ok((result?, link.partitions)),
     };
+    // Partitions are not to blame for an input that changed.
+    link.stamps.check_all()?;
     let rule = error.downcast_ref::<NeedsWhole>();
     let mut record = pipeline(Link { partitions: Partitions::Off, ..link })?;
     // If lld fails on the whole program too, partitions were not to blame.

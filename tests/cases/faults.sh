@@ -130,6 +130,37 @@ case_library_that_appears_mid_link() {
     done
 }
 
+# lld may have read the other file meanwhile, though every stamp is as it was.
+case_path_that_changes_and_changes_back_mid_link() {
+    at_moment() {
+        [ "$1" = backend ] || return 0
+        is_first change || return 0
+        cd "$NOTES/../work" || return
+        case $CHANGE in
+        hidden) cp one/libf.a near && rm near/libf.a ;;
+        file) ln -sf other.a one/libf.a && ln -sf real.a one/libf.a ;;
+        folder) ln -sfn near far && ln -sfn one far ;;
+        unrelated) touch near/libg.a && rm near/libg.a && mkdir missing ;;
+        esac
+    }
+    mkdir near one
+    echo 'int f(void); int g(void) { return f(); }' >f1.c
+    echo 'int f(void) { return 1; }' >lib.c
+    full -fPIC f1.c lib.c
+    llvm-ar rcs one/real.a lib.o
+    ln -s real.a one/libf.a
+    ln -s one far
+    ld.lld -shared f1.o one/libf.a -o ../ref
+    for CHANGE in hidden file folder unrelated; do
+        rm -rf "$RELTO_CACHE_DIR" "$NOTES/once-change"
+        CHANGE=$CHANGE hooked "$RELTO" -shared f1.o -Lmissing -Lnear -Lfar -lf -o out
+        cmp out ../ref
+        [ $CHANGE = unrelated ] || expect '.reason_kind == "input_changed"'
+    done
+    [ -d missing ] || fail "the moment never came"
+    is_right
+}
+
 case_full_disk_under_the_cache() {
     modules 3
 

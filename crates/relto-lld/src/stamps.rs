@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use relto_base::os::sentry::Sentry;
 use relto_base::os::stamp::{Changed, Stamped};
 use relto_base::threads;
 
@@ -18,12 +19,14 @@ pub struct Stamps<'a> {
     pub absent: &'a [PathBuf],
     pub config: &'a [Stamped],
     pub lld: &'a Identity,
+    pub sentry: Option<&'a Sentry>,
 }
 
 impl Stamps<'_> {
     pub fn check_all(self) -> Result<()> {
         self.inputs.iter().try_for_each(Stamped::check)?;
         self.check_absent(|_| false)?;
+        self.sentry.map(Sentry::check).transpose()?;
         self.check_tools()
     }
 
@@ -45,6 +48,12 @@ impl Stamps<'_> {
     fn check_absent(self, is_own: impl Fn(&Path) -> bool) -> Result<()> {
         let new = self.absent.iter().find(|path| path.exists() && !is_own(path));
         new.map_or(Ok(()), |path| Err(Changed(path.display().to_string()).into()))
+    }
+
+    /// For a job whose key does not come from the lld that finds and reads its files.
+    pub fn post_sentry(self) -> Option<Sentry> {
+        let files = self.inputs.iter().chain(self.config).map(|file| &file.path);
+        Sentry::over(files.chain(self.absent).map(PathBuf::as_path)).ok()
     }
 
     /// The input that writing `output` would replace.

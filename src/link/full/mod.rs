@@ -21,6 +21,7 @@ use relto_lld::command::CommandLine;
 use relto_lld::handoff::{self, FullObjects};
 use relto_lld::names::{Names, full_object};
 use relto_lld::options::Opt;
+use relto_lld::stamps::Stamps;
 use relto_lld::stubs::{Resolution, Stubs};
 use relto_lto::split::NeedsWhole;
 
@@ -111,6 +112,8 @@ pub fn compile(
         None if is_split => After::Optimiser,
         None => After::Generator,
     };
+    let sentry = stamps.post_sentry();
+    let link = Link { stamps: Stamps { sentry: sentry.as_ref(), ..stamps }, ..link };
     let merged = Merger { link, linked: LinkedFiles { inputs, resolution }, end }.merge(log)?;
     let module = match merged {
         Some(module) if is_split => module,

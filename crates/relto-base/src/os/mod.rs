@@ -12,6 +12,7 @@ pub mod log;
 pub mod memory;
 pub mod process;
 pub mod range_lock;
+pub mod sentry;
 pub mod signals;
 pub mod stamp;
 pub mod watch;
