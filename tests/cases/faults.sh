@@ -140,7 +140,8 @@ case_path_that_changes_and_changes_back_mid_link() {
         hidden) cp one/libf.a near && rm near/libf.a ;;
         file) ln -sf other.a one/libf.a && ln -sf real.a one/libf.a ;;
         folder) ln -sfn near far && ln -sfn one far ;;
-        unrelated) touch near/libg.a && rm near/libg.a && mkdir missing ;;
+        new) mkdir missing && cp one/libf.a missing && rm missing/libf.a ;;
+        unrelated) touch near/libg.a near/seen && rm near/libg.a ;;
         esac
     }
     mkdir near one
@@ -151,13 +152,13 @@ case_path_that_changes_and_changes_back_mid_link() {
     ln -s real.a one/libf.a
     ln -s one far
     ld.lld -shared f1.o one/libf.a -o ../ref
-    for CHANGE in hidden file folder unrelated; do
+    for CHANGE in hidden file folder new unrelated; do
         rm -rf "$RELTO_CACHE_DIR" "$NOTES/once-change"
         CHANGE=$CHANGE hooked "$RELTO" -shared f1.o -Lmissing -Lnear -Lfar -lf -o out
         cmp out ../ref
         [ $CHANGE = unrelated ] || expect '.reason_kind == "input_changed"'
     done
-    [ -d missing ] || fail "the moment never came"
+    [ -e near/seen ] || fail "the moment never came"
     is_right
 }
 

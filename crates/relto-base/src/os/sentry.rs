@@ -26,10 +26,10 @@ pub struct Sentry {
 }
 
 impl Sentry {
-    /// The paths need not exist. A new file that stays is not noticed.
+    /// The paths need not exist. A missing folder cannot be watched, so making it is a change.
     pub fn over<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-        let events = WatchFlags::DELETE | WatchFlags::MOVED_FROM | WatchFlags::MOVED_TO;
+        let events = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         let mut pending: Vec<_> = paths.map(|path| (path.to_owned(), 0)).collect();
         let (mut seen, mut watches) = (HashSet::default(), HashMap::default());
         let mut steps = HashMap::default();
