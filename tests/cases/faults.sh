@@ -141,7 +141,7 @@ case_path_that_changes_and_changes_back_mid_link() {
         file) ln -sf other.a one/libf.a && ln -sf real.a one/libf.a ;;
         folder) ln -sfn near far && ln -sfn one far ;;
         new) mkdir missing && cp one/libf.a missing && rm missing/libf.a ;;
-        unrelated) touch near/libg.a near/seen && rm near/libg.a ;;
+        unrelated) touch near/{seen,lib{1..9000}.a} && rm near/lib*.a ;;
         esac
     }
     mkdir near one

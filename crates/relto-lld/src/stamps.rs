@@ -1,6 +1,7 @@
 //! Notices a file that changes while several runs of lld are reading it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use relto_base::os::sentry::Sentry;
@@ -51,7 +52,7 @@ impl Stamps<'_> {
     }
 
     /// For a job whose key does not come from the lld that finds and reads its files.
-    pub fn post_sentry(self) -> Option<Sentry> {
+    pub fn post_sentry(self) -> Option<Arc<Sentry>> {
         let files = self.inputs.iter().chain(self.config).map(|file| &file.path);
         Sentry::over(files.chain(self.absent).map(PathBuf::as_path)).ok()
     }

@@ -113,7 +113,7 @@ pub fn compile(
         None => After::Generator,
     };
     let sentry = stamps.post_sentry();
-    let link = Link { stamps: Stamps { sentry: sentry.as_ref(), ..stamps }, ..link };
+    let link = Link { stamps: Stamps { sentry: sentry.as_deref(), ..stamps }, ..link };
     let merged = Merger { link, linked: LinkedFiles { inputs, resolution }, end }.merge(log)?;
     let module = match merged {
         Some(module) if is_split => module,
