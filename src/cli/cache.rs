@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use bytesize::ByteSize;
 use relto_engine::cache::Cache;
 use relto_engine::cache::policy::Policy;
 use relto_engine::cache::pruning::Amount;
-use serde_json::json;
 
 use super::commands::CacheAction;
+use super::stats::{self, Stats, entries};
 use crate::settings::Settings;
 
 pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Result<String> {
@@ -25,31 +24,11 @@ pub fn run(action: CacheAction, dir: Option<PathBuf>, settings: &Settings) -> Re
     let folder = dir.map(within).or_else(|| settings.cache_folder(None));
     let folder = folder.context("there is no home folder: set RELTO_CACHE_DIR")?;
     let cache = Cache::at(Some(folder.clone()), settings.read_only);
-    let entries = |amount: Amount| {
-        format!(
-            "{} {} ({})",
-            amount.files,
-            if amount.files == 1 { "entry" } else { "entries" },
-            ByteSize(amount.bytes)
-        )
-    };
     let (removed, kind) = match action {
-        CacheAction::Stats { json } => {
-            let held = Amount::of(&cache.entries());
-            let limit = cache.size_limit(&policy, held);
-            let fields = json!({
-                "version": 1, "folder": folder.to_string_lossy(), "entries": held.files, "bytes": held.bytes,
-                "max_bytes": limit, "read_only": settings.read_only,
-            });
-            let text = || {
-                format!(
-                    "Folder: {}\nHolds:  {}\nLimit:  {}\n",
-                    folder.display(),
-                    entries(held),
-                    ByteSize(limit)
-                )
-            };
-            return Ok(if json { format!("{fields}\n") } else { text() });
+        CacheAction::Stats { json, zero } => {
+            zero.then(|| stats::zero(&cache)).transpose()?;
+            let stats = Stats::of(&cache, &folder, &policy, settings.read_only);
+            return Ok(if json { serde_json::to_string(&stats)? + "\n" } else { stats.text() });
         }
         // Looking after a cache that does not exist must not create it.
         _ if !cache.exists() => (Amount::default(), ""),

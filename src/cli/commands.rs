@@ -12,9 +12,12 @@ use crate::settings::table::SETTINGS;
 
 const EXAMPLES: &str = "\
 Examples:
-  clang -flto=thin -fuse-ld=lld --ld-path=relto *.o -o app    Link through relto
+  relto run -- make                                           Build, with every lld link going through relto
+  clang -flto=thin -fuse-ld=lld --ld-path=relto *.o -o app    Link one file through relto
+  relto cache stats                                           See hits, misses and time saved
   relto explain app                                           See what was recompiled, and why
   RELTO_PARTITIONS=auto ninja                                 Cache Full LTO code in partitions
+  RELTO_REMOTE=s3://bucket/relto ninja                        Share results with a team
   RELTO_REMOTE=grpcs://cluster.example ninja                  Use a remote execution cluster
   relto doctor                                                Check the set-up
 
@@ -30,6 +33,11 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a build, such as make, ninja or cargo, with its links going through relto
+    Run {
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
     /// Link with any lld command line (the default)
     Link {
         #[arg(value_name = "LLD_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
@@ -54,7 +62,7 @@ pub enum Command {
         #[arg(long, global = true)]
         dir: Option<PathBuf>,
     },
-    /// Check the toolchain, the cache and the cluster, and say how to mend them
+    /// Check the compilers, the cache and the remote, and say how to mend them
     Doctor,
     /// Show each setting and where its value comes from
     Config,
@@ -74,11 +82,14 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum CacheAction {
-    /// Show its size and its limit
+    /// Show its size, and what links have done
     Stats {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// Reset the counters first, and keep the entries
+        #[arg(long)]
+        zero: bool,
     },
     /// Remove the least recently used entries that exceed its limits
     Prune {

@@ -1,15 +1,11 @@
 //! `relto doctor`: what relto would use, whether it works, and what to do if not.
 
-use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::Command;
-use std::{env, fs, io};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use relto_base::digest::Digest;
-use relto_bitcode::file::File;
 use relto_engine::cache::Cache;
 use relto_engine::cache::pruning::Amount;
 use relto_lld::flavour::Flavour;
@@ -18,8 +14,9 @@ use relto_lld::toolchain::Toolchain;
 use relto_lto::release::{NEWEST, OLDEST, Release};
 
 use super::config::misspelt_variables;
-use crate::link::for_cluster;
-use crate::report::line::{Mode, Report};
+use super::stats::counters_of;
+use super::trial::Compiler;
+use crate::link::{for_cluster, journal_cache};
 use crate::settings::Settings;
 use crate::settings::sources::Sources;
 
@@ -71,18 +68,15 @@ pub fn run() -> i32 {
         let library =
             toolchain.lld.identity.llvm().next().map(|file| file.path.display().to_string());
         findings.note("libLLVM", "", Ok(library.unwrap_or("built into lld".into())));
-        let none = "none beside lld, so lld compiles every job itself, and ThinLTO jobs stay on this machine";
+        let none = "none beside lld, so lld compiles every job itself";
         findings.note(
             "clang",
             "",
             Ok(toolchain.clang().map_or(none.into(), |clang| clang.path.display().to_string())),
         );
-        findings.note(
-            "link",
-            "Set RELTO_DISABLE=1 to link with plain lld, and report this output.",
-            try_link(toolchain),
-        );
     }
+    try_compilers(&mut findings, &settings, toolchain.as_ref());
+    findings.note("links", "Mend that, and run `relto cache stats --zero`.", look_back(&settings));
     findings.note(
         "cache",
         "Set RELTO_CACHE_DIR to a folder that you can write to.",
@@ -150,6 +144,7 @@ fn settings() -> Result<Settings> {
     let warnings: Vec<String> =
         sources.warnings.into_iter().chain(misspelt_variables(usize::MAX)).collect();
     ensure!(warnings.is_empty(), "{}", warnings.join("\n"));
+    ensure!(!settings.disable, "`disable` is on, so every link goes to plain lld");
     Ok(settings)
 }
 
@@ -171,76 +166,37 @@ fn try_cache(settings: &Settings) -> Result<String> {
     ))
 }
 
-/// Links a small library twice, with a cache of its own, and has it compared with plain lld's.
-fn try_link(toolchain: &Toolchain) -> Result<String> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let folder = folder.path();
-    if !compile_sample(toolchain, folder)? {
-        return Ok("not tried: there is no clang or rustc to make bitcode with".into());
-    }
-    let sample = fs::read(folder.join("sample.o"))?;
-    let release = File::parse(&sample).ok().and_then(|file| file.producer_major());
-    if release.is_some_and(|release| release > toolchain.lld.identity.major()) {
-        return Ok("not tried: there is no clang, and rustc's bitcode is too new for it".into());
-    }
-    let mut link = Command::new(env::current_exe()?);
-    env::vars_os()
-        .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RELTO_"))
-        .for_each(|(name, _)| _ = link.env_remove(name));
-    let settings =
-        [("CONFIG", "/dev/null"), ("CACHE_DIR", "cache"), ("REPORT", "report"), ("VERIFY", "1")];
-    link.envs(settings.map(|(name, value)| (format!("RELTO_{name}"), value)))
-        .env("RELTO_LLVM", toolchain.bin());
-    link.args(["link", "-shared", "sample.o", "-o", "sample.so"]);
-    run_in(folder, &mut link)?;
-    run_in(folder, &mut link)?;
-    let report: Report = serde_json::from_str(
-        fs::read_to_string(folder.join("report"))?.lines().last().unwrap_or_default(),
-    )?;
-    match (report.mode, report.compiled) {
-        (Mode::Passthrough, _) => {
-            bail!("a small link was passed to plain lld: {}", report.reason.unwrap_or_default())
-        }
-        (_, 0) => Ok("a small link equals plain lld's, and is cached".into()),
-        _ => bail!("a repeated link missed the cache"),
-    }
-}
-
-/// Returns whether there is a compiler.
-fn compile_sample(toolchain: &Toolchain, folder: &Path) -> Result<bool> {
-    let (compiler, flags, file, source): (&OsStr, _, _, _) = match toolchain.clang() {
-        Some(clang) => (
-            clang.path.as_ref(),
-            "-O2 -flto=thin -fPIC -c",
-            "sample.c",
-            "int twice(int x) { return 2 * x; }",
-        ),
-        None if relto_base::env::on_path("rustc".as_ref()).is_some() => {
-            let source = "#![no_std] #[unsafe(no_mangle)] pub fn half(x: u32) -> u32 { x >> 1 }";
-            (
-                "rustc".as_ref(),
-                "-O --crate-type=lib -Clinker-plugin-lto --emit=obj",
-                "sample.rs",
-                source,
-            )
-        }
-        None => return Ok(false),
+/// A rustc that relto cannot serve is no problem for someone who has not asked for it.
+fn try_compilers(findings: &mut Findings, settings: &Settings, toolchain: Option<&Toolchain>) {
+    let (c, rust) = (Compiler::of_c(toolchain), Compiler::of_rust());
+    let named = |compiler: &Compiler, result: Result<String>| {
+        result.map(|text| format!("{}: {text}", compiler.name())).context(compiler.name())
     };
-    fs::write(folder.join(file), source)?;
-    run_in(folder, Command::new(compiler).args(flags.split(' ')).args([file, "-o", "sample.o"]))
-        .map(|()| true)
+    if let Some(c) = &c {
+        let remedy = format!("Set CC to a clang of LLVM {OLDEST} to {NEWEST} that has its lld.");
+        findings.note("C, C++", &remedy, named(c, c.try_c(settings)));
+    }
+    match rust.as_ref().map(|rust| named(rust, rust.try_rust(settings))) {
+        Some(Err(error)) if c.is_some() && !Path::new("Cargo.toml").exists() => {
+            findings.note("Rust", "", Ok(format!("not needed here, and would not work: {error:#}")))
+        }
+        Some(result) => findings.note("Rust", "Until then, rustc does its own LTO.", result),
+        None if c.is_some() => {}
+        None => {
+            let none = anyhow!("there is no clang or rustc to make bitcode with");
+            findings.note("compiler", "Install one, or set CC.", Err(none))
+        }
+    }
 }
 
-fn run_in(folder: &Path, command: &mut Command) -> Result<()> {
-    let output = command
-        .current_dir(folder)
-        .output()
-        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+/// What the user's own links have met, which no sample can show.
+fn look_back(settings: &Settings) -> Result<String> {
+    let counters = counters_of(&journal_cache(settings));
+    let (accelerated, lost) = (counters.accelerated(), counters.lost());
     ensure!(
-        output.status.success(),
-        "{} failed: {}",
-        command.get_program().display(),
-        String::from_utf8_lossy(&output.stderr).trim()
+        lost == 0 || accelerated > 0,
+        "every link with bitcode went to plain lld, the last of {lost} because {}",
+        counters.last_reason.unwrap_or_default()
     );
-    Ok(())
+    Ok(format!("{accelerated} accelerated so far, and {lost} with bitcode passed to plain lld"))
 }

@@ -1,11 +1,15 @@
 //! Tells a link from relto's own commands, and runs either.
 
 mod cache;
+mod cargo;
 mod commands;
 mod config;
 mod doctor;
+mod run;
 mod rustc;
 mod shim;
+mod stats;
+mod trial;
 mod version;
 
 use std::ffi::OsString;
@@ -37,13 +41,17 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
             scratch::clean_up();
             Ok(0)
         }
+        _ if cargo::is_wrapper_name(name) => {
+            let (wrappers, compiler, args) = cargo::unwrap(name, args);
+            Err(rustc::exec(&wrappers, &compiler, args, settings))
+        }
         // Another relto is asking whether this is lld.
         _ if callers::is_questioned() && args.iter().any(|word| word == "--version") => {
             print(&version::own())
         }
         _ if dispatch::is_linker_name(name) => link(name, args),
         (_, [first, rest @ ..]) if rustc::is_compiler(first) => {
-            Err(rustc::exec(first, rest, settings))
+            Err(rustc::exec(&[], first, rest, settings))
         }
         (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(name, rest),
         (Some("--version"), [_]) => print(&version::with_lld()),
@@ -86,6 +94,7 @@ fn settings() -> Result<Settings> {
 fn own_command(words: &[OsString]) -> Result<i32> {
     let text = match Cli::parse_from(words).command {
         Command::Link { args } => return link("relto", &args),
+        Command::Run { command } => return run::run(&command, &settings()?),
         Command::Distribute { jobs } => return link::distribute::run(&jobs, &settings()?),
         Command::Doctor => return Ok(doctor::run()),
         Command::Shim { dir } => shim::create(&dir)?,

@@ -1,20 +1,19 @@
 //! relto as Cargo's wrapper of rustc: it moves a program's LTO from rustc to the linker.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Error, Result, ensure};
-use relto_base::digest::Digest;
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use relto_base::paths::joined;
 use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
 use relto_lld::toolchain::Toolchain;
 
+use super::shim;
+use crate::report::counters::Counters;
 use crate::settings::{CRATE_LTO, Settings};
 
 /// From this minor version on, rustc finds its own lld first on this target, unless told not to.
@@ -26,27 +25,36 @@ pub fn is_compiler(word: &OsStr) -> bool {
     Path::new(word).file_name().is_some_and(|name| name == "rustc" || name == "clippy-driver")
 }
 
-/// Returns only if rustc cannot be run.
+/// Returns only if rustc cannot be run, or must not be. `wrappers` come before it.
 pub fn exec(
+    wrappers: &[OsString],
     rustc: &OsStr,
     args: &[OsString],
     settings: impl FnOnce() -> Result<Settings>,
 ) -> Error {
-    let mut command = Command::new(rustc);
-    command.args(args);
+    let mut words = wrappers.iter().map(OsString::as_os_str).chain([rustc]);
+    let mut command = Command::new(words.next().unwrap_or(rustc));
+    command.args(words).args(args);
     let arguments = Arguments(args.iter().filter_map(|word| word.to_str()).collect());
     if let Some(lto) = arguments.lto_of_program() {
-        match settings().and_then(|settings| flags(rustc, &arguments, &settings)) {
+        let settings = settings();
+        let is_strict = settings.as_ref().is_ok_and(|settings| settings.strict);
+        match settings.and_then(|settings| flags(rustc, &arguments, &settings)) {
             Ok(flags) if flags.is_empty() => {}
             Ok(flags) => {
                 _ = command.args(flags).env(CRATE_LTO, if lto == "thin" { lto } else { "fat" })
             }
-            Err(reason) => {
-                let _ = writeln!(io::stderr(), "relto: warning: LTO is left to rustc: {reason:#}");
+            Err(cause) => {
+                let reason = format!("LTO is left to rustc: {cause:#}");
+                Counters::update_run_s(|counters| counters.last_reason = Some(reason.clone()));
+                if is_strict {
+                    return anyhow!("RELTO_STRICT is set, and {reason}");
+                }
+                let _ = writeln!(io::stderr(), "relto: warning: {reason}");
             }
         }
     }
-    Error::from(command.exec()).context(format!("cannot run {}", rustc.display()))
+    Error::from(command.exec()).context(format!("cannot run {}", command.get_program().display()))
 }
 
 /// They come last, and so override the project's.
@@ -84,7 +92,8 @@ fn flags(rustc: &OsStr, arguments: &Arguments, settings: &Settings) -> Result<Ve
         lld.display()
     );
 
-    let folder = shim(arguments.values("--out-dir").last().unwrap_or(".").as_ref())?;
+    let parent = arguments.values("--out-dir").last().unwrap_or(".");
+    let folder = shim::within(parent.as_ref(), &[Flavour::Elf.program()])?;
     let mut flags = vec!["-Clto=thin", "-Clinker-plugin-lto", "-Clink-arg=-fuse-ld=lld"];
     if own_linker.is_none()
         && target == SELF_CONTAINED.1
@@ -94,19 +103,6 @@ fn flags(rustc: &OsStr, arguments: &Arguments, settings: &Settings) -> Result<Ve
     }
     let folder = joined("-Clink-arg=-B", folder);
     Ok(flags.into_iter().map(OsString::from).chain([folder]).collect())
-}
-
-/// A folder in which `ld.lld` is this relto. Builds that run side by side only ever add the same link.
-fn shim(parent: &Path) -> Result<PathBuf> {
-    let relto = std::env::current_exe()?;
-    let name = format!("relto-{:x}", Digest::of(relto.as_os_str().as_encoded_bytes()).prefix());
-    let folder = std::path::absolute(parent.join(name))?;
-    match fs::create_dir_all(&folder).and_then(|()| symlink(relto, folder.join("ld.lld"))) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-            Err(error).with_context(|| format!("cannot create {}", folder.display()))
-        }
-        _ => Ok(folder),
-    }
 }
 
 struct Arguments<'a>(Vec<&'a str>);

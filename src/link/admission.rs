@@ -4,10 +4,11 @@ use anyhow::{Context, Result, ensure};
 use relto_base::env::variable;
 use relto_base::os::process::MOST_CPUS;
 use relto_base::threads;
-use relto_base::trace::phase;
+use relto_base::trace::{phase, warn};
 use relto_bitcode::file::File;
 use relto_lld::command::CommandLine;
 use relto_lld::config::{self, Config};
+use relto_lld::gcc::GccLto;
 use relto_lld::inputs::Inputs;
 use relto_lld::locate::find_lld;
 use relto_lld::options::Opt;
@@ -29,7 +30,7 @@ pub struct Admitted {
 /// Notes in `known` what a plain link could use, should this one not be admitted or not go through.
 pub fn admit(command: &CommandLine, settings: &Settings, known: &mut Known) -> Result<Admitted> {
     let mut inputs = phase("inputs", || Inputs::find(command));
-    let first = inputs.bitcode.first().ok_or(Passthrough::NoBitcode)?;
+    let first = inputs.bitcode.first().ok_or_else(|| without_bitcode(&inputs))?;
     known.has_partitions =
         partitions(command, settings).is_ok_and(|asked| asked != Partitions::Off);
 
@@ -44,6 +45,20 @@ pub fn admit(command: &CommandLine, settings: &Settings, known: &mut Known) -> R
     let mut config = config::read(command).map_err(Passthrough::Option)?;
     config.add_plugin_libraries(&toolchain.lld.path).map_err(Passthrough::Option)?;
     Ok(Admitted { bitcode_release: release, inputs, config, toolchain })
+}
+
+fn without_bitcode(inputs: &Inputs) -> Passthrough {
+    /// Enough to reach the user's own files among the compiler's, at no cost to a large link.
+    const SAMPLE: usize = 32;
+    let found = GccLto::find(inputs, SAMPLE);
+    found.iter().filter(|found| found.is_slim).for_each(|found| warn(found.to_string()));
+    found.map_or(Passthrough::NoBitcode, Passthrough::Gcc)
+}
+
+/// For a link that failed, perhaps for want of the symbols of such an object.
+pub fn warn_of_gcc(inputs: &Inputs) {
+    let found = GccLto::find(inputs, usize::MAX).filter(|found| found.is_slim);
+    found.inspect(|found| warn(found.to_string()));
 }
 
 pub fn partitions(command: &CommandLine, settings: &Settings) -> Result<Partitions> {

@@ -24,7 +24,7 @@ use relto_engine::action::{Action, Finished, Step};
 use relto_engine::action_result::ActionResult;
 use relto_engine::cache::policy::Policy;
 use relto_engine::exec::{self, ExecContext};
-use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
+use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place, Portable};
 use relto_engine::job::{Job, JobId};
 use relto_engine::local::{self, Death};
 use relto_lld::callers::Tool;
@@ -47,7 +47,7 @@ use relto_lto::thin::task::Task;
 use super::jobs::journal::Journal;
 use super::jobs::keys::{KeyBase, check_object};
 use super::jobs::log::JobLog;
-use super::jobs::tools::CLANG;
+use super::jobs::tools::{CLANG, pinned};
 use super::record::Record;
 use super::resources::{Needs, Resources};
 use super::thin::modules::Modules;
@@ -312,9 +312,9 @@ impl Executor for Commands<'_> {
         (batch.report)(number, attempt).map(drop)
     }
 
-    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
+    fn action(&self, job: JobId, place: Place) -> Result<Portable> {
         ensure!(place == Place::Cluster, "a distributor runs its own commands");
-        let Some(task) = self.portable(job) else { return Ok(None) };
+        let Some(task) = self.portable(job) else { return Ok(Err(pinned::OWN_COMMAND)) };
         let recipe = Recipe::new(task, self.modules, self.combined_index, "", None)?;
         let index = recipe.index_flag();
         // A worker's configuration files are no part of the key.
@@ -325,7 +325,7 @@ impl Executor for Commands<'_> {
             args: [&self.plan.common.args[1..], &own].concat(),
             outputs: vec!["out.o".into()],
         };
-        Ok(Some(Action { inputs: recipe.inputs, steps: vec![step] }))
+        Ok(Ok(Action::new(recipe.inputs, vec![step])))
     }
 
     fn check_inputs(&self, job: JobId) -> Result<()> {

@@ -13,10 +13,12 @@ mod plain;
 mod record;
 mod replay;
 mod resources;
+mod strict;
 mod thin;
 mod verify;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use relto_base::os::{child, signals};
@@ -65,9 +67,13 @@ pub fn run(args: &[OsString], flavour: Flavour, settings: &Settings) -> Result<i
     }
     match result {
         Err(error) if !is_fatal(&error) => {
-            let command = command.as_ref().ok();
-            let plain = Plain { args, flavour, command, settings, known };
-            Err(plain.exec(&Passthrough::of(error), &timeline))
+            let (command, reason) = (command.as_ref().ok(), Passthrough::of(error));
+            let output = command.map_or(Path::new("a.out"), CommandLine::output);
+            if strict::forbids(&reason, settings) && !command.is_some_and(CommandLine::is_question)
+            {
+                return Err(strict::fail(output, &reason, settings, &timeline));
+            }
+            Err(Plain { args, flavour, command, output, settings, known }.exec(&reason, &timeline))
         }
         result => result,
     }
@@ -83,6 +89,9 @@ fn accelerate(
     child::stop_all_on_interrupt()?;
     timeline.allow_progress();
     let mut linked = pipeline::run(command, admitted, standby, settings)?;
+    if linked.record.exit_code != 0 {
+        admission::warn_of_gcc(&admitted.inputs);
+    }
     if settings.verify && linked.record.exit_code == 0 {
         let is_verified = verify::check(command, admitted, &linked, settings, timeline);
         linked.record.exit_code = (!is_verified).into();

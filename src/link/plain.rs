@@ -30,6 +30,7 @@ pub struct Plain<'a> {
     pub flavour: Flavour,
     /// `None` if the arguments are no command line that relto can read.
     pub command: Option<&'a CommandLine>,
+    pub output: &'a Path,
     pub settings: &'a Settings,
     pub known: Known,
 }
@@ -48,9 +49,8 @@ impl Plain<'_> {
         if self.known.has_partitions && !matches!(reason, Passthrough::Refused(_)) {
             trace::warn(format!("linking without partitions: {reason}"));
         }
-        let output = self.command.map_or(Path::new("a.out"), CommandLine::output);
         if !self.command.is_some_and(CommandLine::is_question) {
-            Record::passthrough(output, reason).publish(None, self.settings, timeline);
+            Record::passthrough(self.output, reason).publish(None, self.settings, timeline);
         }
         let mut command = lld_command(&lld, self.flavour);
         Error::from(command.args(self.words()).exec())

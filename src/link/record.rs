@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use relto_base::digest::Digest;
+use relto_base::digest::{Digest, Hasher};
 use relto_base::os::log::Printed;
 use relto_base::os::memory;
 use relto_base::trace::{phase, warn, warn_once};
@@ -13,6 +13,7 @@ use relto_lld::names::Names;
 
 use super::jobs::log::JobLog;
 use super::resources::{self, Resources};
+use crate::report::counters::Counters;
 use crate::report::history::{History, Mark};
 use crate::report::line::{Mode, Report, Route};
 use crate::report::passthrough::Passthrough;
@@ -78,7 +79,10 @@ impl Record {
         if let Some(summary) = summary.flatten() {
             (self.report.uploaded_bytes, self.report.downloaded_bytes) =
                 (summary.uploaded_bytes, summary.downloaded_bytes);
-            summary.warning.into_iter().for_each(|warning| warn_once("cluster", warning));
+            summary.warning.iter().for_each(|warning| warn_once("cluster", warning));
+            let refusal = summary.refusal.filter(|_| summary.warning.is_none());
+            refusal.iter().for_each(|refusal| tell_of_refusal(refusal, settings));
+            self.report.remote_error = summary.warning.or(refusal);
         }
         resources
             .cache
@@ -119,8 +123,10 @@ impl Record {
             .as_secs();
         cache.inspect(|cache| cache.refresh(&self.keys));
         let Self { report, marks, description, .. } = self;
-        let history = History { report, marks, description, spans, time };
         let journal = resources::journal_cache(settings);
+        journal.counters().map(|file| Counters::update(file, |counters| counters.add(&report)));
+        Counters::update_run_s(|counters| counters.add(&report));
+        let history = History { report, marks, description, spans, time };
         match cache.filter(|cache| cache.root() == journal.root()) {
             Some(cache) => history.save(cache, &self.output),
             None => {
@@ -134,5 +140,19 @@ impl Record {
                 resources::prune_if_due(&journal, &policy);
             }
         }
+    }
+}
+
+/// Many servers let only CI write, so this is said once for each server and local cache.
+fn tell_of_refusal(refusal: &str, settings: &Settings) {
+    let Some(remote) = &settings.remote else { return };
+    let key = Hasher::new("refusal").bytes(&remote.endpoint).bytes(&remote.instance).finish();
+    let cache = resources::journal_cache(settings);
+    if cache.get(&key).is_none() {
+        cache.put(&key, &[]);
+        warn(format!(
+            "{refusal}, so your results are not shared; set remote_read_only if this cache is not \
+             yours to write. This is said only once"
+        ));
     }
 }

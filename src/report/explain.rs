@@ -9,7 +9,7 @@ use relto_engine::ledger::Source;
 
 use super::history::History;
 use super::line::{JobLine, Mode, Report, Route};
-use super::reason::first_few;
+use super::reason::{counted, first_few};
 use super::timeline::Span;
 
 /// Of jobs with one and the same reason, only so many are listed unless all are asked for.
@@ -43,10 +43,8 @@ pub fn text(history: &History, lists_all: bool) -> String {
     }
     let mut by_reason: BTreeMap<String, Vec<&JobLine>> = BTreeMap::new();
     for job in report.modules.iter().filter(|job| !job.hit) {
-        by_reason
-            .entry(job.why.as_ref().map(ToString::to_string).unwrap_or_default())
-            .or_default()
-            .push(job);
+        let reason = job.differs.clone().or_else(|| Some(job.why.as_ref()?.to_string()));
+        by_reason.entry(reason.unwrap_or_default()).or_default().push(job);
     }
     let mut compiled = Vec::new();
     for (reason, mut jobs) in by_reason {
@@ -64,19 +62,21 @@ pub fn text(history: &History, lists_all: bool) -> String {
             )
         }));
     }
-    let mut by_obstacle: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for job in &report.modules {
-        job.import_key_off
-            .iter()
-            .for_each(|why| by_obstacle.entry(why).or_default().push(&job.name));
-    }
-    let keyed_whole = by_obstacle.into_iter().map(|(why, names)| {
-        format!("{}: {why}", if lists_all { names.join(", ") } else { first_few(&names) })
-    });
+    let grouped = |cause: fn(&JobLine) -> &Option<String>| {
+        let mut by_cause: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for job in &report.modules {
+            cause(job).iter().for_each(|why| by_cause.entry(why).or_default().push(&job.name));
+        }
+        let lines = by_cause.into_iter().map(|(why, names)| {
+            format!("{}: {why}", if lists_all { names.join(", ") } else { first_few(&names) })
+        });
+        lines.collect()
+    };
     let timed = |(name, seconds): (String, f64)| format!("{seconds:7.2} s  {name}");
     let sections = [
         ("Compiled", compiled),
-        ("Without the import key", keyed_whole.collect()),
+        ("Without the import key", grouped(|job| &job.import_key_off)),
+        ("Not sent to the cluster", grouped(|job| &job.local_only)),
         ("Kept together", report.kept_together.clone()),
         ("Warnings", report.warnings.clone()),
         ("Where the time went", phases(&history.spans).into_iter().map(timed).collect()),
@@ -100,7 +100,7 @@ pub fn headline(report: &Report) -> String {
         Mode::Full => ("Full LTO", "partition"),
         Mode::Distribute => ("ThinLTO for a plain lld", "module"),
     };
-    let plural = if report.jobs == 1 { "" } else { "s" };
+    let jobs = counted(report.jobs as u64, unit);
     let remote = if report.remote > 0 {
         format!(" ({} on the cluster)", report.remote)
     } else {
@@ -108,9 +108,9 @@ pub fn headline(report: &Report) -> String {
     };
     let failure =
         if report.exit_code.is_some_and(|code| code != 0) { " The link failed." } else { "" };
-    let Report { jobs, hits, compiled, seconds, .. } = report;
+    let Report { hits, compiled, seconds, .. } = report;
     format!(
-        "{kind}: {jobs} {unit}{plural}, {hits} cached, {compiled} compiled{remote}, in {seconds:.2} s.{failure}"
+        "{kind}: {jobs}, {hits} cached, {compiled} compiled{remote}, in {seconds:.2} s.{failure}"
     )
 }
 

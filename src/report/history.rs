@@ -123,18 +123,13 @@ impl Past {
         had_entry: bool,
         of_imports: impl FnOnce() -> Option<Reason>,
     ) -> Reason {
-        let only_in = |one: &[String], other: &[String]| {
-            one.iter().filter(|word| !other.contains(word)).cloned().collect()
-        };
         match self.jobs.get(name) {
             _ if now.key.is_none() => Reason::Uncacheable,
             _ if self.jobs.is_empty() => Reason::FirstLink,
             _ if kind(&self.description) != kind(description) => Reason::FirstLink,
-            _ if self.description.first() != description.first() => Reason::Toolchain,
-            _ if self.description != description => Reason::Options {
-                added: only_in(description, &self.description),
-                removed: only_in(&self.description, description),
-            },
+            _ if self.description != description => {
+                Reason::of_descriptions(&self.description, description).unwrap_or(Reason::Toolchain)
+            }
             None => Reason::New,
             Some((then, _)) if then.content != now.content => Reason::Changed,
             Some((then, _)) if then.key == now.key && !had_entry => Reason::Evicted,

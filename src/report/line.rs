@@ -56,6 +56,11 @@ pub struct Report {
     pub hits: usize,
     pub compiled: usize,
     pub remote: usize,
+    /// How many could not be sent to it.
+    pub local_only: usize,
+    /// The first thing that went wrong with the remote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_error: Option<String>,
     pub extracted: usize,
     pub output: String,
     /// Unknown for a link that relto hands to plain lld.
@@ -84,6 +89,12 @@ pub struct JobLine {
     /// What makes this one module keyed on all of those that it imports from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub import_key_off: Option<String>,
+    /// For a miss, what differs from the link for which the same module was last compiled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub differs: Option<String>,
+    /// Why it could not be sent to the cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local_only: Option<String>,
     pub size: u64,
     pub object_bytes: u64,
     /// What it took when it was compiled, in this link or an earlier one.
@@ -96,6 +107,7 @@ impl Report {
         self.hits = self.modules.iter().filter(|job| job.hit).count();
         self.compiled = self.jobs - self.hits;
         self.remote = self.modules.iter().filter(|job| job.source == Source::Cluster).count();
+        self.local_only = self.modules.iter().filter(|job| job.local_only.is_some()).count();
     }
 
     /// In one write, so that the lines of concurrent links do not mix.

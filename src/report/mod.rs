@@ -1,5 +1,6 @@
-//! What relto tells of a link: the report line, traces, progress and `relto explain`.
+//! What relto tells of a link: the report line, counters, traces, progress and `relto explain`.
 
+pub mod counters;
 pub mod explain;
 pub mod history;
 pub mod html;

@@ -3,6 +3,10 @@
 use anyhow::Error;
 use relto_base::os::stamp::Changed;
 use relto_lld::error::{Obstacle, Refused};
+use relto_lld::gcc::GccLto;
+
+/// The kinds of reason for which a link has no LTO to lose.
+pub const NO_LTO: [&str; 2] = ["no_bitcode", "nothing_linked"];
 
 /// Each prints as the report's `reason`.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +18,8 @@ pub enum Passthrough {
     CommandLine(Error),
     #[error("the link has no bitcode")]
     NoBitcode,
+    #[error("the link has no bitcode: {0}")]
+    Gcc(GccLto),
     /// lld is of another release, or cannot be identified.
     #[error("{0:#}")]
     Toolchain(Error),
@@ -63,7 +69,7 @@ impl Passthrough {
         match self {
             Self::Disabled => "disabled",
             Self::CommandLine(_) => "command_line",
-            Self::NoBitcode => "no_bitcode",
+            Self::NoBitcode | Self::Gcc(_) => "no_bitcode",
             Self::Toolchain(_) => "toolchain",
             Self::Input(_) => "input",
             Self::Reproduce => "reproduce",

@@ -42,6 +42,17 @@ impl Reason {
         }
     }
 
+    /// Each has the toolchain, then the options. `None` if they are equal.
+    pub fn of_descriptions(then: &[String], now: &[String]) -> Option<Self> {
+        let only_in = |one: &[String], other: &[String]| {
+            one.iter().filter(|word| !other.contains(word)).cloned().collect()
+        };
+        (then != now).then(|| match then.first() == now.first() {
+            true => Self::Options { added: only_in(now, then), removed: only_in(then, now) },
+            false => Self::Toolchain,
+        })
+    }
+
     /// For grouping.
     pub fn title(&self) -> &'static str {
         match self {
@@ -99,6 +110,10 @@ impl fmt::Display for Reason {
             ),
         }
     }
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn first_few(names: &[impl Borrow<str>]) -> String {

@@ -60,6 +60,7 @@ pub struct Settings {
     pub trace: Option<PathBuf>,
     pub eager: bool,
     pub verify: bool,
+    pub strict: bool,
     pub disable: bool,
     pub remote: Option<RemoteSettings>,
 }
@@ -117,6 +118,7 @@ impl Settings {
             trace: sources.path("trace")?,
             eager: sources.switch("eager")?,
             verify: sources.switch("verify")?,
+            strict: sources.switch("strict")?,
             disable: sources.switch("disable")?,
             remote: remote::from_sources(sources)?,
         })
@@ -136,8 +138,10 @@ impl Settings {
 /// For a variable that looks like a setting's and is none, the one that was probably meant.
 pub fn nearest_variable(name: &str) -> Option<String> {
     let key = name.strip_prefix("RELTO_")?.to_lowercase();
-    let is_known = ["config", "callers", "crate_lto"].contains(&key.as_str())
-        || table::SETTINGS.iter().any(|setting| setting.key == key);
+    const OWN: [&str; 6] =
+        ["callers", "config", "crate_lto", "run", "rustc_workspace_wrapper", "rustc_wrapper"];
+    let is_known =
+        OWN.contains(&key.as_str()) || table::SETTINGS.iter().any(|setting| setting.key == key);
     (!is_known).then(|| format!("RELTO_{}", sources::nearest_key(&key).to_uppercase()))
 }
 

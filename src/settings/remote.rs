@@ -1,10 +1,11 @@
-//! The settings of a REAPI cluster.
+//! The settings of a shared cache or a cluster.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use relto_engine::remote::Execution;
-use relto_remote::settings::{RemoteSettings, WorkerToolchain};
+use relto_remote::settings::{Proxies, RemoteSettings, STORAGE_SCHEMES, WorkerToolchain};
 
 use super::sources::Sources;
 use super::units;
@@ -37,6 +38,8 @@ pub fn from_sources(sources: &Sources) -> Result<Option<RemoteSettings>> {
         instance: sources.parse("remote_instance", |text| Ok(text.into()))?.unwrap_or_default(),
         headers: sources.parse("remote_headers", |text| pairs(text, &['\n']))?.unwrap_or_default(),
         credential_helper: sources.program("remote_credential_helper")?,
+        cloud_credentials: sources.switch("remote_cloud_credentials")?,
+        proxies: Arc::new(Proxies::from_env()),
         ca: sources.path("remote_ca")?,
         client_certificate: sources.path("remote_client_certificate")?,
         client_key: sources.path("remote_client_key")?,
@@ -47,6 +50,7 @@ pub fn from_sources(sources: &Sources) -> Result<Option<RemoteSettings>> {
         jobs: sources.parse("remote_jobs", positive)?.unwrap_or(1000),
         timeout: duration("remote_timeout", 15)?,
         job_timeout: duration("remote_job_timeout", 3600)?,
+        keep_alive: duration("remote_keep_alive", 60)?,
         retries: sources
             .parse("remote_retries", |text| text.parse().context("expected a number"))?
             .unwrap_or(2),
@@ -59,15 +63,22 @@ pub fn from_sources(sources: &Sources) -> Result<Option<RemoteSettings>> {
 }
 
 fn endpoint(text: &str) -> Result<String> {
-    let known = ["grpc://", "grpcs://", "unix:"];
+    let mut known = ["grpc://", "grpcs://", "unix:"].into_iter().chain(STORAGE_SCHEMES);
     ensure!(
-        known.iter().any(|scheme| text.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty())),
-        "expected grpc://HOST:PORT, grpcs://HOST:PORT or unix:PATH"
+        known.any(|scheme| text.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty())),
+        "expected grpc://HOST:PORT, grpcs://HOST:PORT, unix:PATH, http(s)://HOST/FOLDER or s3://BUCKET/FOLDER"
     );
     ensure!(
         text.starts_with("unix:") || !text.contains(['@', '?']),
         "put credentials in remote_headers, not in the endpoint"
     );
+    // S3 would spell any other character anew before it checks a signature.
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._/".contains(letter);
+    ensure!(
+        text.strip_prefix("s3://").is_none_or(|path| path.chars().all(is_plain)),
+        "a bucket and its folder may have only letters, digits and - . _ /"
+    );
+    ensure!(text.starts_with("unix:") || !text.contains('#'), "an address cannot have a #");
     Ok(text.into())
 }
 

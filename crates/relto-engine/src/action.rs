@@ -61,7 +61,15 @@ pub struct Step {
 #[derive(Clone, Debug)]
 pub struct Action {
     pub inputs: Vec<Input>,
+    /// More inputs, the same for many actions, and in no folder that the rest use. Only for a cluster.
+    pub shared: Option<Arc<[Input]>>,
     pub steps: Vec<Step>,
+}
+
+impl Action {
+    pub fn new(inputs: Vec<Input>, steps: Vec<Step>) -> Self {
+        Self { inputs, shared: None, steps }
+    }
 }
 
 /// What an action left, after its last step or the first that failed.

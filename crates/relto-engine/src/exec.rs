@@ -1,5 +1,6 @@
 //! The order in which results are sought.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -74,9 +75,22 @@ fn take_cached(ledger: &Ledger, threads: usize) -> Result<()> {
     phase("cache", || threads::map_each(threads, ledger.jobs, take))
 }
 
-/// Asks for every job that is still open, all at once.
+/// Asks for each open job's likeliest key, all at once, and then for the rest of those that missed.
 fn take_shared(ledger: &Ledger, shared_cache: &dyn SharedCache, threads: usize) -> Result<()> {
-    let keys_of = |job: JobId| ledger.jobs[job].keys.all().into_iter().map(move |key| (job, key));
+    let mut rounds = [0..1, 1..usize::MAX].into_iter();
+    rounds.try_for_each(|ranks| take_shared_by(ledger, shared_cache, threads, ranks))
+}
+
+fn take_shared_by(
+    ledger: &Ledger,
+    shared_cache: &dyn SharedCache,
+    threads: usize,
+    ranks: Range<usize>,
+) -> Result<()> {
+    let keys_of = |job: JobId| {
+        let keys = ledger.jobs[job].keys.all().into_iter().take(ranks.end).skip(ranks.start);
+        keys.map(move |key| (job, key))
+    };
     let (jobs, keys): (Vec<_>, Vec<_>) = ledger.open_jobs().into_iter().flat_map(keys_of).unzip();
     let entries: Vec<_> = shared_cache.lookup(&keys).into_iter().map(Mutex::new).collect();
     threads::map(threads, entries.len(), |at| {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use relto_base::os::child::Stop;
 
-use crate::action::Action;
+use crate::action::{Action, Finished};
 use crate::action_result::{ActionResult, Cost};
 use crate::job::JobId;
 
@@ -26,6 +26,9 @@ pub struct Overheads {
     pub single: Option<f64>,
 }
 
+/// An action, or why the job can only be run by `Executor::run`. Jobs are counted by those words.
+pub type Portable = Result<Action, &'static str>;
+
 pub trait Executor: Sync {
     fn overheads(&self) -> Overheads;
 
@@ -37,8 +40,12 @@ pub trait Executor: Sync {
     /// Runs the batch's jobs here. Any that it does not report on are queued again.
     fn run(&self, batch: &mut Batch) -> Result<()>;
 
-    /// `None` if the job can only be run by `run`.
-    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>>;
+    fn action(&self, job: JobId, place: Place) -> Result<Portable>;
+
+    /// Leaves out of what a cluster returned whatever is no part of the job.
+    fn conclude(&self, _: JobId, finished: Finished) -> Finished {
+        finished
+    }
 
     /// Fails if a file that the job reads has changed since its keys were made.
     fn check_inputs(&self, job: JobId) -> Result<()>;

@@ -41,6 +41,8 @@ pub struct Outcome {
     pub has_crashed: bool,
     /// The cache had an entry that could not be brought up to date.
     pub had_unfit_entry: bool,
+    /// Why it could not be sent to the cluster.
+    pub local_only: Option<&'static str>,
     pub diagnostics: Vec<u8>,
     pub cost: Cost,
     pub object_bytes: u64,
@@ -54,6 +56,7 @@ impl Outcome {
             has_failed: false,
             has_crashed: false,
             had_unfit_entry: false,
+            local_only: None,
             diagnostics: Vec::new(),
             cost: Cost { seconds, peak_bytes: 0 },
             object_bytes,
@@ -76,6 +79,7 @@ pub struct Ledger<'a> {
     deliver: Deliver<'a>,
     outcomes: IndexVec<JobId, OnceLock<Outcome>>,
     had_entry: IndexVec<JobId, AtomicBool>,
+    local_only: IndexVec<JobId, OnceLock<&'static str>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -96,6 +100,7 @@ impl<'a> Ledger<'a> {
             deliver,
             outcomes: jobs.iter().map(|_| OnceLock::new()).collect(),
             had_entry: jobs.iter().map(|_| AtomicBool::new(false)).collect(),
+            local_only: jobs.iter().map(|_| OnceLock::new()).collect(),
         }
     }
 
@@ -128,6 +133,10 @@ impl<'a> Ledger<'a> {
         self.accept(job, result, Source::SharedCache)
     }
 
+    pub(crate) fn keep_local(&self, job: JobId, reason: &'static str) {
+        let _ = self.local_only[job].set(reason);
+    }
+
     pub fn take_built(&self, job: JobId, result: ActionResult, source: Source) -> Result<()> {
         (self.check)(&result.object).with_context(|| {
             format!("the back end for {} wrote no valid object", self.jobs[job].name)
@@ -149,6 +158,7 @@ impl<'a> Ledger<'a> {
             has_failed: true,
             has_crashed,
             had_unfit_entry: false,
+            local_only: None,
             diagnostics,
             cost: Cost::default(),
             object_bytes: 0,
@@ -165,6 +175,7 @@ impl<'a> Ledger<'a> {
             has_failed: false,
             has_crashed: false,
             had_unfit_entry,
+            local_only: self.local_only[job].get().copied().filter(|_| !source.is_hit()),
             diagnostics,
             cost: result.cost,
             object_bytes,

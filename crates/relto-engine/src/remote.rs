@@ -18,6 +18,9 @@ pub trait SharedCache: Sync {
 }
 
 pub trait RemoteExecutor: Sync {
+    /// Whether it is worth preparing a job for it.
+    fn takes_jobs(&self) -> bool;
+
     /// How many jobs it runs at once.
     fn most_jobs(&self) -> usize;
 
@@ -25,7 +28,7 @@ pub trait RemoteExecutor: Sync {
     /// on another thread. `id` must differ from that of every job still running.
     fn execute(&self, id: JobId, action: Action, done: Box<dyn FnOnce(Outcome) + Send>);
 
-    /// Stops a job, on the cluster too if it can. Does nothing to a job that has ended.
+    /// Abandons a job. Does nothing to a job that has ended.
     fn cancel(&self, id: JobId);
 }
 

@@ -12,7 +12,6 @@ use std::process::{Command, Stdio};
 use relto_base::digest::{Digest, Hasher};
 use relto_base::env::{in_path_folders, on_path};
 use relto_base::os::folders::unique_name;
-use relto_base::os::process::OWN_PROGRAM;
 use relto_lto::llvm_options::LlvmOption;
 
 use crate::callers::{Tool, is_elf};
@@ -159,7 +158,8 @@ fn contents_with_libraries(path: &Path) -> Vec<Digest> {
     if !is_elf(path).unwrap_or(false) {
         return vec![own];
     }
-    match plugins::libraries_of(path, OWN_PROGRAM.as_ref()) {
+    // Any dynamic program will do, which relto itself may not be.
+    match plugins::libraries_of(path, "/usr/bin/env".as_ref()) {
         Ok(libraries) => [own]
             .into_iter()
             .chain(libraries.iter().filter_map(|(_, path)| content_of(path)))

@@ -33,6 +33,8 @@ pub enum Own<'a> {
     },
     /// Write the combined index, as `OUTPUT.index.bc`.
     SaveIndex,
+    /// Copy the inputs and the arguments into an archive.
+    Reproduce(&'a Path),
     Colour,
 }
 
@@ -71,6 +73,7 @@ impl Flavour {
                 ]
             }
             (Self::Coff, Own::SaveIndex) => one("/lldsavetemps"),
+            (Self::Coff, Own::Reproduce(path)) => vec![joined("/reproduce:", path)],
             (_, Own::Output(path)) => vec!["-o".into(), path.into()],
             (Self::MinGw, _) => Self::Coff
                 .spell_one(option)
@@ -90,6 +93,7 @@ impl Flavour {
                 joined("--thinlto-index-only=", list),
                 joined("--thinlto-prefix-replace=;", prefix),
             ],
+            (_, Own::Reproduce(path)) => vec![joined("--reproduce=", path)],
             (_, Own::Colour) => one("--color-diagnostics"),
         }
     }

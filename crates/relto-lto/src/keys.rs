@@ -11,7 +11,7 @@ use crate::thin::inlined::remarks::Inlinings;
 use crate::thin::inlined::{Footprint, Imports};
 
 /// Part of every key. Change it whenever equal keys could stop meaning equal results.
-pub const KEY_FORMAT: &str = "relto key 4";
+pub const KEY_FORMAT: &str = "relto key 5";
 
 /// A job with no key is never cached.
 #[derive(Clone, Default)]

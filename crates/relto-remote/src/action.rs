@@ -1,6 +1,10 @@
 //! Describes a command and its inputs as a REAPI action. No I/O: equal work, equal bytes.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bazel_remote_apis::google::protobuf;
+use relto_engine::action::Input;
 
 use super::blob::{Blob, BlobId};
 use super::fault::{Fault, Result};
@@ -13,6 +17,8 @@ pub const WORK_FOLDER: &str = "job";
 pub struct Folder {
     files: BTreeMap<String, File>,
     folders: BTreeMap<String, Folder>,
+    /// Subfolders that can take no more.
+    sealed: BTreeMap<String, BlobId>,
 }
 
 #[derive(Clone)]
@@ -33,6 +39,22 @@ impl Folder {
         Ok(())
     }
 
+    /// Their content goes into `blobs`.
+    pub fn add_inputs(&mut self, inputs: &[Input], blobs: &mut Vec<Blob>) -> Result<()> {
+        for input in inputs {
+            let blob = Blob::from_input(input);
+            self.add_file(&input.name, blob.id, false)?;
+            blobs.push(blob);
+        }
+        Ok(())
+    }
+
+    /// Moves the description of its subfolders into `blobs`.
+    pub fn seal(&mut self, blobs: &mut Vec<Blob>) {
+        let folders = std::mem::take(&mut self.folders).into_iter();
+        self.sealed.extend(folders.map(|(name, folder)| (name, folder.encode(blobs))));
+    }
+
     /// The folder that holds `path`, created if need be, and the last part of `path`.
     fn parent_of<'p>(&mut self, path: &'p str) -> Result<(&mut Folder, &'p str)> {
         if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
@@ -44,17 +66,16 @@ impl Folder {
         })
     }
 
-    fn encode(self, blobs: &mut Vec<Blob>) -> BlobId {
+    fn encode(mut self, blobs: &mut Vec<Blob>) -> BlobId {
+        self.seal(blobs);
         let files = self.files.into_iter().map(|(name, file)| reapi::FileNode {
             name,
             digest: Some(file.id.to_wire()),
             is_executable: file.executable,
             ..Default::default()
         });
-        let directories = self.folders.into_iter().map(|(name, folder)| reapi::DirectoryNode {
-            name,
-            digest: Some(folder.encode(blobs).to_wire()),
-        });
+        let directories = (self.sealed.into_iter())
+            .map(|(name, id)| reapi::DirectoryNode { name, digest: Some(id.to_wire()) });
         let (files, directories) = (files.collect(), directories.collect());
         add(blobs, &reapi::Directory { files, directories, ..Default::default() })
     }
@@ -73,6 +94,8 @@ pub struct Spec {
     /// Whatever else the result depends on.
     pub salt: Vec<u8>,
     pub do_not_cache: bool,
+    /// Without one, a server ends the action at its own default.
+    pub timeout: Option<Duration>,
 }
 
 pub struct EncodedAction {
@@ -113,8 +136,10 @@ impl Spec {
             do_not_cache: self.do_not_cache,
             salt: self.salt,
             platform,
-            // Left to the server: it would make the action depend on a setting.
-            timeout: None,
+            timeout: self.timeout.map(|timeout| protobuf::Duration {
+                seconds: timeout.as_secs() as i64,
+                nanos: timeout.subsec_nanos() as i32,
+            }),
         };
         Ok(EncodedAction { id: add(&mut blobs, &action), blobs })
     }

@@ -11,7 +11,7 @@ use relto_base::digest::Digest;
 use tonic::Code;
 
 use super::action::{EncodedAction, Spec};
-use super::blob::{Blob, off_thread};
+use super::blob::{Blob, BlobId, off_thread};
 use super::client::Client;
 use super::connection::{Call, LARGEST_MESSAGE};
 use super::download::Named;
@@ -38,61 +38,40 @@ impl Client {
         let found: Vec<_> = finding.collect().await;
         transfer.end("lookup");
         let (indices, blobs): (Vec<_>, Vec<_>) = (found.into_iter().enumerate())
-            .filter_map(|(index, found)| Some((index, self.hit(found)?)))
+            .filter_map(|(index, found)| Some((index, self.session.hit(found)?)))
             .unzip();
         for (index, content) in indices.into_iter().zip(self.downloader.fetch(blobs).await) {
-            entries[index] = self.hit(content);
+            entries[index] = self.session.hit(content);
         }
         entries
     }
 
-    /// An absent or evicted entry is an ordinary miss; any other miss deserves a warning.
-    fn hit<T>(&self, result: Result<T>) -> Option<T> {
-        match &result {
-            Err(fault) if fault.code != Code::NotFound => self.connection.health.warn(fault),
-            _ => {}
-        }
-        result.ok()
-    }
-
     async fn find_entry(&self, key: Digest) -> Result<Named> {
-        let action = action_for(key)?.id;
-        let get = |call: Call| async move {
-            let request = reapi::GetActionResultRequest {
-                instance_name: self.connection.instance(),
-                action_digest: Some(action.to_wire()),
-                inline_output_files: vec![ENTRY.into()],
-                ..Default::default()
-            };
-            let mut service =
-                ActionCacheClient::new(call.channel()).max_decoding_message_size(LARGEST_MESSAGE);
-            Ok(service.get_action_result(call.request(request)).await?.into_inner())
-        };
-        let result = self.connection.call("reading the shared cache", get).await?;
+        let result = self.cached_result(action_for(key)?.id).await?;
         let entry = result.output_files.into_iter().find(|file| file.path == ENTRY);
         Named::output(entry.ok_or_else(|| Fault::bad_answer("a cached result has no entry"))?)
     }
 
-    pub async fn publish(&self, key: Digest, entry: Arc<[u8]>) {
-        if !self.connection.offer().await.is_ok_and(|offer| offer.cache_writes) {
-            return;
-        }
-        let result = tokio::select! {
-            biased;
-            () = self.publishing.shut.raised() => return,
-            result = self.write_entry(key, entry) => result,
+    /// It asks for no file inline: that would come uncompressed, and once for each key that has it.
+    pub async fn cached_result(&self, action: BlobId) -> Result<reapi::ActionResult> {
+        let get = |call: Call| async move {
+            let request = reapi::GetActionResultRequest {
+                instance_name: self.connection.instance(),
+                action_digest: Some(action.to_wire()),
+                ..Default::default()
+            };
+            let mut service =
+                ActionCacheClient::new(call.channel()).max_decoding_message_size(LARGEST_MESSAGE);
+            Ok(service.get_action_result(call.request_about(action, request)).await?.into_inner())
         };
-        self.publishing.record(&result);
-        match result {
-            Ok(()) => {}
-            Err(fault) if fault.is_refusal() => self.connection.health.warn(&Fault::local(
-                format_args!("{fault}; set remote_read_only if this cache is not yours to write"),
-            )),
-            Err(fault) => self.connection.health.warn(&fault),
-        }
+        self.connection.call("reading the shared cache", get).await
     }
 
-    async fn write_entry(&self, key: Digest, entry: Arc<[u8]>) -> Result<()> {
+    pub async fn write_entry(&self, key: Digest, entry: Arc<[u8]>) -> Result<()> {
+        if !self.connection.offer().await?.cache_writes {
+            let refusal = "only the server's workers may write its action cache";
+            return Err(Fault::new(Code::PermissionDenied, refusal));
+        }
         let EncodedAction { id: action, mut blobs } = action_for(key)?;
         let entry = off_thread(|| Blob::from_bytes(entry)).await?;
         let entry_id = entry.id;
@@ -110,7 +89,7 @@ impl Client {
                 ..Default::default()
             };
             let mut service = ActionCacheClient::new(call.channel());
-            service.update_action_result(call.request(request)).await?;
+            service.update_action_result(call.request_about(action, request)).await?;
             Ok(())
         };
         self.connection.call("writing the shared cache", update).await

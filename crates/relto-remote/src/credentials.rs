@@ -1,59 +1,59 @@
-//! The headers of every request: the user's, a credential helper's, and REAPI's own.
+//! The headers of every request: the user's, and a credential helper's.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use prost::Message;
+use chrono::DateTime;
 use relto_base::threads::lock;
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::time::timeout;
 use tonic::codegen::http::{HeaderMap, HeaderName, HeaderValue};
-use tonic::metadata::{MetadataMap, MetadataValue};
 
 use super::fault::{Fault, Result};
-use super::reapi;
 use crate::settings::RemoteSettings;
 
 /// A server that rejects fresh credentials will reject the next ones too.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(30);
+/// Headers are renewed so long before they expire, but last at least as long.
+const MARGIN: Duration = Duration::from_secs(1);
 /// Shorter words, such as `Bearer` or `1`, are not secrets and occur in ordinary messages.
 const SHORTEST_SECRET: usize = 7;
 
+#[derive(Default)]
 pub struct Credentials {
-    /// Names this link to the server.
-    invocation: String,
     current: tokio::sync::Mutex<Current>,
     values_sent: Mutex<Vec<String>>,
 }
 
 #[derive(Default)]
 struct Current {
-    headers: Option<Result<Arc<MetadataMap>>>,
+    headers: Option<Result<Arc<HeaderMap>>>,
+    expires: Option<SystemTime>,
     renewed: Option<Instant>,
 }
 
 impl Credentials {
-    pub fn new(invocation: String) -> Self {
-        Self { invocation, current: Default::default(), values_sent: Mutex::default() }
-    }
-
-    pub async fn headers(&self, settings: &RemoteSettings) -> Result<Arc<MetadataMap>> {
+    pub async fn headers(&self, settings: &RemoteSettings) -> Result<Arc<HeaderMap>> {
         let mut current = self.current.lock().await;
-        if let Some(headers) = &current.headers {
+        let is_valid = current.expires.is_none_or(|time| SystemTime::now() < time);
+        if let Some(headers) = current.headers.as_ref().filter(|_| is_valid) {
             return headers.clone();
         }
-        current.headers.insert(self.gather(settings).await).clone()
+        let gathered = self.gather(settings).await;
+        let expires = gathered.as_ref().ok().and_then(|(_, expires)| *expires);
+        current.expires = expires.map(|time| (time - MARGIN).max(SystemTime::now() + MARGIN));
+        current.headers.insert(gathered.map(|(headers, _)| Arc::new(headers))).clone()
     }
 
     /// Called when the server rejects `stale`, as it does once a token expires.
     /// Returns whether there may be other headers to try.
-    pub async fn renew(&self, settings: &RemoteSettings, stale: &Arc<MetadataMap>) -> bool {
+    pub async fn renew(&self, settings: &RemoteSettings, stale: &Arc<HeaderMap>) -> bool {
         let mut current = self.current.lock().await;
         if !matches!(&current.headers, Some(Ok(headers)) if Arc::ptr_eq(headers, stale)) {
             return true;
@@ -61,7 +61,7 @@ impl Credentials {
         let due = settings.credential_helper.is_some()
             && current.renewed.is_none_or(|time| time.elapsed() > RENEWAL_INTERVAL);
         if due {
-            *current = Current { headers: None, renewed: Some(Instant::now()) };
+            *current = Current { renewed: Some(Instant::now()), ..Current::default() };
         }
         due
     }
@@ -78,15 +78,19 @@ impl Credentials {
         text
     }
 
-    async fn gather(&self, settings: &RemoteSettings) -> Result<Arc<MetadataMap>> {
-        let mut pairs = settings.headers.clone();
+    /// With when they expire.
+    async fn gather(&self, settings: &RemoteSettings) -> Result<(HeaderMap, Option<SystemTime>)> {
+        let (mut pairs, mut expires) = (settings.headers.clone(), None);
         if let Some(helper) = &settings.credential_helper {
-            let granted = timeout(settings.timeout, ask_helper(helper, &settings.endpoint))
+            let answer = timeout(settings.timeout, ask_helper(helper, &settings.endpoint))
                 .await
                 .unwrap_or_else(|_| Err(io::Error::other("no answer within remote_timeout")))
                 .map_err(|error| {
                     Fault::local(format_args!("credential helper {}: {error}", helper.display()))
                 })?;
+            let time = answer.expires.and_then(|text| DateTime::parse_from_rfc3339(&text).ok());
+            expires = time.map(SystemTime::from);
+            let granted = answer.headers;
             pairs.retain(|(name, _)| !granted.keys().any(|other| other.eq_ignore_ascii_case(name)));
             for (name, values) in granted {
                 pairs.extend(values.into_iter().map(|value| (name.clone(), value)));
@@ -104,35 +108,19 @@ impl Credentials {
             headers.append(name, value);
             lock(&self.values_sent).push(text);
         }
-        let mut headers = MetadataMap::from_headers(headers);
-        // Bazel's worker rejects requests without this.
-        headers.insert_bin(
-            "build.bazel.remote.execution.v2.requestmetadata-bin",
-            MetadataValue::from_bytes(&self.request_metadata().encode_to_vec()),
-        );
-        Ok(Arc::new(headers))
-    }
-
-    fn request_metadata(&self) -> reapi::RequestMetadata {
-        reapi::RequestMetadata {
-            tool_details: Some(reapi::ToolDetails {
-                tool_name: "relto".into(),
-                tool_version: env!("CARGO_PKG_VERSION").into(),
-            }),
-            tool_invocation_id: self.invocation.clone(),
-            ..Default::default()
-        }
+        Ok((headers, expires))
     }
 }
 
-/// Runs `HELPER get`. Nothing it prints reaches an error, as any of it may be secret.
-async fn ask_helper(helper: &Path, endpoint: &str) -> io::Result<BTreeMap<String, Vec<String>>> {
-    #[derive(Deserialize)]
-    struct Answer {
-        #[serde(default)]
-        headers: BTreeMap<String, Vec<String>>,
-    }
+#[derive(Deserialize)]
+struct Answer {
+    #[serde(default)]
+    headers: BTreeMap<String, Vec<String>>,
+    expires: Option<String>,
+}
 
+/// Runs `HELPER get`. Nothing it prints reaches an error, as any of it may be secret.
+async fn ask_helper(helper: &Path, endpoint: &str) -> io::Result<Answer> {
     // Helpers written for Bazel expect a web address.
     let uri = match endpoint.strip_prefix("grpc") {
         Some(rest) => format!("http{rest}"),
@@ -153,7 +141,6 @@ async fn ask_helper(helper: &Path, endpoint: &str) -> io::Result<BTreeMap<String
     if !output.status.success() {
         return Err(io::Error::other(output.status.to_string()));
     }
-    serde_json::from_slice::<Answer>(&output.stdout)
-        .map(|answer| answer.headers)
+    serde_json::from_slice(&output.stdout)
         .map_err(|_| io::Error::other(r#"expected {"headers": {"NAME": ["VALUE"]}}"#))
 }

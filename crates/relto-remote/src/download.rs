@@ -65,11 +65,15 @@ impl Downloader {
             Err(fault) => return vec![Err(fault); blobs.len()],
         };
         let (mut contents, mut absent) = (Vec::new(), Vec::new());
+        let (mut firsts, mut repeats) = (HashMap::new(), Vec::new());
         for (index, Named { id, inline }) in blobs.into_iter().enumerate() {
-            self.connection.traffic.received(inline.len());
+            self.connection.session.traffic.received(inline.len());
             let content = id.verify(inline, false);
             if content.is_err() {
-                absent.push((index, id));
+                match *firsts.entry(id).or_insert(index) {
+                    first if first == index => absent.push((index, id)),
+                    first => repeats.push((index, first)),
+                }
             }
             contents.push(content);
         }
@@ -79,6 +83,7 @@ impl Downloader {
         while let Some(read) = reads.next().await {
             read.into_iter().for_each(|(index, content)| contents[index] = content);
         }
+        repeats.into_iter().for_each(|(index, first)| contents[index] = contents[first].clone());
         contents
     }
 
@@ -124,7 +129,10 @@ impl Downloader {
             Ok(service.batch_read_blobs(call.request(request)).await?.into_inner().responses)
         };
         let responses = self.connection.call("downloading", read).await?;
-        self.connection.traffic.received(responses.iter().map(|each| each.data.len()).sum());
+        self.connection
+            .session
+            .traffic
+            .received(responses.iter().map(|each| each.data.len()).sum());
         let ids = ids.to_vec();
         off_thread(move || {
             let mut received = HashMap::new();
@@ -154,10 +162,10 @@ impl Downloader {
             let mut received = Vec::new();
             while let Some(chunk) = chunks.message().await? {
                 if !chunk.data.is_empty() {
-                    call.progress.mark();
-                    connection.health.progress.mark();
+                    call.attempt.progress.mark();
+                    connection.session.health.progress.mark();
                 }
-                connection.traffic.received(chunk.data.len());
+                connection.session.traffic.received(chunk.data.len());
                 received.extend(chunk.data);
                 if received.len() as u64 > most {
                     return Err(Fault::bad_answer(format_args!("too much content for {id}")));

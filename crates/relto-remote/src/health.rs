@@ -44,6 +44,10 @@ impl Health {
         self.closed.raise();
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_raised()
+    }
+
     /// Runs `work`, unless or until the server is given up.
     pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
@@ -92,6 +96,21 @@ impl Flag {
 
     pub async fn raised(&self) {
         let _ = self.0.subscribe().wait_for(|&raised| raised).await;
+    }
+}
+
+/// Counts unfinished tasks.
+#[derive(Default)]
+pub struct Pending(watch::Sender<()>);
+
+impl Pending {
+    /// The task is unfinished until the result is dropped.
+    pub fn begin(&self) -> watch::Receiver<()> {
+        self.0.subscribe()
+    }
+
+    pub async fn drained(&self) {
+        self.0.closed().await;
     }
 }
 

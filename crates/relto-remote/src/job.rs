@@ -4,33 +4,25 @@ use std::sync::Arc;
 
 use backon::Retryable;
 use relto_engine::action::{Action, Finished, Step};
-use relto_engine::remote::Execution;
 
 use super::action::{EncodedAction, Folder, WORK_FOLDER};
-use super::blob::Blob;
 use super::client::Client;
-use super::connection::back_off;
 use super::download::Named;
 use super::fault::{Fault, Result};
 use super::operation::Ran;
+use super::trees::Tree;
 
 impl Client {
     /// `None` if the job must run elsewhere.
     pub async fn run_job(self: &Arc<Self>, job: &Action) -> Option<Finished> {
-        let connection = &self.connection;
-        if !connection.offer().await.ok()?.execution {
-            if connection.settings.execution == Execution::Remote {
-                connection.health.warn(&Fault::local("the server offers a cache but no execution"));
-            }
-            return None;
-        }
+        self.connection.offer().await.ok()?.execution.then_some(())?;
         let result = tokio::select! {
             biased;
             () = self.executing.shut.raised() => return None,
             result = self.with_retries(|again| self.run_steps(job, again)) => result,
         };
         self.executing.record(&result);
-        result.inspect_err(|fault| connection.health.warn(fault)).ok()
+        result.inspect_err(|fault| self.session.health.warn(fault)).ok()
     }
 
     /// Repeats work that a lost worker or a lost blob may have spoilt. `attempt` is told whether
@@ -41,7 +33,8 @@ impl Client {
     ) -> Result<T> {
         let mut is_repeat = false;
         let attempts = (|| attempt(std::mem::replace(&mut is_repeat, true)))
-            .retry(back_off(&self.connection.settings))
+            .retry(self.session.back_off())
+            .adjust(|fault, planned| self.session.wait_after(fault, planned))
             .when(|fault| !fault.is_settled());
         attempts.await.map_err(Fault::settled)
     }
@@ -62,9 +55,13 @@ impl Client {
         let (mut diagnostics, mut outputs) = (Vec::new(), Vec::new());
         // Earlier outputs become later inputs without leaving the server.
         let mut carried = Vec::new();
+        let tree = job.shared.as_ref().map(|inputs| self.trees.of(inputs)).transpose()?;
         for (index, step) in job.steps.iter().enumerate() {
-            let action = self.action_for(job, step, &carried)?;
-            let mut ran = self.run_step(step, &action, again).await?;
+            let action = self.action_for(job, tree.as_deref(), step, &carried)?;
+            let mut ran = match self.cached_step(step, &action, again).await {
+                Some(ran) => ran,
+                None => self.run_step(step, &action, tree.as_deref(), again).await?,
+            };
             finished.exit_code = ran.exit_code;
             finished.seconds += ran.seconds;
             diagnostics.append(&mut ran.diagnostics);
@@ -93,33 +90,49 @@ impl Client {
     fn action_for(
         &self,
         job: &Action,
+        tree: Option<&Tree>,
         step: &Step,
         carried: &[(&str, Named)],
     ) -> Result<EncodedAction> {
-        let mut spec = self.workers.spec_for(step.tool, &self.connection.settings)?;
+        let mut spec = self.workers.spec_for(step.tool, &self.session.settings)?;
         spec.arguments.extend_from_slice(&step.args);
         spec.outputs.clone_from(&step.outputs);
         let work: &mut Folder = spec.root.folder(WORK_FOLDER);
-        for input in &job.inputs {
-            let blob = Blob::from_input(input);
-            work.add_file(&input.name, blob.id, false)?;
-            spec.blobs.push(blob);
-        }
+        tree.inspect(|tree| work.clone_from(&tree.folder));
+        work.add_inputs(&job.inputs, &mut spec.blobs)?;
         for (path, file) in carried {
             work.add_file(path, file.id, false)?;
         }
         spec.encode()
     }
 
+    /// Buildbarn's `Execute` does not look in the action cache. Nor does this, for a repeat.
+    async fn cached_step(&self, step: &Step, action: &EncodedAction, again: bool) -> Option<Ran> {
+        (!again).then_some(())?;
+        let ran = Ran::from_result(self.cached_result(action.id).await.ok()?, true, 0.0).ok()?;
+        (ran.exit_code == 0 && !lacks_first_output(step, &ran)).then_some(ran)
+    }
+
     async fn run_step(
         self: &Arc<Self>,
         step: &Step,
         action: &EncodedAction,
+        tree: Option<&Tree>,
         again: bool,
     ) -> Result<Ran> {
+        let shared = async {
+            match tree {
+                Some(tree) => tree.upload(&self.uploader, again).await,
+                None => Ok(()),
+            }
+        };
         // Nothing runs before the check passes, or the server would cache a stranger's output
         // under our toolchain's name.
-        tokio::try_join!(self.check_toolchain(step.tool), self.upload_action(action, again))?;
+        tokio::try_join!(
+            self.check_toolchain(step.tool),
+            self.upload_action(action, again),
+            shared
+        )?;
         let mut ran = self.run_action(action, again).await?;
         // clang exits 0 with an empty object when an import is unreadable, and servers cache that.
         if ran.cached && ran.exit_code == 0 && lacks_first_output(step, &ran) {

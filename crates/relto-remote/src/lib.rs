@@ -1,4 +1,5 @@
-//! A client of the Bazel Remote Execution API (REAPI): a shared cache and remote back ends.
+//! A client of the Bazel Remote Execution API (REAPI), for a shared cache and remote back ends, and
+//! in `http` one of servers that only store files.
 //!
 //! Callers see blocking functions that cannot fail. Whatever goes wrong becomes a miss or
 //! `Outcome::Unavailable`, and its first cause becomes the link's one warning. Behind them,
@@ -16,14 +17,17 @@ mod doctor;
 mod download;
 mod fault;
 mod health;
+mod http;
 mod job;
 mod operation;
 mod pool;
 mod remote;
+mod session;
 pub mod settings;
 mod toolchain;
 mod toolchain_check;
 mod traffic;
+mod trees;
 mod upload;
 mod workers;
 

@@ -1,4 +1,4 @@
-//! The blocking face of the client.
+//! The blocking face of the clients.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, mpsc};
@@ -8,47 +8,111 @@ use relto_base::digest::Digest;
 use relto_base::threads::lock;
 use relto_engine::action::Action;
 use relto_engine::job::JobId;
-use relto_engine::remote::{Outcome, RemoteExecutor, SharedCache};
+use relto_engine::remote::{Execution, Outcome, RemoteExecutor, SharedCache};
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 
-use crate::client::{Client, interruption};
-use crate::fault::Fault;
+use crate::client::Client;
+use crate::fault::{Fault, Result};
+use crate::http::Storage;
+use crate::session::{Session, interruption};
 use crate::settings::RemoteSettings;
 use crate::toolchain::Toolchain;
 use crate::traffic::Summary;
 
+#[derive(Clone)]
+pub(crate) enum Server {
+    Reapi(Arc<Client>),
+    Http(Arc<Storage>),
+}
+
+impl Server {
+    async fn connect(&self) {
+        match self {
+            Self::Reapi(client) => _ = client.connection.offer().await,
+            Self::Http(storage) => _ = storage.open().await,
+        }
+    }
+
+    pub async fn lookup(&self, keys: &[Digest]) -> Vec<Option<Vec<u8>>> {
+        match self {
+            Self::Reapi(client) => client.lookup(keys).await,
+            Self::Http(storage) => storage.lookup(keys).await,
+        }
+    }
+
+    pub async fn write(&self, key: Digest, entry: Arc<[u8]>) -> Result<()> {
+        match self {
+            Self::Reapi(client) => client.write_entry(key, entry).await,
+            Self::Http(storage) => storage.write(key, entry).await,
+        }
+    }
+
+    pub async fn offers_execution(&self) -> Result<bool> {
+        match self {
+            Self::Reapi(client) => Ok(client.connection.offer().await?.execution),
+            Self::Http(_) => Ok(false),
+        }
+    }
+}
+
 pub struct Remote {
-    pub(crate) client: Arc<Client>,
+    pub(crate) session: Arc<Session>,
+    pub(crate) server: Server,
     /// `None` if the system would not start the thread.
     network: Option<NetworkThread>,
-    /// Dropping a sender cancels its job.
+    /// Dropping a sender abandons its job.
     running: Mutex<HashMap<JobId, oneshot::Sender<()>>>,
 }
 
 impl Remote {
-    /// Starts connecting in the background.
+    /// Starts connecting in the background, unless that would run a credential helper for a link
+    /// that may need nothing.
     pub fn new(settings: &RemoteSettings, toolchain: Toolchain) -> Self {
-        let client = Arc::new(Client::new(settings, toolchain));
+        let session = Arc::new(Session::new(settings));
+        let server = match settings.is_storage() {
+            true => Server::Http(Arc::new(Storage::new(session.clone()))),
+            false => Server::Reapi(Arc::new(Client::new(session.clone(), toolchain))),
+        };
         let network = NetworkThread::start()
-            .inspect_err(|error| client.connection.health.trip(&Fault::local(error)))
+            .inspect_err(|error| session.health.trip(&Fault::local(error)))
             .ok();
-        let remote = Self { client: client.clone(), network, running: Mutex::default() };
-        remote.spawn(async move { client.connection.keep_watch().await });
+        let remote = Self { session, server: server.clone(), network, running: Mutex::default() };
+        if let Server::Reapi(client) = server.clone() {
+            remote.spawn(async move { client.connection.keep_watch().await });
+        }
+        if settings.credential_helper.is_none() {
+            remote.spawn(async move { server.connect().await });
+        }
         remote
     }
 
-    /// Cancels what still runs, and waits a bounded time for entries to be published.
+    /// Abandons what still runs, and waits a bounded time for entries to be published.
     pub fn finish(&self, interrupted: bool) -> Summary {
-        let client = self.client.clone();
-        self.wait_for(async move { client.finish(interrupted).await });
-        self.client.connection.summary()
+        let (session, server) = (self.session.clone(), self.server.clone());
+        self.wait_for(async move {
+            if let Server::Reapi(client) = server {
+                client.end_jobs().await;
+            }
+            session.finish(interrupted).await
+        });
+        self.session.summary()
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         if let Some(network) = &self.network {
             network.handle.spawn(task);
         }
+    }
+
+    /// `None` if the link is interrupted first.
+    fn ask<T: Send + 'static>(&self, task: impl Future<Output = T> + Send + 'static) -> Option<T> {
+        self.wait_for(async move {
+            tokio::select! {
+                answer = task => Some(answer),
+                () = interruption() => None,
+            }
+        })?
     }
 
     pub(crate) fn wait_for<T: Send + 'static>(
@@ -65,39 +129,43 @@ impl Remote {
 
 impl SharedCache for Remote {
     fn lookup(&self, keys: &[Digest]) -> Vec<Option<Vec<u8>>> {
-        let (client, wanted) = (self.client.clone(), keys.to_vec());
-        let found = self.wait_for(async move {
-            tokio::select! {
-                entries = client.lookup(&wanted) => Some(entries),
-                () = interruption() => None,
-            }
-        });
-        found.flatten().unwrap_or_else(|| vec![None; keys.len()])
+        let (server, wanted) = (self.server.clone(), keys.to_vec());
+        let found = self.ask(async move { server.lookup(&wanted).await });
+        found.unwrap_or_else(|| vec![None; keys.len()])
     }
 
     fn publish(&self, key: Digest, entry: Arc<[u8]>) {
-        if self.client.connection.settings.read_only {
+        if self.session.settings.read_only {
             return;
         }
-        let client = self.client.clone();
-        let pending = client.publications.begin();
+        let (session, server) = (self.session.clone(), self.server.clone());
+        let pending = session.publications.begin();
         self.spawn(async move {
-            client.publish(key, entry).await;
+            session.publish(server.write(key, entry)).await;
             drop(pending);
         });
     }
 }
 
 impl RemoteExecutor for Remote {
+    fn takes_jobs(&self) -> bool {
+        let (server, health) = (self.server.clone(), &self.session.health);
+        let is_offered = self.ask(async move { server.offers_execution().await.ok() }).flatten();
+        if is_offered == Some(false) && self.session.settings.execution == Execution::Remote {
+            health.warn(&Fault::local("the server offers a cache but no execution"));
+        }
+        is_offered == Some(true) && !health.is_closed()
+    }
+
     fn most_jobs(&self) -> usize {
-        self.client.connection.settings.jobs
+        self.session.settings.jobs
     }
 
     fn execute(&self, id: JobId, job: Action, done: Box<dyn FnOnce(Outcome) + Send>) {
         let reply = Reply(Some(done));
+        let Server::Reapi(client) = self.server.clone() else { return };
         let (cancel, cancelled) = oneshot::channel();
         lock(&self.running).insert(id, cancel);
-        let client = self.client.clone();
         let pending = client.jobs.begin();
         self.spawn(async move {
             let work = async {

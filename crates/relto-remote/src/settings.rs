@@ -1,9 +1,14 @@
-//! How to reach a cluster, and what it is asked to do.
+//! How to reach a server, and what it is asked to do.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use hyper_util::client::proxy::matcher::Intercept;
+pub use hyper_util::client::proxy::matcher::Matcher as Proxies;
 use relto_engine::remote::Execution;
+use tonic::transport::Uri;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkerToolchain {
@@ -22,6 +27,9 @@ pub struct RemoteSettings {
     pub instance: String,
     pub headers: Vec<(String, String)>,
     pub credential_helper: Option<PathBuf>,
+    /// Whether S3's may come from the metadata service of an instance or a container.
+    pub cloud_credentials: bool,
+    pub proxies: Arc<Proxies>,
     pub ca: Option<PathBuf>,
     pub client_certificate: Option<PathBuf>,
     pub client_key: Option<PathBuf>,
@@ -30,5 +38,22 @@ pub struct RemoteSettings {
     pub jobs: usize,
     pub timeout: Duration,
     pub job_timeout: Duration,
+    pub keep_alive: Duration,
     pub retries: u32,
+}
+
+/// Of the servers that only store files.
+pub const STORAGE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
+
+impl RemoteSettings {
+    pub(crate) fn is_storage(&self) -> bool {
+        STORAGE_SCHEMES.iter().any(|scheme| self.endpoint.starts_with(scheme))
+    }
+
+    /// As in Go's clients, no proxy stands before this machine.
+    pub fn proxy_for(&self, address: &Uri) -> Option<Intercept> {
+        let host = address.host()?.trim_matches(['[', ']']);
+        let is_here = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        self.proxies.intercept(address).filter(|_| !is_here)
+    }
 }

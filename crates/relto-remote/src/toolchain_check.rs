@@ -60,7 +60,7 @@ impl Client {
                     result = client.compare_toolchain(tool) => result,
                 };
                 if let Err(fault) = &result {
-                    client.connection.health.warn(fault);
+                    client.session.health.warn(fault);
                     client.executing.shut.raise();
                 }
                 let _ = answer.set(result.map_err(Fault::settled));
@@ -110,7 +110,7 @@ impl Client {
     }
 
     async fn run_check(self: &Arc<Self>, tool: Tool, command: &[&str]) -> Result<Report> {
-        let mut spec = self.workers.spec_for(tool, &self.connection.settings)?;
+        let mut spec = self.workers.spec_for(tool, &self.session.settings)?;
         spec.arguments = command.iter().map(|&word| word.into()).collect();
         spec.do_not_cache = true;
         let action = &spec.encode()?;

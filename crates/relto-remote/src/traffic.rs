@@ -14,6 +14,8 @@ pub fn transfer() -> Activity {
 pub struct Summary {
     /// One line that names the endpoint and the first thing that went wrong.
     pub warning: Option<String>,
+    /// The same for a server that takes no entries from this user, which every link will find.
+    pub refusal: Option<String>,
     /// Blob content as it travelled, so after compression.
     pub uploaded_bytes: u64,
     pub downloaded_bytes: u64,
@@ -34,11 +36,11 @@ impl Traffic {
         self.downloaded.fetch_add(bytes as u64, Relaxed);
     }
 
-    pub fn summary(&self, warning: Option<String>) -> Summary {
+    pub fn summary(&self) -> Summary {
         Summary {
-            warning,
             uploaded_bytes: self.uploaded.load(Relaxed),
             downloaded_bytes: self.downloaded.load(Relaxed),
+            ..Summary::default()
         }
     }
 }

@@ -113,6 +113,12 @@ impl Uploader {
         };
         let present = wanted.extract_if(.., |each| !missing.contains(&each.blob.id));
         present.for_each(|each| each.settle(Ok(())));
+        for each in wanted.extract_if(.., |each| each.blob.id.size > offer.largest_blob) {
+            let (size, most) = (each.blob.id.size, offer.largest_blob);
+            let excess =
+                format_args!("a file of {size} bytes is over the server's limit of {most}");
+            each.settle(Err(Fault::local(excess)));
+        }
         for batch in batches(wanted, offer.batch_bytes, |each| each.blob.id) {
             tokio::spawn(self.clone().send(batch, offer));
         }
@@ -148,7 +154,7 @@ impl Uploader {
                 (None, _) => self.write_batch(&batch, offer.zstd_batches).await,
             }
         };
-        let result = self.connection.health.guard(sending).await;
+        let result = self.connection.session.health.guard(sending).await;
         match &result {
             Ok(()) => transfer.end("upload"),
             Err(fault) if fault.is_refusal() => _ = self.refusal.set(fault.clone()),
@@ -179,7 +185,7 @@ impl Uploader {
                 reapi::BatchUpdateBlobsRequest { instance_name, requests, ..Default::default() };
             let mut service = CasClient::new(call.channel());
             let answer = service.batch_update_blobs(call.request(request)).await?.into_inner();
-            self.connection.traffic.sent(bytes);
+            self.connection.session.traffic.sent(bytes);
             let mut result = Ok(());
             for response in answer.responses {
                 // Bazel's worker does not say which blob each status is about.
@@ -200,13 +206,13 @@ impl Uploader {
         let (name, source) = (self.connection.resource(&path), blob.clone());
         let (chunks, mut queue) = mpsc::channel(2);
         let reading = off_thread(move || cut_into_chunks(&source, compress, name, chunks));
-        let (connection, progress) = (self.connection.clone(), call.progress.clone());
+        let (connection, progress) = (self.connection.clone(), call.attempt.progress.clone());
         let requests = futures_util::stream::poll_fn(move |context| {
             let chunk = std::task::ready!(queue.poll_recv(context));
             if let Some(WriteRequest { data, .. }) = &chunk {
                 progress.mark();
-                connection.health.progress.mark();
-                connection.traffic.sent(data.len());
+                connection.session.health.progress.mark();
+                connection.session.traffic.sent(data.len());
             }
             chunk.into()
         });

@@ -59,8 +59,9 @@ impl Workers {
 
     /// The tool's path on a worker.
     pub fn program(&self, tool: Tool) -> String {
+        let name = self.file_of(tool).map_or(tool.0, |file| &file.name);
         match &self.installed {
-            Some(bin) => format!("{}/{}", bin.trim_end_matches('/'), tool.0),
+            Some(bin) => format!("{}/{name}", bin.trim_end_matches('/')),
             None => format!("../{UPLOADED}/bin/{}", tool.0),
         }
     }
@@ -70,6 +71,7 @@ impl Workers {
         let mut spec = Spec {
             arguments: vec![self.program(tool)],
             platform: settings.platform.clone(),
+            timeout: Some(settings.job_timeout),
             ..Default::default()
         };
         let mut salt = Hasher::new("worker toolchain");

@@ -13,10 +13,9 @@ use anyhow::{Result, anyhow};
 use index_vec::IndexSlice;
 use relto_base::digest::{Digest, Hasher};
 use relto_base::paths::joined;
-use relto_engine::action::Action;
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
-use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
+use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place, Portable};
 use relto_engine::job::JobId;
 use relto_engine::ledger::Source;
 use relto_engine::local::Death;
@@ -30,6 +29,7 @@ use super::optimised::{Ran, Shortcut};
 use crate::link::context::Link;
 use crate::link::jobs::log::JobLog;
 use crate::link::jobs::tools::deliver_side_files;
+use crate::link::jobs::tools::pinned;
 use crate::link::partitions::{CannotSplit, JobFailed};
 use crate::report::reason::Reason;
 
@@ -220,8 +220,8 @@ impl Executor for Run<'_> {
         (batch.report)(batch.jobs[0], attempt).map(drop)
     }
 
-    fn action(&self, _: JobId, _: Place) -> Result<Option<Action>> {
-        Ok(None)
+    fn action(&self, _: JobId, _: Place) -> Result<Portable> {
+        Ok(Err(pinned::WHOLE_PROGRAM))
     }
 
     fn check_inputs(&self, _: JobId) -> Result<()> {

@@ -142,8 +142,8 @@ impl Distributor for OutsideDistributor {
         let mut jobs = Vec::new();
         for job in ledger.open_jobs() {
             match ledger.executor.action(job, Place::Distributor(&format!("{root}/{job}/")))? {
-                Some(action) => jobs.push((job, action)),
-                None => trace::warn_once(
+                Ok(action) => jobs.push((job, action)),
+                Err(_) => trace::warn_once(
                     "distributor",
                     format!(
                         "clang cannot compile {} as lld would, so the distributor did not get it",

@@ -72,6 +72,8 @@ impl<'a> JobLog<'a> {
             source: outcome.source,
             why,
             import_key_off: None,
+            differs: None,
+            local_only: outcome.local_only.map(String::from),
             size,
             object_bytes: outcome.object_bytes,
             seconds: outcome.cost.seconds,

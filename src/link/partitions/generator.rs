@@ -17,7 +17,7 @@ use relto_base::trace::phase;
 use relto_engine::action::{Action, Input, Step};
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
-use relto_engine::executor::{Batch, Executor, Overheads, Place};
+use relto_engine::executor::{Batch, Executor, Overheads, Place, Portable};
 use relto_engine::job::{Job, JobId};
 use relto_engine::ledger::Outcome;
 use relto_lld::config::codegen_words;
@@ -34,7 +34,7 @@ use super::splitter::{CannotSplit, JobFailed, PartitionJob, Source};
 use crate::link::jobs::keys::KeyBase;
 use crate::link::jobs::lld_batch::LldBatch;
 use crate::link::jobs::log::JobLog;
-use crate::link::jobs::tools::{CLANG, LLD, deliver_side_files};
+use crate::link::jobs::tools::{CLANG, LLD, deliver_side_files, pinned};
 
 /// What an lld process costs beyond the partitions in it.
 const START: Cost = Cost { seconds: 0.05, peak_bytes: 0 };
@@ -266,13 +266,13 @@ impl Generator<'_> {
         args
     }
 
-    fn for_distributor(&self, partition: &PartitionJob, prefix: &str) -> Result<Option<Action>> {
+    fn for_distributor(&self, partition: &PartitionJob, prefix: &str) -> Result<Portable> {
         let target = Target::read(&partition.input.read()?)?;
         let flags =
             Flags::of(self.config, &target, self.linker.toolchain.release, |_| String::new());
         let Some(mut args) = flags.filter(Flags::can_take_two_steps).map(|flags| flags.generator())
         else {
-            return Ok(None);
+            return Ok(Err(pinned::NEEDS_CLANG));
         };
         let [name, object, dwo] =
             ["0.bc", "out.o", "out.dwo"].map(|name| format!("{prefix}{name}"));
@@ -282,10 +282,8 @@ impl Generator<'_> {
             outputs.push(dwo.clone());
         }
         args.extend(["-o", &object, "-x", "ir", &name].map(String::from));
-        Ok(Some(Action {
-            inputs: vec![Input { name, ..partition.input.clone() }],
-            steps: vec![Step { tool: CLANG, args, outputs }],
-        }))
+        let input = Input { name, ..partition.input.clone() };
+        Ok(Ok(Action::new(vec![input], vec![Step { tool: CLANG, args, outputs }])))
     }
 }
 
@@ -335,7 +333,7 @@ impl Executor for Generator<'_> {
         result
     }
 
-    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
+    fn action(&self, job: JobId, place: Place) -> Result<Portable> {
         let (partition, config) = (&self.partitions[job], self.config);
         let reads_options = config
             .files()
@@ -344,10 +342,13 @@ impl Executor for Generator<'_> {
             path.components().all(|part| matches!(part, std::path::Component::Normal(_)))
         };
         match place {
-            _ if partition.reads_files || reads_options => Ok(None),
-            Place::Distributor(_) if partition.source.stage != Stage::Generate => Ok(None),
+            _ if partition.reads_files => Ok(Err(pinned::READS_FILES)),
+            _ if reads_options => Ok(Err(pinned::OPTION_NAMES_FILE)),
+            Place::Distributor(_) if partition.source.stage != Stage::Generate => {
+                Ok(Err(pinned::NEEDS_CLANG))
+            }
             Place::Distributor(prefix) => self.for_distributor(partition, prefix),
-            _ if !partition.side_files().iter().all(is_below) => Ok(None),
+            _ if !partition.side_files().iter().all(is_below) => Ok(Err(pinned::SIDE_FILES)),
             _ => {
                 let own = ["0.bc", "--thinlto-jobs=1", "--lto-obj-path=object", "-o", "out"]
                     .map(OsString::from);
@@ -360,12 +361,17 @@ impl Executor for Generator<'_> {
                 let outputs = ["object1".into()]
                     .into_iter()
                     .chain(partition.side_files().into_iter().map(OsString::from));
-                let step = text(self.args(partition).into_iter().chain(own).collect())
+                // A worker's lld may have a name that chooses no driver.
+                let driver = ["-flavor", "gnu"].map(OsString::from);
+                let step = text([&driver[..], &self.args(partition), &own].concat())
                     .zip(text(outputs.collect()));
-                Ok(step.map(|(args, outputs)| Action {
-                    inputs: vec![partition.input.clone()],
-                    steps: vec![Step { tool: LLD, args, outputs }],
-                }))
+                let action = |(args, outputs)| {
+                    Action::new(
+                        vec![partition.input.clone()],
+                        vec![Step { tool: LLD, args, outputs }],
+                    )
+                };
+                Ok(step.map(action).ok_or(pinned::SIDE_FILES))
             }
         }
     }

@@ -210,6 +210,8 @@ pub fn record_of(account: &[u8], output: &Path) -> Option<Record> {
         source: Source::Cache,
         why: None,
         import_key_off: None,
+        differs: None,
+        local_only: None,
         size,
         object_bytes,
         seconds,

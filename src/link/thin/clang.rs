@@ -91,6 +91,6 @@ impl Clang<'_> {
                 step(flags.generator(), &optimised, outputs),
             ]
         };
-        Action { inputs: recipe.inputs, steps }
+        Action::new(recipe.inputs, steps)
     }
 }

@@ -1,5 +1,5 @@
-//! Compiles ThinLTO modules: one alone with clang, which is quick to start and can run anywhere,
-//! and many together with lld, which must first repeat the thin link.
+//! Compiles ThinLTO modules: one alone with clang, which is quick to start, and many together with
+//! lld, which must first repeat the thin link. A cluster too gets lld only where clang cannot serve.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -15,7 +15,7 @@ use relto_base::threads::lock;
 use relto_engine::action::{Action, Finished};
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
-use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
+use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place, Portable};
 use relto_engine::job::{Job, JobId};
 use relto_engine::ledger::Outcome;
 use relto_engine::local::{self, Death};
@@ -29,9 +29,10 @@ use super::modules::Modules;
 use super::plan::{Plan, Position, Work};
 use super::recipe::Recipe;
 use super::remarks::Remarks;
+use super::remote_lld::RemoteLld;
 use crate::link::jobs::keys::check_object;
 use crate::link::jobs::lld_batch::LldBatch;
-use crate::link::jobs::tools::{self, deliver_side_files};
+use crate::link::jobs::tools::{self, deliver_side_files, pinned};
 use crate::link::partitions::CannotSplit;
 use crate::settings::Backend;
 
@@ -40,6 +41,7 @@ const CLANG_SECONDS: f64 = 0.07;
 
 pub struct ThinExecutor<'a> {
     pub clang: Clang<'a>,
+    pub remote_lld: RemoteLld<'a>,
     pub stamps: Stamps<'a>,
     pub backend: Backend,
     pub modules: &'a Modules<'a>,
@@ -128,22 +130,25 @@ impl ThinExecutor<'_> {
         let job =
             batch.jobs.iter().copied().find(|&job| self.needs_clang(job)).unwrap_or(batch.jobs[0]);
         let may_use_clang = (wants_clang || self.needs_clang(job)) && self.clang.is_installed();
-        let attempt =
-            match may_use_clang.then(|| self.action(job, Place::Here)).transpose()?.flatten() {
-                Some(action) if batch.is_retry => self.run_both(batch, job, &action)?,
-                Some(action) => match self.run_clang(batch, &action)? {
-                    Ok(finished) => local::result_of(finished, check_object)
-                        .map_or(Attempt::Unclear, Attempt::Built),
-                    Err(death) => death.attempt(self.by_hand(job)),
-                },
-                None => {
-                    ensure!(
-                        !self.needs_clang(job),
-                        "split DWARF needs a clang that can compile as lld would"
-                    );
-                    return self.run_lld(batch);
-                }
-            };
+        let attempt = match may_use_clang
+            .then(|| self.action(job, Place::Here))
+            .transpose()?
+            .and_then(Result::ok)
+        {
+            Some(action) if batch.is_retry => self.run_both(batch, job, &action)?,
+            Some(action) => match self.run_clang(batch, &action)? {
+                Ok(finished) => local::result_of(finished, check_object)
+                    .map_or(Attempt::Unclear, Attempt::Built),
+                Err(death) => death.attempt(self.by_hand(job)),
+            },
+            None => {
+                ensure!(
+                    !self.needs_clang(job),
+                    "split DWARF needs a clang that can compile as lld would"
+                );
+                return self.run_lld(batch);
+            }
+        };
         (batch.report)(job, attempt).map(drop)
     }
 
@@ -263,19 +268,33 @@ impl Executor for ThinExecutor<'_> {
         self.compile(&mut Batch { report, ..*batch })
     }
 
-    fn action(&self, job: JobId, place: Place) -> Result<Option<Action>> {
+    fn action(&self, job: JobId, place: Place) -> Result<Portable> {
         let task = &self.work.tasks[job];
         let prefix = if let Place::Distributor(prefix) = place { prefix } else { "" };
-        let Some(flags) = self.clang.flags(task, prefix) else { return Ok(None) };
+        let Some(flags) = self.clang.flags(task, prefix) else {
+            return Ok(match place {
+                Place::Cluster if !self.stops_early(job) => {
+                    self.remote_lld.action(task, self.work.positions[job])
+                }
+                _ => Err(pinned::NEEDS_CLANG),
+            });
+        };
         let folder = (place != Place::Cluster).then(|| self.clang.linker.scratch.path());
         let recipe = Recipe::new(task, self.modules, &self.plan.combined_index, prefix, folder)?;
-        Ok(Some(self.clang.action(
+        Ok(Ok(self.clang.action(
             task,
             &flags,
             recipe,
             self.stops_early(job),
             self.plan.asks_for_remarks,
         )))
+    }
+
+    fn conclude(&self, job: JobId, finished: Finished) -> Finished {
+        match self.clang.flags(&self.work.tasks[job], "") {
+            Some(_) => finished,
+            None => self.remote_lld.conclude(finished),
+        }
     }
 
     fn check_inputs(&self, job: JobId) -> Result<()> {

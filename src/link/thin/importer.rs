@@ -11,7 +11,7 @@ use relto_bitcode::index::Details;
 use relto_engine::action::{Action, Step};
 use relto_engine::action_result::{ActionResult, Cost};
 use relto_engine::exec::{self, ExecContext};
-use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place};
+use relto_engine::executor::{Attempt, Batch, Executor, Overheads, Place, Portable};
 use relto_engine::job::JobId;
 use relto_engine::local;
 use relto_lld::toolchain::Toolchain;
@@ -59,7 +59,7 @@ pub fn import(link: Link, name: &str, flags: &Flags, recipe: Recipe) -> Result<(
     args.extend(["-o", &output, "-x", "ir", recipe.module()].map(String::from));
     let size = recipe.inputs[0].size;
     let steps = vec![Step { tool: CLANG, args, outputs: vec![output] }];
-    let action = Action { inputs: recipe.inputs, steps };
+    let action = Action::new(recipe.inputs, steps);
     let importer = Importer { toolchain: link.linker.toolchain, action };
 
     // The next edit would change any key, and it is over before a cluster could answer.
@@ -93,8 +93,8 @@ impl Executor for Importer<'_> {
             .map(drop)
     }
 
-    fn action(&self, _: JobId, _: Place) -> Result<Option<Action>> {
-        Ok(None)
+    fn action(&self, _: JobId, _: Place) -> Result<Portable> {
+        Ok(Ok(self.action.clone()))
     }
 
     /// Its result is not cached, and what is made of it is checked.

@@ -14,6 +14,7 @@ use relto_lld::options::Opt;
 
 use super::modules::Modules;
 use super::plan::{Plan, Position, Work};
+use super::precedent::Precedent;
 use super::private_cache::{Origin, PrivateCache};
 use super::results::Results;
 use super::route::TINY_SECONDS;
@@ -50,6 +51,7 @@ pub fn store_earlier(
     let keys = plan.keys(link, &work, threads);
     let stored: Vec<_> = threads::map_each(threads, &work.positions, |job, &at| {
         let (name, entry) = entry(at)?;
+        Precedent::set(link, plan, &work.tasks[job]);
         let has_remarks = entry.origin == Origin::Direct { has_remarks: true };
         let inlinings = has_remarks.then_some(&private.note.inlinings);
         let seal = |mut result: ActionResult| {

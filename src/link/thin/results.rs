@@ -196,12 +196,14 @@ impl<'a> Results<'a> {
         private.add_dwo_files(link, self.plan.entries());
     }
 
-    /// `of_imports` seeks the cause of a job's miss in the modules that it imports from.
+    /// `of_imports` seeks the cause of a job's miss in the modules that it imports from, and
+    /// `of_precedent` in the link for which its module was last compiled.
     pub fn into_log<'l>(
         self,
         link: Link<'l>,
         private: &PrivateCache,
         of_imports: impl Fn(JobId) -> Option<Reason>,
+        of_precedent: impl Fn(JobId) -> Option<String>,
     ) -> JobLog<'l> {
         let mut log = JobLog::new(link.journal);
         for (module, row) in self.plan.modules.iter().zip(self.rows) {
@@ -226,6 +228,10 @@ impl<'a> Results<'a> {
             let line =
                 log.add_line(&file.name, file.slice.size(), mark, outcome, || of_imports(row.job?));
             line.import_key_off = row.obstacle.or(of_result);
+            let differs = row.job.filter(|_| !line.hit).and_then(&of_precedent);
+            let is_vague =
+                matches!(line.why, Some(Reason::FirstLink | Reason::New | Reason::Decisions));
+            line.differs = differs.filter(|_| is_vague);
         }
         log
     }

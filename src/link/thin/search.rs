@@ -31,7 +31,9 @@ use super::joined_keys::JoinedKeys;
 use super::modules::Modules;
 use super::oversized::Oversized;
 use super::plan::{Plan, Planned, Work};
+use super::precedent::Precedent;
 use super::private_cache::{PrivateCache, Sick};
+use super::remote_lld::RemoteLld;
 use super::results::Results;
 use super::{learning, route, watched};
 use crate::link::context::Link;
@@ -141,8 +143,12 @@ pub fn link(
     edited::remember(fates, private);
     partitions::restore_names(output, &generated.old_names, exit_code)?;
 
-    let mut log =
-        results.into_log(link, private, |job| modules.changed_import(&work.tasks[job], journal));
+    let mut log = results.into_log(
+        link,
+        private,
+        |job| modules.changed_import(&work.tasks[job], journal),
+        |job| Precedent::replace(link, &plan, &work.tasks[job]),
+    );
     log.jobs.extend(parts.jobs);
     (log.kept_together, log.keys) = (parts.kept_together, parts.keys);
     let mut record = Record::new(Mode::Thin, output, log, modules.extracted(), exit_code);
@@ -173,8 +179,10 @@ impl Search<'_> {
         parts: &mut JobLog,
     ) -> Result<(Optimised, Vec<Fate>)> {
         let Self { link, plan, modules, work, keys, jobs } = *self;
-        let executor =
-            ThinExecutor { clang, stamps: link.stamps, backend: link.backend, modules, plan, work };
+        let Link { linker, inputs, config, stamps, backend, .. } = link;
+        let remote_lld =
+            RemoteLld { linker, inputs, config, stamps, plan, copy: Default::default() };
+        let executor = ThinExecutor { clang, remote_lld, stamps, backend, modules, plan, work };
         // Only lld's own back ends show in its trace.
         let is_traced = link.linker.command.has(Opt::TimeTrace) && work.stops_early.is_empty();
         let leaves_misses = cores.is_some() || is_traced;

@@ -5,6 +5,7 @@ mod cgroup;
 pub mod child;
 pub mod files;
 pub mod folders;
+pub mod foreground;
 pub mod glibc;
 pub mod jobserver;
 pub mod leases;

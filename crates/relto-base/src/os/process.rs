@@ -21,6 +21,11 @@ pub fn arguments_of(pid: u32) -> Vec<OsString> {
     words.skip(1).map(|word| OsStr::from_bytes(word).into()).collect()
 }
 
+/// The current folder of a process.
+pub fn folder_of(pid: u32) -> Option<PathBuf> {
+    of(pid)?.cwd().ok()
+}
+
 /// This process's own program, which the path also leads to in a child that it starts.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
 

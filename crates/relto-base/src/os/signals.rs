@@ -77,7 +77,7 @@ pub fn name(signal: i32) -> String {
 }
 
 /// As under `nohup`.
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: with no new action this only fills in `action`, which is plain numbers.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();

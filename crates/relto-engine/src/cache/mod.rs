@@ -32,6 +32,7 @@ const LAYOUT: &str = "v1";
 /// write such entries.
 const COPY_SUFFIX: &str = ".copy";
 const FOLDERS: &str = "links";
+const COUNTERS: &str = "counters";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A relto cache. It can be deleted at any time.\n";
 
 pub struct Cache {
@@ -153,6 +154,15 @@ impl Cache {
     /// The file by whose locks links tell each other what they are compiling.
     pub fn claims(&self) -> Option<File> {
         self.shared_file("claims")
+    }
+
+    /// The file in which links count what they did. `None` if this process cannot write it.
+    pub fn counters(&self) -> Option<File> {
+        self.shared_file(COUNTERS)
+    }
+
+    pub fn counters_path(&self) -> Option<PathBuf> {
+        self.place(COUNTERS)
     }
 
     fn place(&self, name: &str) -> Option<PathBuf> {

@@ -73,12 +73,7 @@ impl Cache {
     /// Held for microseconds, so a holder that takes longer has been stopped and is ignored.
     fn tally(&self) -> Option<Tally> {
         let file = self.shared_file("usage")?;
-        for _ in 0..100 {
-            match file.try_lock() {
-                Err(fs::TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-                _ => break,
-            }
-        }
+        files::lock_within(&file, Duration::from_millis(100));
         Some(Tally(file))
     }
 

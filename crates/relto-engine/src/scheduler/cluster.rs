@@ -34,7 +34,10 @@ impl<'a> Cluster<'a> {
             Some((_, Execution::Both)) => (local_workers, State::Raceable),
             _ => (usize::MAX, State::Pending),
         };
-        let unsent: VecDeque<JobId> = queue.jobs_in(State::Pending).skip(kept).collect();
+        let mut unsent: VecDeque<JobId> = queue.jobs_in(State::Pending).skip(kept).collect();
+        if !unsent.is_empty() && remote.is_some_and(|(remote, _)| !remote.takes_jobs()) {
+            unsent.clear();
+        }
         unsent.iter().for_each(|&job| _ = queue.set(job, state));
         Self {
             scheduler,
@@ -64,8 +67,11 @@ impl<'a> Cluster<'a> {
             return Ok(true);
         }
         match self.scheduler.ledger.executor.action(job, Place::Cluster)? {
-            None => self.take_back(job, State::Pending),
-            Some(action) if self.scheduler.claim(job)? => {
+            Err(reason) => {
+                self.scheduler.ledger.keep_local(job, reason);
+                self.take_back(job, State::Pending);
+            }
+            Ok(action) if self.scheduler.claim(job)? => {
                 let news = self.scheduler.news.clone();
                 self.sent.insert(job, Activity::begin("remote"));
                 self.remote().execute(
@@ -74,7 +80,7 @@ impl<'a> Cluster<'a> {
                     Box::new(move |outcome| _ = news.send(Some((job, outcome)))),
                 );
             }
-            Some(_) => {}
+            Ok(_) => {}
         }
         Ok(true)
     }
@@ -88,7 +94,7 @@ impl<'a> Cluster<'a> {
             return Ok(());
         };
         sent.end(&ledger.jobs[job].name);
-        match local::result_of(finished, ledger.check) {
+        match local::result_of(ledger.executor.conclude(job, finished), ledger.check) {
             Ok(result) => {
                 ledger.take_built(job, result, Source::Cluster)?;
                 self.scheduler.set(job, State::Done);

@@ -14,3 +14,4 @@ pub use self::full::{FullObjects, link_objects};
 pub use self::placeholders::Placeholders;
 pub use self::real_link::{Ended, RealLink, Verdict};
 pub use self::survey::{ENTRY_PREFIX, Request, Survey, UNOPENED};
+pub(crate) use self::survey::{listed_modules, shard_prefix};

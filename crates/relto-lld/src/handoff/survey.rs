@@ -107,18 +107,12 @@ impl Survey {
         ensure!(exit.status.success(), Refused::with(&indexed));
         let preamble = diagnostics::before_naming(&probed, UNOPENED.as_ref());
 
-        let listed = fs::read(&list).unwrap_or_default();
-        let request = |(line, number): (&[u8], u32)| {
-            let id = line.strip_prefix(prefix.as_os_str().as_bytes());
-            let id = id.ok_or_else(|| Obstacle("lld's list of modules cannot be read".into()))?;
-            Ok(Request {
-                id: id.into(),
-                number,
-                shard: joined(path_of(line), ".thinlto.bc").into(),
-            })
+        let request = |(id, number): (Vec<u8>, u32)| {
+            let shard = joined(joined(&prefix, path_of(&id)), ".thinlto.bc").into();
+            Request { id, number, shard }
         };
-        let lines = listed.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-        let requests: Vec<Request> = lines.zip(1..).map(request).collect::<Result<_>>()?;
+        let ids = listed_modules(&list, &prefix)?.into_iter();
+        let requests: Vec<Request> = ids.zip(1..).map(request).collect();
         let shards: HashSet<_> = requests.iter().map(|request| tidied(&request.shard)).collect();
         ensure!(shards.len() == requests.len(), Obstacle("two modules go by one path".into()));
         let (entries, peak_bytes) = (entries_in(&probed), probe_exit.peak_bytes);
@@ -149,8 +143,17 @@ impl Survey {
     }
 }
 
+/// The identifiers in an index pass's list, in link order.
+pub fn listed_modules(list: &Path, prefix: &Path) -> Result<Vec<Vec<u8>>, Obstacle> {
+    let listed = fs::read(list).unwrap_or_default();
+    let lines = listed.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+    let ids = lines.map(|line| line.strip_prefix(prefix.as_os_str().as_bytes()).map(Vec::from));
+    let ids: Option<_> = ids.collect();
+    ids.ok_or_else(|| Obstacle("lld's list of modules cannot be read".into()))
+}
+
 /// lld puts this before each module's path, so it is as deep as any of those can climb.
-fn shard_prefix(folder: &Path, inputs: &Inputs) -> PathBuf {
+pub fn shard_prefix(folder: &Path, inputs: &Inputs) -> PathBuf {
     let climb =
         |path: &Path| path.components().filter(|part| *part == Component::ParentDir).count();
     let paths = inputs.bitcode.iter().flat_map(|file| [&*file.slice.file.path, file.id.as_ref()]);

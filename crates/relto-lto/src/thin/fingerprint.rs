@@ -127,7 +127,7 @@ pub struct ModuleFingerprint {
 
 impl ModuleFingerprint {
     /// Part of the key under which fingerprints are cached. Change it when their content changes.
-    pub const VERSION: &str = "outline 28";
+    pub const VERSION: &str = "outline 29";
 
     pub fn name(&self, symbol: u32) -> &str {
         let start =

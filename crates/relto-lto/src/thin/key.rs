@@ -83,10 +83,15 @@ impl Keyer<'_> {
         hasher
             .digest(&self.combined_index.dso_locals(module).digest)
             .number(summaries.len() as u64);
-        for summary in summaries {
-            hash_summary(hasher.number(summary.guid), summary);
+        // A static's GUID goes by its source file's path, so symbols stand by their numbers.
+        let identity = |guid| module.symbol(guid).map_or([1, guid], |symbol| [0, symbol.into()]);
+        let mut summaries =
+            Vec::from_iter(summaries.iter().map(|each| (identity(each.guid), each)));
+        summaries.sort_by_key(|(identity, _)| *identity);
+        for (own, summary) in summaries {
+            hash_summary(hasher.numbers(&own), summary);
             if let index::Details::Alias(aliasee) = summary.details {
-                hasher.number(aliasee);
+                hasher.numbers(&identity(aliasee));
             }
         }
     }
@@ -95,7 +100,8 @@ impl Keyer<'_> {
     fn loose_keys(&self, task: &Task, common: &Digest, leeway: Leeway) -> Result<Keys> {
         let (own, fingerprint) = (task.own(), &task.own().fingerprint);
         let is_bare = |details: &Details| details.places.files.is_empty();
-        if task.modules.len() == 1 && fingerprint.details.as_ref().is_ok_and(is_bare) {
+        let is_alone = task.modules.len() == 1 && !fingerprint.source.starts_with('/');
+        if is_alone && fingerprint.details.as_ref().is_ok_and(is_bare) {
             return Ok(Keys::default());
         }
         let mut suffixes = HashSet::from_iter([0]);
@@ -113,6 +119,7 @@ impl Keyer<'_> {
         hasher.digest(common).digest(&details.whole).bytes(effects::left_out().unwrap_or_default());
         symbols.for_each(|symbol| _ = hasher.number(task.cfi_role(fingerprint.name(symbol))));
         hasher.number(if details.hashes_names { fingerprint.suffix() } else { 0 });
+        hash_source_paths(&mut hasher, task, leeway);
         let all = || sources.iter().map(|source| source.details).chain([details]);
         let restamps = leeway.restamps && !all().any(|details| details.pins_lines);
         let leeway =
@@ -183,6 +190,16 @@ impl Keyer<'_> {
         let reuse = Reuse::FixUps(Arc::new(fix_ups));
         Ok(Keys { import: Some(import), line_insensitive, reuse, ..Keys::default() })
     }
+}
+
+/// `-ffile-prefix-map` does not reach a module's source path, so another checkout has other paths.
+/// A back end sees them in the GUIDs of statics (`GlobalValue::getGlobalIdentifier`), which matter
+/// where two are equal, and in the names by which profiles know statics (`getIRPGOFuncName`).
+fn hash_source_paths(hasher: &mut Hasher, task: &Task, leeway: Leeway) {
+    let paths = task.modules.iter().map(|module| &module.fingerprint.source);
+    let is_shown = profiles::is_profiled(task, leeway)
+        || HashSet::from_iter(paths.clone()).len() < paths.len();
+    paths.filter(|_| is_shown).fold(hasher.number(is_shown.into()), Hasher::bytes);
 }
 
 fn hash_structs(hasher: &mut Hasher, own: &Details, sources: &[Source]) -> Option<()> {

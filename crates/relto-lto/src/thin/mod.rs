@@ -2,6 +2,7 @@
 
 mod analysis;
 pub mod combined_index;
+pub mod decisions;
 mod digests;
 pub mod effects;
 pub mod fingerprint;

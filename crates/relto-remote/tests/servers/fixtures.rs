@@ -10,7 +10,7 @@ use relto_base::digest::Digest;
 use relto_engine::action::{Action, Content, Finished, Input, Step, Tool};
 use relto_engine::job::JobId;
 use relto_engine::remote::{Execution, Outcome, RemoteExecutor, SharedCache};
-use relto_remote::settings::{RemoteSettings, WorkerToolchain};
+use relto_remote::settings::{Proxies, RemoteSettings, WorkerToolchain};
 use relto_remote::{Remote, Summary, ToolFile, Toolchain};
 
 pub fn settings(endpoint: String) -> RemoteSettings {
@@ -21,6 +21,8 @@ pub fn settings(endpoint: String) -> RemoteSettings {
         instance: String::new(),
         headers: Vec::new(),
         credential_helper: None,
+        cloud_credentials: false,
+        proxies: Proxies::builder().build().into(),
         ca: None,
         client_certificate: None,
         client_key: None,
@@ -29,6 +31,7 @@ pub fn settings(endpoint: String) -> RemoteSettings {
         jobs: 1000,
         timeout: Duration::from_secs(60),
         job_timeout: Duration::from_secs(300),
+        keep_alive: Duration::from_secs(60),
         retries: 2,
     }
 }
@@ -93,7 +96,7 @@ pub fn step(arguments: &str, outputs: &[&str]) -> Step {
 
 pub fn compile(module: &str) -> Action {
     let steps = vec![step("-emit-obj -o out/m.o -x ir in/m.ll", &["out/m.o"])];
-    Action { inputs: vec![input("in/m.ll", module)], steps }
+    Action::new(vec![input("in/m.ll", module)], steps)
 }
 
 /// A small job that differs for each number.

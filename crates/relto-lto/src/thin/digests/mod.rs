@@ -208,7 +208,9 @@ impl<'m> Referents<'m> {
 
     fn module_metadata(&self, walk: &mut Walk) {
         let (module, hasher) = (self.module, &mut walk.hasher);
-        for text in [&module.producer, &module.triple, &module.data_layout, &module.source] {
+        // `AsmPrinter` writes only the file's name. `key` sees to the rest of its path.
+        let source = module.source.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        for text in [&module.producer, &module.triple, &module.data_layout, source] {
             hasher.bytes(text);
         }
         for (code, operands) in module.tables.iter().flat_map(|table| &table.records) {
