@@ -17,6 +17,11 @@ def endpoint(port: int) -> str:
     return f"grpc://{LOOPBACK}:{port}"
 
 
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as unused:
+        return int(unused.getsockname()[1])
+
+
 @contextmanager
 def cluster(state: Path) -> Iterator[int]:
     """Gives the server's port."""
@@ -24,8 +29,7 @@ def cluster(state: Path) -> Iterator[int]:
     run([SCRIPT, "down", state])
     for data in state.glob("*/data"):
         shutil.rmtree(data)
-    with socket.create_server((LOOPBACK, 0)) as unused:
-        port = unused.getsockname()[1]
+    port = free_port()
     try:
         run([SCRIPT, "up", state, str(port)])
         yield port

@@ -19,4 +19,6 @@ def fetch(name: str, version: str) -> Path:
         run(["cargo", "metadata", "--format-version=1", "--manifest-path", manifest])
     # The listing leaves out a crate that has no library.
     home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    return next(home.glob(f"registry/src/*/{name}-{version}"))
+    # A version may end in `+` and that of the library inside.
+    found = home.glob(f"registry/src/*/{name}-{version}*")
+    return next(path for path in found if path.name.partition("+")[0] == f"{name}-{version}")

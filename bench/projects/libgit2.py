@@ -1,5 +1,6 @@
 """libgit2 as a shared library. Its edits are real: each file's next release, one at a time."""
 
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from bench.crates import fetch
 from bench.driver import Driver
 from bench.files import fresh_folder, write_source
+from bench.packages import need_packages
 from bench.process import run
 from bench.project import Project
 from bench.recipe import Edit, Recipe, object_name, upgrades
@@ -82,6 +84,26 @@ class ProfiledLibgit2(Libgit2):
         return sources
 
 
+class CMakeLibgit2(Libgit2):
+    def compile_all(self, src: Path, sources: Sequence[str], into: Path) -> None:
+        """CMake names each source by its absolute path."""
+        need_packages("cmake:cmake", "ninja:ninja-build")
+        flags = [f"-I{src}/{flag[2:]}" if flag.startswith("-I") else flag for flag in self.flags]
+        flags.append(f"-ffile-prefix-map={src.parent}=.")
+        lines = [
+            "cmake_minimum_required(VERSION 3.16)",
+            "project(git2 C)",
+            f"add_library(git2 OBJECT {' '.join(sources)})",
+        ]
+        write_source(src / "CMakeLists.txt", "\n".join(lines))
+        build = src.parent / "build"
+        options = ["-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_FLAGS={shlex.join(flags)}"]
+        run(["cmake", "-GNinja", "-S", src, "-B", build, *options])
+        run(["ninja", "-C", build])
+        for source in sources:
+            (build / f"CMakeFiles/git2.dir/{source}.o").rename(into / object_name(source))
+
+
 def _recipe(name: str, *mode: str, kind: type[Libgit2] = Libgit2) -> Recipe:
     return kind(
         name,
@@ -102,5 +124,9 @@ THIN_PROFILE = replace(
     _recipe("libgit2-thin-profile", "-flto=thin", f"-fprofile-use={PROFILE}", kind=ProfiledLibgit2),
     driver=["clang", "-O2", "-flto=thin", f"-fprofile-use=src/{PROFILE}", "-shared"],
 )
+CHECKOUTS = [
+    replace(_recipe(f"libgit2-cmake-{name}", "-flto=thin", kind=CMakeLibgit2), edits=0)
+    for name in ("one", "another")
+]
 FULL = _recipe("libgit2-full", "-flto=full")
 FULL_DEBUG = _recipe("libgit2-full-debug", "-flto=full", "-g")

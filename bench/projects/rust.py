@@ -1,4 +1,4 @@
-"""Two Rust programs with fat LTO. Each has three edits: a constant, a branch and a message."""
+"""Two Rust programs, which ask for fat LTO. Each has three edits: a constant, a branch and a message."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.crates import fetch
 from bench.files import fresh_folder, read_source, write_source
-from bench.process import Usage, measure, run, say
+from bench.process import Command, Usage, measure, run, say
 from bench.recipe import replace_once
 
 MAIN = "src/main.rs"
@@ -22,6 +22,7 @@ class Crate:
     version: str
     changes: Sequence[tuple[str, str]]
     folder: Path = Path()
+    is_thin: bool = False  # Whether it gets `lto = "thin"`, and Cargo's usual 16 codegen units.
 
     @property
     def edits(self) -> int:
@@ -34,7 +35,7 @@ class Crate:
 
     def prepare(self, work: Path) -> "Crate":
         """Returns the crate before any edit, with its dependencies built."""
-        crate = replace(self, folder=work / "projects" / self.name)
+        crate = replace(self, folder=work / "projects" / (self.name + "-thin" * self.is_thin))
         folder = crate.folder
         stamp, wanted = folder / "prepared", repr(self) + run(["rustc", "-vV"])
         if not stamp.exists() or stamp.read_text() != wanted:
@@ -53,10 +54,13 @@ class Crate:
         main = self.folder / MAIN
         write_source(main, replace_once(read_source(main), *self.changes[step - 1]))
 
-    def build(self, settings: Mapping[str, str]) -> Usage:
+    def build(self, settings: Mapping[str, str], launcher: Command = ()) -> Usage:
         """Rebuilds the program's own crate."""
         (self.folder / MAIN).touch()
-        command = ["cargo", "build", "--release", "--locked", "--target-dir=target"]
+        command = [*launcher, "cargo", "build", "--release", "--locked", "--target-dir=target"]
+        if self.is_thin:
+            command.append('--config=profile.release.lto="thin"')
+            command.append("--config=profile.release.codegen-units=16")
         return measure(command, self.folder, {"RUSTC_WRAPPER": "", "RUSTFLAGS": "", **settings})
 
 
@@ -73,6 +77,7 @@ HEXYL = Crate(
         ('eprintln!("Error: {err:?}");', 'eprintln!("Error: {err}: {}", err.root_cause());'),
     ],
 )
+HEXYL_THIN = replace(HEXYL, is_thin=True)
 FD = Crate(
     "fd",
     "fd-find",

@@ -7,7 +7,7 @@ from pathlib import Path
 from bench import edit_loop, small_edits
 from bench.project import Linkable
 from bench.projects import cadical, generated, highs, kernels, libgit2, lua, openssl, sqlite
-from bench.projects.rust import FD, HEXYL, Crate
+from bench.projects.rust import FD, HEXYL, HEXYL_THIN, Crate
 from bench.recipe import Recipe
 from bench.rows import Row
 from bench.suites import (
@@ -64,6 +64,7 @@ SUITES = {
     "full-debug": Suite(partitions.libgit2_debug, libgit2.FULL_DEBUG.prepare),
     "amdgpu": Suite(partitions.amdgpu, kernels.AMDGPU.prepare),
     "rust": Suite(rust.edits, HEXYL.prepare, FD.prepare),
+    "rust-thin": Suite(rust.edits, HEXYL_THIN.prepare),
     "sqlite": Suite(partitions.sqlite, sqlite.THIN.prepare),
     "program": Suite(
         program.measure,
@@ -76,6 +77,7 @@ SUITES = {
     ),
     "split-scale": Suite(partitions.split_scale, *(size.prepare for size in generated.FULL_SIZES)),
     "shared-cache": Suite(shared_cache.libgit2, libgit2.THIN.prepare),
+    "checkouts": Suite(shared_cache.checkouts, *(each.prepare for each in libgit2.CHECKOUTS)),
     "archives": Suite(archives.libgit2_debug, libgit2.THIN_DEBUG.prepare),
     "concurrent": Suite(concurrent.libgit2, libgit2.THIN.prepare),
     "big-cache": Suite(big_cache.libgit2, libgit2.THIN.prepare),

@@ -1,4 +1,4 @@
-"""`cargo build --release` of a program with fat LTO: plain, and with relto as rustc's wrapper."""
+"""`cargo build --release` of a program with LTO: plain, and under `relto run`."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ def build(crate: Crate, relto: Relto) -> ReltoLink:
     """The program is then `relto.output`."""
 
     def wrapped(settings: Mapping[str, str]) -> Usage:
-        return crate.build({**settings, "RUSTC_WORKSPACE_WRAPPER": str(relto.binary)})
+        return crate.build(settings, [relto.binary, "run", "--"])
 
     link = relto.reported(wrapped)
     shutil.copy(crate.program, relto.output)
@@ -46,15 +46,16 @@ def _series(context: Context, crate: Crate) -> Iterator[Row]:
     build(crate, uncached)
     require_same_bytes(relto, uncached)
 
-    label = f"Rust fat LTO, {crate.name}, against plain Cargo"
+    kind = "thin" if crate.is_thin else "fat"
+    label = f"Rust {kind} LTO, {crate.name}, against plain Cargo"
     rebuild = total(plain).times(1 / count)
     yield Timing(f"edits-{crate.name}", f"{label}, {count} edits", total(plain), total(ours))
     yield Timing(f"cold-{crate.name}", f"{label}, relto's cache empty", rebuild, total([cold]))
-    label = f"Rust fat LTO, {crate.name}, {count} edits"
+    label = f"Rust {kind} LTO, {crate.name}, {count} edits"
     shares = [regenerated(link) for link in ours]
     yield Figure(f"{label}, mean code regenerated", mean(shares), "%", f"most {max(shares):.1f}%")
     seconds = total(ours).seconds
     linking = sum(link.report["seconds"] for link in ours)
     head = sum(link.report["phases"].get("optimise", 0) for link in ours)
-    detail = f"the optimiser's head takes {100 * head / seconds:.0f}%"
+    detail = f"the optimiser's head takes {100 * head / seconds:.0f}%" if head else ""
     yield Figure(f"{label}, rustc", 100 * (1 - linking / seconds), "% of the build", detail)

@@ -21,11 +21,31 @@ case_doctor() {
     RELTO_REMOTE=unix:$PWD/absent RELTO_REMOTE_RETRIES=0 fails 'PROBLEM cluster' "$RELTO" doctor
 }
 
+case_doctor_fails_where_links_would_pass_through() {
+    CC=gcc fails 'PROBLEM C, C++    gcc: its links are not accelerated' "$RELTO" doctor
+    says log 'GCC compiled'
+
+    # A compiler whose own lld is a script.
+    mkdir bin
+    printf '#!/bin/sh\nexec %s "$@"\n' "$(type -P ld.lld)" >bin/ld.lld
+    chmod +x bin/ld.lld
+    COMPILER_PATH=$PWD/bin fails 'is a script' "$RELTO" doctor
+
+    RELTO_DISABLE=1 fails 'every link goes to plain lld' "$RELTO" doctor
+
+    program
+    thin a.c b.c m.c
+    our a.o b.o m.o -Wl,--reproduce=r.tar -o out
+    fails 'every link with bitcode went to plain lld, the last of 1 because --reproduce' "$RELTO" doctor
+}
+
 case_doctor_with_only_rust() {
     local sysroot
     sysroot=$(rustc --print sysroot)
+    mkdir only
+    ln -s "$(type -P cc)" only
 
-    PATH=$sysroot/bin "$RELTO" doctor >log
+    PATH=$sysroot/bin:$PWD/only "$RELTO" doctor >log
     says log rust-lld
     says log 'none beside lld'
     says log 'equals plain lld'

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The two ways to `cargo install` relto that the README gives.
+# The ways to install relto that the README gives.
 # shellcheck source=tests/support/full.sh
 . "$ROOT/tests/support/full.sh"
 
@@ -15,15 +15,24 @@ copy_dependencies() {
     mv "$BUILD.new" "$BUILD"
 }
 
-# installs CARGO_INSTALL_ARGS...: every crate of the workspace is built anew, and the installed program links.
-installs() {
+# in_turn COMMAND...: runs a build of Cargo's in that folder.
+in_turn() {
     mkdir -p "$TOOLS"
     (
         flock 9
         [ -d "$BUILD" ] || copy_dependencies
-        rm -rf "$BUILD"/debug/{deps,.fingerprint}/{,lib}relto[-_]*
-        CARGO_INCREMENTAL=0 cargo install --debug --locked --root "$PWD/prefix" --target-dir "$BUILD" "$@"
+        CARGO_INCREMENTAL=0 CARGO_TARGET_DIR=$BUILD "$@"
     ) 9>"$BUILD.lock"
+}
+
+install_anew() {
+    rm -rf "$BUILD"/debug/{deps,.fingerprint}/{,lib}relto[-_]*
+    cargo install --debug --locked --root "$PWD/prefix" "$@"
+}
+
+# installs CARGO_INSTALL_ARGS...: every crate of the workspace is built anew, and the installed program links.
+installs() {
+    in_turn install_anew "$@"
 
     program
     thin a.c b.c m.c
@@ -32,8 +41,37 @@ installs() {
     prints 'hi 0 8 100 26'
 }
 
-case_installation_from_a_path() {
+# works_from PREFIX: what a package has put there must be whole, and do the main job.
+works_from() {
+    local prefix=$PWD/$1
+    llvm-readelf --program-headers --dynamic "$prefix/bin/relto" >log
+    has_no_line log 'INTERP|NEEDED'
+    zgrep -q RELTO_STRICT "$prefix/share/man/man1/relto.1.gz"
+    says "$prefix/share/bash-completion/completions/relto" doctor
+
+    rm -r "$RELTO_CACHE_DIR"
+    ref a.o b.o m.o -o out.ref
+    "$prefix/bin/relto" run -- clang -O2 -fuse-ld=lld a.o b.o m.o -o out
+    expect '.compiled == 3'
+    cmp out out.ref
+
+    ref -B "$prefix/libexec/relto" a.o b.o m.o -o other
+    expect '.hits == 3'
+    cmp other out.ref
+}
+
+# One case, since the packages reuse the crates that the installation builds.
+case_installation_from_a_path_a_tarball_and_a_deb() {
     installs --offline --path "$ROOT"
+    PROFILE=dev CARGO_NET_OFFLINE=true in_turn "$ROOT/scripts/package" packages
+
+    mkdir unpacked
+    tar xf packages/relto-*-linux.tar.gz -C unpacked --strip-components=1
+    works_from unpacked
+
+    mkdir -p system/var/lib/dpkg/updates
+    PATH=$PATH:/usr/sbin:/sbin dpkg --root="$PWD/system" --log=dpkg.log --force-not-root --install packages/relto_*.deb
+    works_from system/usr
 }
 
 case_slow_installation_from_a_git_url() {

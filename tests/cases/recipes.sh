@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# The recipes of docs/recipes.md, and how relto finds its lld. Those for HIP are in gpu.sh.
+# The recipes of docs/recipes.md that do without `relto run`, and how relto finds its lld. Those for HIP are in gpu.sh.
 # shellcheck source=tests/support/releases.sh
 . "$ROOT/tests/support/releases.sh"
+# shellcheck source=tests/support/projects.sh
+. "$ROOT/tests/support/projects.sh"
 
 mkdir ../bin
 ln -s "$RELTO" ../bin/relto
@@ -9,49 +11,21 @@ PATH=$(realpath ../bin):$PATH
 
 # ---- C
 
-# rebuilds COMMAND...: it builds `program` as ./out, and after an edit recompiles one module.
-rebuilds() {
-    export RELTO_VERIFY=1
-    "$@"
-    expect '.mode == "thin" and .jobs == 3'
-    prints 'hi 0 8 100 26'
-
-    # The products go too, so that the rebuild does not depend on time stamps.
-    edit a.c 'x * 100' 'x * 101'
-    rm out
-    find . -name 'a*.o' -delete
-    "$@"
-    expect '.jobs == 3 and .compiled == 1'
-    prints 'hi 0 8 101 26'
-}
-
-cmake_project() {
-    need cmake:cmake ninja:ninja-build
-    program
-    cat >CMakeLists.txt <<'END'
-cmake_minimum_required(VERSION 3.16)
-project(p C)
-add_library(parts STATIC a.c b.c)
-add_executable(out m.c)
-target_link_libraries(out parts)
-END
-    CC=clang cmake -G Ninja -DCMAKE_BUILD_TYPE=Release "$@" .
-
-    rebuilds ninja
-}
-
 case_cmake() {
     CFLAGS=-flto=thin LDFLAGS='-fuse-ld=lld --ld-path=relto' cmake_project
+    rebuilds ninja
 }
 
 case_cmake_interprocedural_optimization() {
     LDFLAGS='-fuse-ld=lld --ld-path=relto' cmake_project -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON
+    rebuilds ninja
 }
 
 # CMake knows the link line by the linker's name, and learns from it where the system's libraries are.
 case_cmake_with_a_shim_detects_what_it_does_with_lld() {
     relto shim shim
     CFLAGS=-flto=thin LDFLAGS="-fuse-ld=lld -B$PWD/shim" cmake_project
+    rebuilds ninja
 
     mkdir plain
     cp CMakeLists.txt ./*.c plain
@@ -66,56 +40,20 @@ meson_build() {
 }
 
 case_meson() {
-    need meson:meson ninja:ninja-build
-    program
-    cat >meson.build <<'END'
-project('p', 'c')
-executable('out', 'm.c', link_with: static_library('parts', 'a.c', 'b.c'))
-END
-    CC=clang CC_LD=lld LDFLAGS=--ld-path=relto meson setup build --buildtype=release -Db_lto=true -Db_lto_mode=thin
+    LDFLAGS=--ld-path=relto meson_project
 
     rebuilds meson_build
 }
 
 case_make() {
-    program
-    printf '%s\n' 'out: m.o a.o b.o' $'\t$(LINK.o) $^ -o $@' >Makefile
+    make_project
 
     rebuilds make -j2 CC=clang CFLAGS='-O2 -flto=thin' LDFLAGS='-fuse-ld=lld --ld-path=relto'
 }
 
 # ---- Rust
 
-# cargo_project LTO: a program and a library, and in ./only a PATH with gcc and Rust but no LLVM.
-cargo_project() {
-    local cc sysroot
-    mkdir -p src part/src only
-    cat >Cargo.toml <<END
-[package]
-name = "out"
-edition = "2021"
-
-[dependencies]
-part.path = "part"
-
-[profile.release]
-lto = "$1"
-
-[workspace]
-END
-    cat >part/Cargo.toml <<'END'
-[package]
-name = "part"
-edition = "2021"
-END
-    echo '#[inline(never)] pub fn big(x: usize) -> usize { x * 100 }' >part/src/lib.rs
-    echo 'fn main() { println!("{}", part::big(std::env::args().count())); }' >src/main.rs
-
-    cc=$(type -P cc)
-    sysroot=$(rustc --print sysroot)
-    ln -s "$cc" "$sysroot"/bin/{cargo,rustc} only
-    export RUSTC_WORKSPACE_WRAPPER=$RELTO
-}
+export RUSTC_WORKSPACE_WRAPPER=$RELTO
 
 # by_flags: in place of the wrapper.
 by_flags() {
@@ -211,8 +149,7 @@ END
 
 case_lld_19_is_accelerated() {
     need_llvm_19
-    program
-    printf '%s\n' 'out: m.o a.o b.o' $'\t$(LINK.o) $^ -o $@' >Makefile
+    make_project
 
     # lld 22 is first on PATH, but this clang has its own.
     rebuilds make CC="$LLVM_19/clang" CFLAGS='-O2 -flto=thin' LDFLAGS='-fuse-ld=lld --ld-path=relto'

@@ -111,6 +111,7 @@ case_buildbox_runs_and_shares_jobs() {
 
 case_bazel_runs_and_shares_jobs() {
     on_engine bazel -O1
+    RELTO_EXECUTION=remote other_targets_run_remotely thumbv7em-none-eabi
 
     # This server has no sandbox, so its workers see a toolchain that differs from ours.
     another_machine
@@ -124,6 +125,101 @@ case_bazel_runs_and_shares_jobs() {
 
     # The link may or may not have reached it yet.
     RELTO_EXECUTION=remote the_server_dies test -d "$RELTO_CACHE_DIR"
+}
+
+# With `-flto=thin`, the driver passes the target's own options to lld.
+other_targets_run_remotely() {
+    local target
+    another_machine
+    program
+    for target; do
+        thin --target="$target" -fPIC a.c b.c
+        llvm-ar rc liba.a a.o
+        ref --target="$target" -flto=thin -shared -nostdlib b.o liba.a -Wl,-e,sum -o out.ref 2>err.ref
+        our --target="$target" -flto=thin -shared -nostdlib b.o liba.a -Wl,-e,sum -o out 2>err
+        cmp out out.ref
+        diff err err.ref
+        all_ran_remotely 2
+    done
+}
+
+# by_lld DRIVER TARGET ARGS...: at level 1, clang cannot stand in for these drivers.
+by_lld() {
+    echo 'int small(int x) { return x * 7; }' >a.c
+    echo 'int small(int); int start(int c) { return small(c) + 1; }' >m.c
+    thin --target="$2" a.c m.c
+    "$1" m.o a.o "${@:3}"
+    mv out.bin out.ref
+    "shim/$1" m.o a.o "${@:3}"
+    cmp out.bin out.ref
+    all_ran_remotely 2
+}
+
+other_flavours_run_remotely() {
+    another_machine
+    "$RELTO" shim shim
+    by_lld lld-link x86_64-pc-windows-msvc /opt:lldlto=1 /entry:start /subsystem:console /Brepro /out:out.bin
+    by_lld ld.lld x86_64-w64-windows-gnu -m i386pep -plugin-opt=O1 -e start --no-insert-timestamp -o out.bin
+    by_lld ld64.lld arm64-apple-macos12 --lto-O1 -arch arm64 -platform_version macos 12 12 -dylib -o out.bin
+    by_lld wasm-ld wasm32 --lto-O1 --no-entry --export=start -o out.bin
+}
+
+case_lld_compiles_remotely_where_clang_cannot() {
+    up buildbox
+    only_remotely
+    other_targets_run_remotely aarch64-linux-android30 thumbv7em-none-eabi riscv64-linux-gnu
+    other_flavours_run_remotely
+
+    # lld's own words, once.
+    noisy_module
+    thin --target=riscv64-linux-gnu -fPIC noisy.c
+    ld.lld -shared noisy.o -o out.ref 2>err.ref
+    "$RELTO" -shared noisy.o -o out 2>err
+    says err 'mind the gap'
+    diff err err.ref
+    cmp out out.ref
+}
+
+case_slow_lld_compiles_remotely_on_bazel() {
+    up bazel
+    only_remotely
+    other_flavours_run_remotely
+}
+
+# rustc's toolchain has lld and no clang.
+rust_runs_remotely() {
+    up "$1"
+    only_remotely
+    echo 'fn main() { println!("hi"); }' >m.rs
+
+    RELTO_VERIFY=1 RELTO_REMOTE_LLVM=upload "$RELTO" "$(type -P rustc)" -O -Clto=thin m.rs -o out
+    prints hi
+    all_ran_remotely 1
+}
+
+case_rust_runs_remotely() { rust_runs_remotely buildbox; }
+case_slow_rust_runs_remotely_on_bazel() { rust_runs_remotely bazel; }
+
+case_jobs_that_must_stay_local_are_counted() {
+    up buildbox
+    only_remotely
+    touch text
+    echo '__asm__(".incbin \"text\"");' >i.c
+    for name in a b; do
+        echo "int $name(int x) { return x * 3; }" >$name.c
+    done
+    echo 'int a(int), b(int); int c(int x) { return a(x) + b(x); }' >c.c
+    mkdir z
+    thin --target=riscv64-linux-gnu -fPIC -fvisibility=protected i.c a.c b.c c.c
+    mv b.o z
+
+    # In the copy of the link, both paths start at the root.
+    same --target=riscv64-linux-gnu -shared -nostdlib i.o a.o "$PWD/z/b.o" c.o
+    expect '.remote == 2 and .local_only == 2 and .warnings == []'
+    "$RELTO" explain >log
+    says log 'i.o: its assembly reads a file'
+    says log "c.o: its imports' paths would sort otherwise"
+    "$RELTO" cache stats --json | jq -e '.remote_compiled == 2 and .local_only["its assembly reads a file"] == 1'
 }
 
 case_profiles_and_split_dwarf_travel() {

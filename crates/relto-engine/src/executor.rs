@@ -42,9 +42,10 @@ pub trait Executor: Sync {
 
     fn action(&self, job: JobId, place: Place) -> Result<Portable>;
 
-    /// Leaves out of what a cluster returned whatever is no part of the job.
-    fn conclude(&self, _: JobId, finished: Finished) -> Finished {
-        finished
+    /// Takes out of what a cluster returned all that is no reason to run the job again here.
+    /// Returns those of its diagnostics that are the job's all the same.
+    fn excuse(&self, _: JobId, _: &mut Finished) -> Vec<u8> {
+        Vec::new()
     }
 
     /// Fails if a file that the job reads has changed since its keys were made.

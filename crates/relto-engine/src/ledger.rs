@@ -128,7 +128,9 @@ impl<'a> Ledger<'a> {
 
     /// An entry that does not open is a miss.
     pub fn take_shared(&self, job: JobId, key: &Digest, entry: Vec<u8>) -> Result<()> {
-        let Ok(result) = self.jobs[job].keys.open(key, entry.clone()) else { return Ok(()) };
+        let keys = &self.jobs[job].keys;
+        self.had_entry[job].fetch_or(Some(*key) == keys.tentative(), Ordering::Relaxed);
+        let Ok(result) = keys.open(key, entry.clone()) else { return Ok(()) };
         self.cache.put(key, &entry);
         self.accept(job, result, Source::SharedCache)
     }

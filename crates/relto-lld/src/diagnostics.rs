@@ -97,14 +97,25 @@ impl Style {
 pub fn append(diagnostics: &mut Vec<u8>, more: &[u8]) {
     let is_message = |text: &[u8]| lines(text).next().and_then(message).is_some();
     let more = more.strip_prefix(b"\n").filter(|rest| is_message(rest)).unwrap_or(more);
-    // A target prints what it ignores straight to stderr, so such a line is part of no message.
-    let is_lld_s =
-        |line: &&[u8]| line[0] != ON_STDOUT && memchr::memmem::find(line, b" (ignoring ").is_none();
+    let is_lld_s = |line: &&[u8]| line[0] != ON_STDOUT && !is_target_s(line);
     let further_lines = lines(diagnostics).rev().filter(is_lld_s).position(is_message);
     if is_message(more) && further_lines.is_some_and(|count| count > 0) {
         diagnostics.push(b'\n');
     }
     diagnostics.extend(more);
+}
+
+/// A target prints what it ignores straight to stderr, so such a line is part of no message.
+fn is_target_s(line: &[u8]) -> bool {
+    let kinds = ["feature", "processor", "target-abi"];
+    message(line).is_none()
+        && kinds.iter().any(|kind| line.ends_with(format!(" (ignoring {kind})\n").as_bytes()))
+}
+
+/// Whether they are the same wherever a job runs, and whatever its files and symbols are called.
+/// For `riscv64-linux-gnu`, LLVM 22 prints such a line about many an ordinary module.
+pub fn name_nothing(diagnostics: &[u8]) -> bool {
+    lines(diagnostics).all(is_target_s)
 }
 
 /// `diagnostics` without the lines of `known`, each taken out once.

@@ -5,6 +5,7 @@ use relto_base::digest::{Digest, Hasher};
 use relto_bitcode::file::{File, is_bitcode};
 use relto_engine::action_result::ActionResult;
 use relto_engine::job::{CacheKeys, Entry};
+use relto_lld::diagnostics;
 use relto_lld::flavour::Flavour;
 use relto_lld::toolchain::Toolchain;
 use relto_lto::config::{Leeway, LtoConfig};
@@ -66,7 +67,7 @@ impl JobKeys {
         let Keys { exact, import, line_insensitive, reuse, has_dwo, .. } = &self.0;
         let dwo = result.side_files.first().filter(|_| *has_dwo).and_then(Option::as_deref);
         // Diagnostics could spell a name that a fix-up changes.
-        let import = import.filter(|_| result.diagnostics.is_empty());
+        let import = import.filter(|_| diagnostics::name_nothing(&result.diagnostics));
         let recorded =
             import.and_then(|key| Some((key, reuse.record_for(&result.object, dwo, inlinings)?)));
         Some(match recorded {

@@ -290,10 +290,10 @@ impl Executor for ThinExecutor<'_> {
         )))
     }
 
-    fn conclude(&self, job: JobId, finished: Finished) -> Finished {
+    fn excuse(&self, job: JobId, finished: &mut Finished) -> Vec<u8> {
         match self.clang.flags(&self.work.tasks[job], "") {
-            Some(_) => finished,
-            None => self.remote_lld.conclude(finished),
+            Some(_) => Vec::new(),
+            None => self.remote_lld.excuse(finished),
         }
     }
 

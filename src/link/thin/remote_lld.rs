@@ -9,6 +9,7 @@ use relto_base::threads;
 use relto_base::trace;
 use relto_engine::action::{Action, Content, Finished, Input, Step};
 use relto_engine::executor::Portable;
+use relto_lld::diagnostics;
 use relto_lld::inputs::Inputs;
 use relto_lld::linker::Linker;
 use relto_lld::options::Opt;
@@ -63,13 +64,16 @@ impl RemoteLld<'_> {
         Ok(Action { shared: Some(inputs.clone()), ..action })
     }
 
-    /// Makes a run that failed for want of the other modules read as one of a back end alone.
-    pub fn conclude(&self, mut finished: Finished) -> Finished {
-        if let Some(Some(Copy { reproducer, .. })) = self.copy.get() {
-            finished.diagnostics = reproducer.back_end_s_words(&finished.diagnostics);
-            finished.exit_code -= i32::from(finished.exit_code == 1 && !reproducer.can_select());
+    /// As `Executor::excuse`. Such a run may fail, for want of the other modules' objects.
+    pub fn excuse(&self, finished: &mut Finished) -> Vec<u8> {
+        let Some(Some(Copy { reproducer, .. })) = self.copy.get() else { return Vec::new() };
+        let words = reproducer.back_end_s_words(&finished.diagnostics);
+        if !diagnostics::name_nothing(&words) {
+            return Vec::new();
         }
-        finished
+        finished.diagnostics.clear();
+        finished.exit_code -= i32::from(finished.exit_code == 1 && !reproducer.can_select());
+        words
     }
 
     fn check(&self, task: &Task) -> Result<(), &'static str> {

@@ -19,6 +19,8 @@ use crate::link::jobs::log::JobLog;
 use crate::report::history::Mark;
 use crate::report::reason::Reason;
 
+const UNFIT: &str = "its cached object was made where promoted names or lines had another order";
+
 #[derive(Default)]
 pub struct Row {
     /// `None` while it is left to lld.
@@ -215,23 +217,25 @@ impl<'a> Results<'a> {
                 let cache = link.exec.cache;
                 !cache.has(key) && row.keys.get(1).is_some_and(|exact| cache.has(exact))
             };
-            let of_result =
-                row.import_key.filter(is_left_out).map(|_| match outcome.diagnostics[..] {
-                    [] => {
+            let of_result = row.import_key.filter(is_left_out).map(|_| {
+                match diagnostics::name_nothing(&outcome.diagnostics) {
+                    true => {
                         "its object has pseudo-probes, or a promoted name that cannot be replaced"
                             .into()
                     }
-                    _ => "it gives diagnostics".into(),
-                });
+                    false => "it gives diagnostics".into(),
+                }
+            });
             // Nothing was evicted, since nothing was ever under that key.
             outcome.had_unfit_entry |= of_result.is_some();
+            let unfit = (outcome.had_unfit_entry && of_result.is_none()).then(|| UNFIT.into());
             let line =
                 log.add_line(&file.name, file.slice.size(), mark, outcome, || of_imports(row.job?));
             line.import_key_off = row.obstacle.or(of_result);
             let differs = row.job.filter(|_| !line.hit).and_then(&of_precedent);
             let is_vague =
                 matches!(line.why, Some(Reason::FirstLink | Reason::New | Reason::Decisions));
-            line.differs = differs.filter(|_| is_vague);
+            line.differs = unfit.or(differs).filter(|_| is_vague);
         }
         log
     }

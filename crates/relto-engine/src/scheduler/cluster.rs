@@ -7,6 +7,7 @@ use relto_base::trace::{self, Activity};
 
 use super::queue::State;
 use super::state::{Reply, Scheduler};
+use crate::action_result::ActionResult;
 use crate::executor::Place;
 use crate::job::JobId;
 use crate::ledger::Source;
@@ -89,14 +90,15 @@ impl<'a> Cluster<'a> {
         let (ledger, Some(mut sent)) = (self.scheduler.ledger, self.sent.remove(&job)) else {
             return Ok(());
         };
-        let Outcome::Finished(finished) = outcome else {
+        let Outcome::Finished(mut finished) = outcome else {
             self.take_back(job, State::Pending);
             return Ok(());
         };
         sent.end(&ledger.jobs[job].name);
-        match local::result_of(ledger.executor.conclude(job, finished), ledger.check) {
+        let diagnostics = ledger.executor.excuse(job, &mut finished);
+        match local::result_of(finished, ledger.check) {
             Ok(result) => {
-                ledger.take_built(job, result, Source::Cluster)?;
+                ledger.take_built(job, ActionResult { diagnostics, ..result }, Source::Cluster)?;
                 self.scheduler.set(job, State::Done);
             }
             Err(doubt) => {
@@ -108,6 +110,8 @@ impl<'a> Cluster<'a> {
                             "the cluster returned no valid object for {name}, so it was compiled here"
                         ),
                     );
+                } else {
+                    ledger.keep_local(job, "it printed a message on the cluster");
                 }
                 // A retry repeats the thin link for one job, so any more go where batches can take them.
                 let is_first = !std::mem::replace(&mut self.has_doubted, true);

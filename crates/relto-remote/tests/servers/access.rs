@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use prost::Message;
 use relto_remote::probe;
 use relto_remote::settings::RemoteSettings;
 use tonic::Status;
@@ -14,9 +13,8 @@ use super::cluster::{Cluster, Engine};
 use super::fixtures::*;
 use super::meddler::{Meddler, Treatment};
 use super::proxy::{Certificates, Proxy};
-use super::reapi;
 
-const TOKEN: &str = "Bearer correct-horse";
+pub const TOKEN: &str = "Bearer correct-horse";
 
 fn complaint(settings: &RemoteSettings) -> String {
     probe(settings, toolchain()).unwrap_err().to_string()
@@ -30,7 +28,7 @@ fn doorman(cluster: &Cluster) -> Meddler {
     })
 }
 
-fn helper(folder: &Path, body: &str) -> Option<PathBuf> {
+pub fn helper(folder: &Path, body: &str) -> Option<PathBuf> {
     let (source, path) = (folder.join("source"), folder.join("helper"));
     fs::write(&source, format!("#!/bin/sh\ncd \"${{0%/*}}\"\n{body}\n")).unwrap();
     // Written by another process: a file that this one has had open may be too busy to run.
@@ -134,11 +132,7 @@ fn the_instance_and_platform_reach_the_server() {
     assert_same_as_local(connect(&settings), &[job]);
     assert_shares_entries(&settings);
 
-    let executed = meddler.requests::<reapi::ExecuteRequest>("Execute").pop().unwrap();
-    let batches = meddler.requests::<reapi::BatchUpdateBlobsRequest>("BatchUpdateBlobs");
-    let mut blobs = batches.into_iter().flat_map(|batch| batch.requests);
-    let action = blobs.find(|blob| blob.digest == executed.action_digest).unwrap();
-    let platform = reapi::Action::decode(&action.data[..]).unwrap().platform.unwrap();
+    let platform = meddler.last_action().platform.unwrap();
     let names: Vec<_> = platform.properties.iter().map(|property| &property.name).collect();
     assert_eq!(names, ["ISA", "OSFamily"]);
 }

@@ -1,6 +1,6 @@
 //! The shared cache.
 
-use relto_engine::remote::{Execution, SharedCache};
+use relto_engine::remote::{Execution, RemoteExecutor, SharedCache};
 use relto_remote::settings::RemoteSettings;
 use tonic::Status;
 
@@ -64,7 +64,7 @@ fn reading_works_when_writing_is_off_or_refused() {
         writer.publish(key(1), noise(10).into());
         meddler.wait_for(refused, 1);
         assert_eq!(writer.lookup(&[key(0), key(1)]), [Some(noise(9)), None]);
-        assert_warns(writer.finish(false), "remote_read_only");
+        assert!(writer.finish(false).refusal.unwrap().contains("readers"));
         assert_eq!(meddler.count(refused), 1);
     }
 }
@@ -79,10 +79,12 @@ fn a_server_with_only_a_cache_is_used_as_one() {
         _ => Treatment::Forward,
     });
     let mut settings = settings(meddler.endpoint.clone());
-    assert_unavailable(connect(&settings), &[job(0)], "no execution");
+    let remote = connect(&settings);
+    assert!(!remote.takes_jobs());
+    assert_warns(remote.finish(false), "no execution");
     settings.execution = Execution::Both;
-    let (results, summary) = link(connect(&settings), &[job(0)]);
-    assert!(results[0].is_none() && summary.warning.is_none());
+    let remote = connect(&settings);
+    assert!(!remote.takes_jobs() && remote.finish(false).warning.is_none());
     assert_shares_entries(&settings);
     assert_eq!(meddler.count("Execute"), 0);
 }

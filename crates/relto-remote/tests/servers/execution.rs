@@ -143,7 +143,10 @@ fn a_cached_empty_object_is_made_again() {
 fn jobs_start_in_order_and_an_action_depends_on_work_and_toolchain_alone() {
     let cluster = Cluster::start(Engine::BuildBox);
     let actions = |toolchain, jobs: &[Action]| {
-        let meddler = Meddler::watching(&cluster.endpoint());
+        let meddler = Meddler::start(&cluster.endpoint(), |call, _| match call.method() {
+            "GetActionResult" => Treatment::Fail(tonic::Status::not_found("")),
+            _ => Treatment::Forward,
+        });
         let settings = RemoteSettings { jobs: 1, ..settings(meddler.endpoint.clone()) };
         assert_eq!(link(Remote::new(&settings, toolchain), jobs).1.warning, None);
         let requests = meddler.requests::<reapi::ExecuteRequest>("Execute");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bazel_remote_apis::google::longrunning::{CancelOperationRequest, Operation};
+use bazel_remote_apis::google::longrunning::Operation;
 use bazel_remote_apis::google::rpc;
 use prost::Message;
 use relto_engine::job::JobId;
@@ -18,7 +18,7 @@ use super::proxy::Proxy;
 use super::reapi;
 
 /// In front of `cluster`: the first `count` jobs are accepted, and never end.
-fn with_endless_jobs(cluster: &Cluster, count: usize) -> Meddler {
+pub fn with_endless_jobs(cluster: &Cluster, count: usize) -> Meddler {
     Meddler::start(&cluster.endpoint(), move |call, earlier| match call.method() {
         "Execute" if (CHECKS..CHECKS + count).contains(&earlier) => {
             let name = format!("endless-{}", earlier - CHECKS);
@@ -97,7 +97,7 @@ fn a_cut_connection_is_rejoined_and_a_forgotten_action_run_again() {
 }
 
 #[test]
-fn cancelled_interrupted_and_overdue_jobs_are_cancelled_on_the_server() {
+fn cancelled_interrupted_and_overdue_jobs_are_given_back() {
     let cluster = Cluster::start(Engine::BuildBox);
     let meddler = with_endless_jobs(&cluster, 2);
     let remote = connect(&RemoteSettings { jobs: 1, ..settings(meddler.endpoint.clone()) });
@@ -111,9 +111,6 @@ fn cancelled_interrupted_and_overdue_jobs_are_cancelled_on_the_server() {
     assert_eq!(remote.finish(true).warning, None);
     assert!(outcome(second).is_none() && outcome(queued).is_none());
     assert!(outcome(submit(&remote, 3, &job(3))).is_none());
-    meddler.wait_for("CancelOperation", 2);
-    let cancelled = meddler.requests::<CancelOperationRequest>("CancelOperation");
-    assert_eq!([&cancelled[0].name, &cancelled[1].name], ["endless-0", "endless-1"]);
 
     let meddler = with_endless_jobs(&cluster, 1);
     let job_timeout = Duration::from_secs(2);
@@ -138,7 +135,7 @@ fn a_lost_worker_is_retried_a_bounded_number_of_times() {
     let meddler = losing(2);
     assert_same_as_local(connect(&settings(meddler.endpoint.clone())), &[job(0)]);
     let meddler = losing(100);
-    assert_unavailable(connect(&settings(meddler.endpoint.clone())), &[job(0)], "runner died");
+    assert_unavailable(connect(&settings(meddler.endpoint.clone())), &[job(1)], "runner died");
     assert_eq!(meddler.count("Execute"), CHECKS + 3);
 }
 

@@ -22,7 +22,7 @@ pub fn settings(endpoint: String) -> RemoteSettings {
         headers: Vec::new(),
         credential_helper: None,
         cloud_credentials: false,
-        proxies: Proxies::builder().build().into(),
+        proxies: Proxies::builder().build_lossy().into(),
         ca: None,
         client_certificate: None,
         client_key: None,

@@ -10,6 +10,7 @@ mod fixtures;
 mod grpc;
 mod meddler;
 mod proxy;
+mod rules;
 
 use bazel_remote_apis::build::bazel::remote::execution::v2 as reapi;
 use relto_base::digest::Digest;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use bazel_remote_apis::google::longrunning::{Operation, operation};
 use bytes::{Buf, BufMut};
@@ -19,6 +20,8 @@ use super::reapi;
 
 pub enum Treatment {
     Forward,
+    /// Forwards it after a silence.
+    Delay(Duration),
     Fail(Status),
     /// Answers without asking the server.
     Answer(Vec<u8>),
@@ -95,6 +98,15 @@ impl Meddler {
         calls.map(|call| call.decode().unwrap()).collect()
     }
 
+    /// The one that was executed last.
+    pub fn last_action(&self) -> reapi::Action {
+        let executed = self.requests::<reapi::ExecuteRequest>("Execute").pop().unwrap();
+        let batches = self.requests::<reapi::BatchUpdateBlobsRequest>("BatchUpdateBlobs");
+        let mut blobs = batches.into_iter().flat_map(|batch| batch.requests);
+        let action = blobs.find(|blob| blob.digest == executed.action_digest).unwrap();
+        reapi::Action::decode(&action.data[..]).unwrap()
+    }
+
     pub fn count(&self, method: &str) -> usize {
         self.requests::<()>(method).len()
     }
@@ -104,7 +116,7 @@ impl Meddler {
             if self.count(method) >= count {
                 return;
             }
-            thread::sleep(std::time::Duration::from_millis(10));
+            thread::sleep(Duration::from_millis(10));
         }
         panic!("{method} was not called {count} times");
     }
@@ -124,6 +136,10 @@ impl Service for Relay {
         lock(&self.log).push(call.clone());
         let (messages, edit): (_, Edit) = match (self.rule)(&call, earlier) {
             Treatment::Forward => (call.messages.clone(), Box::new(|message| message)),
+            Treatment::Delay(silence) => {
+                tokio::time::sleep(silence).await;
+                (call.messages.clone(), Box::new(|message| message))
+            }
             Treatment::Edit(edit) => (call.messages.clone(), edit),
             Treatment::Translate(messages, edit) => (messages, edit),
             Treatment::Fail(status) => return Err(status),

@@ -1,5 +1,5 @@
 //! A loopback proxy to put in front of a server: it delays, stalls or cuts connections, and can
-//! listen with TLS or on a Unix socket.
+//! listen with TLS, on a Unix socket or as an HTTP proxy.
 
 // Each test program uses its own part of this file.
 #![allow(dead_code)]
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -26,6 +26,7 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig, crypto};
 #[derive(Clone, Copy, Default)]
 struct Conditions {
     round_trip: Duration,
+    longest_silence: Option<Duration>,
     stalled: bool,
     down: bool,
     cuts: u64,
@@ -39,6 +40,8 @@ struct Line {
 
 enum Front {
     Tcp(Option<TlsAcceptor>),
+    /// With the one host and port that clients may ask for.
+    Tunnel(&'static str),
     Unix(PathBuf),
 }
 
@@ -59,6 +62,10 @@ impl Proxy {
         Self::listen(upstream, Front::Tcp(Some(certificates.acceptor(mutual))))
     }
 
+    pub fn start_tunnel(upstream: &str, name: &'static str) -> Self {
+        Self::listen(upstream, Front::Tunnel(name))
+    }
+
     pub fn start_unix(upstream: &str, socket: &Path) -> Self {
         Self::listen(upstream, Front::Unix(socket.into()))
     }
@@ -71,6 +78,10 @@ impl Proxy {
     /// Adds latency, half in each direction, without limiting bandwidth.
     pub fn delay(&self, round_trip: Duration) {
         self.line.conditions.send_modify(|now| now.round_trip = round_trip);
+    }
+
+    pub fn drop_when_idle_for(&self, silence: Duration) {
+        self.line.conditions.send_modify(|now| now.longest_silence = Some(silence));
     }
 
     /// From now on, accepts connections and keeps them open but passes nothing.
@@ -124,6 +135,19 @@ impl Line {
                     tokio::spawn(self.clone().relay(listener.accept().await?.0, upstream));
                 }
             }
+            Front::Tunnel(name) => {
+                let listener = TcpListener::bind("127.0.0.1:0").await?;
+                announce.send(format!("http://{}", listener.local_addr()?)).unwrap();
+                loop {
+                    let (mut client, mut head) = (listener.accept().await?.0, Vec::new());
+                    while !head.ends_with(b"\r\n\r\n") {
+                        head.push(client.read_u8().await?);
+                    }
+                    assert!(head.starts_with(format!("CONNECT {name} ").as_bytes()));
+                    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+                    tokio::spawn(self.clone().relay(client, upstream));
+                }
+            }
             Front::Tcp(tls) => {
                 let listener = TcpListener::bind("127.0.0.1:0").await?;
                 let scheme = if tls.is_some() { "grpcs" } else { "grpc" };
@@ -171,7 +195,8 @@ impl Line {
         let (send, mut in_flight) = mpsc::unbounded_channel();
         let reading = async move {
             let mut buffer = vec![0; 1 << 16];
-            while let Ok(read @ 1..) = from.read(&mut buffer).await {
+            let silence = self.conditions.borrow().longest_silence.unwrap_or(Duration::MAX);
+            while let Ok(Ok(read @ 1..)) = timeout(silence, from.read(&mut buffer)).await {
                 let due = Instant::now() + self.conditions.borrow().round_trip / 2;
                 let _ = send.send((due, buffer[..read].to_vec()));
             }
