@@ -125,6 +125,15 @@ pub fn batches<T>(items: Vec<T>, limit: u64, id: impl Fn(&T) -> BlobId) -> Vec<V
     batches
 }
 
+/// As `off_thread`, unless the work is on so few `bytes` that waking a thread would cost more.
+pub async fn by_size<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    const FEW: usize = 16 << 10;
+    if bytes < FEW { Ok(work()) } else { off_thread(work).await }
+}
+
 /// Keeps hashing, compression and file access off the network thread.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Fault::local)

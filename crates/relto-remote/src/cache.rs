@@ -11,7 +11,7 @@ use relto_base::digest::Digest;
 use tonic::Code;
 
 use super::action::{EncodedAction, Spec};
-use super::blob::{Blob, BlobId, off_thread};
+use super::blob::{Blob, BlobId, by_size};
 use super::client::Client;
 use super::connection::{Call, LARGEST_MESSAGE};
 use super::download::Named;
@@ -72,8 +72,9 @@ impl Client {
             let refusal = "only the server's workers may write its action cache";
             return Err(Fault::new(Code::PermissionDenied, refusal));
         }
+        self.await_lull().await;
         let EncodedAction { id: action, mut blobs } = action_for(key)?;
-        let entry = off_thread(|| Blob::from_bytes(entry)).await?;
+        let entry = by_size(entry.len(), || Blob::from_bytes(entry)).await?;
         let entry_id = entry.id;
         blobs.push(entry);
         self.uploader.ensure(&blobs).await?;

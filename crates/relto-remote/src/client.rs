@@ -1,8 +1,9 @@
 //! The state that one link's work with a REAPI server shares.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 use super::Toolchain;
 use super::connection::Connection;
@@ -26,6 +27,8 @@ pub struct Client {
     /// Raised when the link wants no more jobs.
     pub ending: Flag,
     pub jobs: Pending,
+    /// Held by the one that looks out for a lull.
+    lull: Mutex<()>,
 }
 
 impl Client {
@@ -41,7 +44,17 @@ impl Client {
             executing: Gate::default(),
             ending: Flag::default(),
             jobs: Pending::default(),
+            lull: Mutex::default(),
             session,
+        }
+    }
+
+    /// Returns once the cluster has room to spare. Until then, jobs need this thread more than
+    /// entries do.
+    pub async fn await_lull(&self) {
+        let _turn = self.lull.lock().await;
+        while self.slots.available_permits() < self.session.settings.jobs / 2 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 

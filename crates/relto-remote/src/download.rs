@@ -11,7 +11,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tonic::Code;
 
-use super::blob::{BlobId, batches, off_thread};
+use super::blob::{BlobId, batches, by_size, off_thread};
 use super::connection::{Call, Connection, LARGEST_MESSAGE, Offer};
 use super::fault::{Fault, Result};
 use super::health::Flag;
@@ -134,7 +134,7 @@ impl Downloader {
             .traffic
             .received(responses.iter().map(|each| each.data.len()).sum());
         let ids = ids.to_vec();
-        off_thread(move || {
+        by_size(ids.iter().map(|id| id.size as usize).sum(), move || {
             let mut received = HashMap::new();
             for response in responses {
                 let id = BlobId::from_wire(response.digest.as_ref())?;
