@@ -1,4 +1,4 @@
-"""Two Rust programs, which ask for fat LTO. Each has three edits: a constant, a branch and a message."""
+"""Two Rust programs with fat LTO. Each has three edits: a constant, a branch and a message."""
 
 import shutil
 from collections.abc import Mapping, Sequence

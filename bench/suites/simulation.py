@@ -61,7 +61,9 @@ def cluster(context: Context, project: Project, *timed: Project) -> Iterator[Row
             raise BenchError(f"the simulated cluster timed {seen['jobs']} jobs, not every one")
         peaks.append(link.report["peak_bytes"])
         yield _makespan_row(seen, link, source.name)
-        label = f"Simulation with job times of {source.name}, CPU time of the whole link for each job"
+        label = (
+            f"Simulation with job times of {source.name}, CPU time of the whole link for each job"
+        )
         yield Figure(label, 1000 * link.cpu_seconds / seen["jobs"], " ms")
     yield Figure("Simulation, relto's peak memory", max(peaks) / 1e6, " MB")
 

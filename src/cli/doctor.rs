@@ -85,7 +85,7 @@ pub fn run() -> i32 {
     match (&settings.remote, &toolchain) {
         (Some(remote), Some(toolchain)) => {
             findings.note(
-                "cluster",
+                if remote.is_storage() { "storage" } else { "cluster" },
                 "Until then, links run on this machine.",
                 relto_remote::probe(remote, for_cluster(toolchain)),
             );

@@ -41,9 +41,9 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
             scratch::clean_up();
             Ok(0)
         }
-        _ if cargo::is_wrapper_name(name) => {
-            let (wrappers, compiler, args) = cargo::unwrap(name, args);
-            Err(rustc::exec(&wrappers, &compiler, args, settings))
+        _ if name == cargo::WRAPPER_NAME => {
+            let (wrapper, compiler, args) = cargo::unwrap(args);
+            Err(rustc::exec(wrapper.as_deref(), &compiler, args, settings))
         }
         // Another relto is asking whether this is lld.
         _ if callers::is_questioned() && args.iter().any(|word| word == "--version") => {
@@ -51,7 +51,7 @@ pub fn run(words: Vec<OsString>) -> Result<i32> {
         }
         _ if dispatch::is_linker_name(name) => link(name, args),
         (_, [first, rest @ ..]) if rustc::is_compiler(first) => {
-            Err(rustc::exec(&[], first, rest, settings))
+            Err(rustc::exec(None, first, rest, settings))
         }
         (Some("link"), [_, rest @ ..]) if rest != ["--help"] => link(name, rest),
         (Some("--version"), [_]) => print(&version::with_lld()),

@@ -7,9 +7,10 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use relto_base::env::variable;
 use relto_base::os::{foreground, signals};
+use tempfile::NamedTempFile;
 
 use super::{cargo, shim};
 use crate::report::counters::{self, Counters};
@@ -18,13 +19,12 @@ use crate::settings::Settings;
 
 /// Returns the command's exit code, or dies of the signal that it did.
 pub fn run(words: &[OsString], settings: &Settings) -> Result<i32> {
-    let tally = tempfile::Builder::new().prefix("relto-run-").tempfile();
-    let tally = tally.context("cannot make a temporary file")?;
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env(counters::OF_RUN, path::absolute(tally.path())?);
-    if !settings.disable {
-        redirect(&mut command, settings)?;
+    let tally = prepare(&mut command, settings);
+    if tally.is_err() {
+        command = Command::new(&words[0]);
     }
+    command.args(&words[1..]);
     let status = match foreground::run(&mut command) {
         Ok(status) => status,
         Err(error) => {
@@ -34,13 +34,22 @@ pub fn run(words: &[OsString], settings: &Settings) -> Result<i32> {
             return Ok(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
         }
     };
-    let line = match settings.disable {
-        true => "relto is disabled, so the build ran as it is".into(),
-        false => closing_line(&Counters::load(tally.path()), &words[0], status.success()),
+    let line = match tally {
+        Ok(tally) => closing_line(&Counters::load(tally.path()), &words[0], status.success()),
+        Err(error) => format!("the build ran as it is, since {error:#}"),
     };
     let _ = writeln!(io::stderr(), "relto: {}", line.replace(char::is_control, " "));
-    drop(tally);
     Ok(status.code().unwrap_or_else(|| signals::die_of(status.signal().unwrap_or_default())))
+}
+
+/// Returns the file in which the build's links are counted.
+fn prepare(command: &mut Command, settings: &Settings) -> Result<NamedTempFile> {
+    ensure!(!settings.disable, "relto is disabled");
+    let tally = tempfile::Builder::new().prefix("relto-run-").tempfile();
+    let tally = tally.context("relto cannot make a temporary file")?;
+    put_first(command, counters::OF_RUN, &path::absolute(tally.path())?)?;
+    redirect(command, settings)?;
+    Ok(tally)
 }
 
 /// Has whatever `command` starts find relto where it looks for lld, or for a wrapper of rustc.
@@ -49,7 +58,7 @@ pub fn redirect(command: &mut Command, settings: &Settings) -> Result<()> {
     // clang and gcc look here first, even before their own folders.
     put_first(command, "COMPILER_PATH", &shim::for_compilers()?)?;
     put_first(command, "PATH", &shim::for_path()?)?;
-    cargo::redirect(command)?;
+    cargo::redirect(command, settings)?;
 
     // A build links in many folders.
     let Settings { cache_dir, llvm, report, trace, .. } = settings;
@@ -76,9 +85,11 @@ fn closing_line(counters: &Counters, program: &OsStr, has_succeeded: bool) -> St
     if accelerated == 0 {
         let cause = counters.last_reason.as_deref().unwrap_or(match links {
             1.. => "none had LLVM bitcode; compile with clang and -flto=thin, or -flto",
-            _ if !has_succeeded => "the build failed before any, or does not link with -fuse-ld=lld",
+            _ if !has_succeeded => {
+                "the build stopped before any, or does not link with -fuse-ld=lld"
+            }
             _ if Path::new(program).ends_with("cargo") => {
-                "all was up to date, or the profile has no `lto`; set `lto = \"thin\"` in Cargo.toml"
+                "there was no program to link, or its profile has no `lto`, as `lto = \"thin\"`"
             }
             _ => {
                 "all was up to date, or the build does not ask for lld by name; \
@@ -87,7 +98,7 @@ fn closing_line(counters: &Counters, program: &OsStr, has_succeeded: bool) -> St
         });
         return match links {
             0 => format!("no link reached relto: {cause}"),
-            _ => format!("{} went to plain lld: {cause}", counted(links, "link")),
+            _ => format!("{}, not accelerated: {cause}", counted(links, "link")),
         };
     }
 
@@ -107,7 +118,7 @@ fn closing_line(counters: &Counters, program: &OsStr, has_succeeded: bool) -> St
         line += &format!("; the remote failed in {}", counted(counters.remote_errors, "link"));
     }
     if let Some(reason) = counters.last_reason.as_ref().filter(|_| lost > 0) {
-        line += &format!("; {lost} more went to plain lld, the last because {reason}");
+        line += &format!("; {lost} more not accelerated, the last because {reason}");
     }
     line
 }

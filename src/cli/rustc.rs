@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use relto_base::env::variable;
 use relto_base::paths::joined;
 use relto_lld::flavour::Flavour;
 use relto_lld::locate::find_lld;
@@ -25,18 +26,18 @@ pub fn is_compiler(word: &OsStr) -> bool {
     Path::new(word).file_name().is_some_and(|name| name == "rustc" || name == "clippy-driver")
 }
 
-/// Returns only if rustc cannot be run, or must not be. `wrappers` come before it.
+/// Returns only if rustc cannot be run, or must not be. A `wrapper` comes before it.
 pub fn exec(
-    wrappers: &[OsString],
+    wrapper: Option<&OsStr>,
     rustc: &OsStr,
     args: &[OsString],
     settings: impl FnOnce() -> Result<Settings>,
 ) -> Error {
-    let mut words = wrappers.iter().map(OsString::as_os_str).chain([rustc]);
-    let mut command = Command::new(words.next().unwrap_or(rustc));
-    command.args(words).args(args);
+    let mut command = Command::new(wrapper.unwrap_or(rustc));
+    command.args(wrapper.map(|_| rustc)).args(args);
     let arguments = Arguments(args.iter().filter_map(|word| word.to_str()).collect());
-    if let Some(lto) = arguments.lto_of_program() {
+    // With relto in both of Cargo's places, the first has done it all.
+    if let Some(lto) = arguments.lto_of_program().filter(|_| variable(CRATE_LTO).is_none()) {
         let settings = settings();
         let is_strict = settings.as_ref().is_ok_and(|settings| settings.strict);
         match settings.and_then(|settings| flags(rustc, &arguments, &settings)) {
@@ -46,7 +47,7 @@ pub fn exec(
             }
             Err(cause) => {
                 let reason = format!("LTO is left to rustc: {cause:#}");
-                Counters::update_run_s(|counters| counters.last_reason = Some(reason.clone()));
+                Counters::update_runs(|counters| counters.last_reason = Some(reason.clone()));
                 if is_strict {
                     return anyhow!("RELTO_STRICT is set, and {reason}");
                 }
@@ -93,7 +94,7 @@ fn flags(rustc: &OsStr, arguments: &Arguments, settings: &Settings) -> Result<Ve
     );
 
     let parent = arguments.values("--out-dir").last().unwrap_or(".");
-    let folder = shim::within(parent.as_ref(), &[Flavour::Elf.program()])?;
+    let folder = shim::within(parent.as_ref(), &[Flavour::Elf.program()], "")?;
     let mut flags = vec!["-Clto=thin", "-Clinker-plugin-lto", "-Clink-arg=-fuse-ld=lld"];
     if own_linker.is_none()
         && target == SELF_CONTAINED.1

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use relto_base::digest::Hasher;
 use relto_base::env::on_path;
 use relto_base::os::folders;
+use relto_lld::callers::SHIMS;
 use relto_lto::release::{NEWEST, OLDEST};
 
 const LINKERS: [&str; 5] = ["ld.lld", "lld", "lld-link", "ld64.lld", "wasm-ld"];
@@ -35,13 +36,13 @@ pub fn create(folder: &Path) -> Result<String> {
 
 /// With the names of lld that are on `PATH`, and no other: a build must find what it did before.
 pub fn for_path() -> Result<PathBuf> {
-    lasting(&installed().collect::<Vec<_>>())
+    lasting(&installed().collect::<Vec<_>>(), "")
 }
 
 /// A compiler may have its lld beside it, and not on `PATH`.
 pub fn for_compilers() -> Result<PathBuf> {
     let numbered = installed().filter(|name| !LINKERS.contains(&name.as_str()));
-    lasting(&LINKERS.map(String::from).into_iter().chain(numbered).collect::<Vec<_>>())
+    lasting(&LINKERS.map(String::from).into_iter().chain(numbered).collect::<Vec<_>>(), "")
 }
 
 fn installed() -> impl Iterator<Item = String> {
@@ -52,16 +53,18 @@ fn installed() -> impl Iterator<Item = String> {
 
 /// At a path that stays the same, since build tools remember it. Not in relto's cache, which others
 /// may be allowed to write.
-pub fn lasting(names: &[impl AsRef<str>]) -> Result<PathBuf> {
-    let home = dirs::cache_dir().context("there is no home folder");
-    home.and_then(|home| within(&home.join("relto-shims"), names))
-        .or_else(|error| within(&folders::meeting_place().ok_or(error)?, names))
+pub fn lasting(names: &[impl AsRef<str>], mark: &str) -> Result<PathBuf> {
+    let fits_path = |home: &PathBuf| std::env::join_paths([home]).is_ok();
+    let home = dirs::cache_dir().filter(fits_path).context("there is no home folder");
+    home.and_then(|home| within(&home.join(SHIMS), names, mark))
+        .or_else(|error| within(&folders::meeting_place().ok_or(error)?.join(SHIMS), names, mark))
 }
 
 /// A folder in which each name is this relto. Builds that run side by side only ever add the same links.
-pub fn within(parent: &Path, names: &[impl AsRef<str>]) -> Result<PathBuf> {
+/// Each `mark` gives another.
+pub fn within(parent: &Path, names: &[impl AsRef<str>], mark: &str) -> Result<PathBuf> {
     let relto = std::env::current_exe()?;
-    let mut mark = Hasher::new("shim");
+    let mut mark = Hasher::new(mark);
     names
         .iter()
         .map(AsRef::as_ref)

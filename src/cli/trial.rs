@@ -47,7 +47,7 @@ impl Compiler {
 
     pub fn try_rust(&self, settings: &Settings) -> Result<String> {
         let trial = Trial::new(settings, "sample.rs", "fn main() {}")?;
-        let mut wrapped = Command::new(super::cargo::wrapper()?);
+        let mut wrapped = Command::new(super::cargo::wrapper(settings)?);
         trial.link_twice(wrapped.args(&self.0).args(["-O", "-Clto=thin", "sample.rs"]))
     }
 
@@ -78,8 +78,6 @@ impl<'a> Trial<'a> {
         names.filter(is_setting).for_each(|name| _ = link.env_remove(name));
         redirect(link, &Settings { report: None, trace: None, ..self.settings.clone() })?;
         link.env("RELTO_CONFIG", "/dev/null").env("RELTO_CACHE_DIR", folder.join("cache"));
-        // A wrapper such as sccache would leave a server running.
-        link.env("RELTO_RUSTC_WRAPPER", "");
         link.env("RELTO_VERIFY", "1").env("RELTO_EAGER", "1").env(counters::OF_RUN, &tally);
         if let Some(llvm) = &self.settings.llvm {
             link.env("RELTO_LLVM", std::path::absolute(llvm)?);

@@ -125,7 +125,7 @@ impl Record {
         let Self { report, marks, description, .. } = self;
         let journal = resources::journal_cache(settings);
         journal.counters().map(|file| Counters::update(file, |counters| counters.add(&report)));
-        Counters::update_run_s(|counters| counters.add(&report));
+        Counters::update_runs(|counters| counters.add(&report));
         let history = History { report, marks, description, spans, time };
         match cache.filter(|cache| cache.root() == journal.root()) {
             Some(cache) => history.save(cache, &self.output),

@@ -108,11 +108,11 @@ impl Counters {
         file.write_all_at(&text, 0)
     }
 
-    /// Does nothing outside `relto run`.
-    pub fn update_run_s(change: impl FnOnce(&mut Self)) {
-        if let Some(path) = variable(OF_RUN) {
+    /// Those of each `relto run` above this process.
+    pub fn update_runs(change: impl Fn(&mut Self)) {
+        for path in variable(OF_RUN).iter().flat_map(std::env::split_paths) {
             let file = File::options().read(true).write(true).open(path);
-            let _ = file.and_then(|file| Self::update(file, change));
+            let _ = file.and_then(|file| Self::update(file, &change));
         }
     }
 }

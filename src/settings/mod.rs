@@ -55,6 +55,8 @@ pub struct Settings {
     /// Whether the output must have lld's own bytes.
     pub exact: bool,
     pub partitions: Partitions,
+    /// Otherwise a crate's fat LTO has its own default.
+    pub are_partitions_set: bool,
     pub crate_lto: Option<CrateLto>,
     pub report: Option<PathBuf>,
     pub trace: Option<PathBuf>,
@@ -109,6 +111,7 @@ impl Settings {
             memory: sources.parse("memory", units::size)?,
             backend: backend.unwrap_or(Backend::Auto),
             exact,
+            are_partitions_set: partitions.is_some(),
             partitions: partitions.unwrap_or(if exact && crate_lto != Some(CrateLto::Fat) {
                 Partitions::Off
             } else {
@@ -138,8 +141,7 @@ impl Settings {
 /// For a variable that looks like a setting's and is none, the one that was probably meant.
 pub fn nearest_variable(name: &str) -> Option<String> {
     let key = name.strip_prefix("RELTO_")?.to_lowercase();
-    const OWN: [&str; 6] =
-        ["callers", "config", "crate_lto", "run", "rustc_workspace_wrapper", "rustc_wrapper"];
+    const OWN: [&str; 5] = ["callers", "config", "crate_lto", "run", "rustc_workspace_wrapper"];
     let is_known =
         OWN.contains(&key.as_str()) || table::SETTINGS.iter().any(|setting| setting.key == key);
     (!is_known).then(|| format!("RELTO_{}", sources::nearest_key(&key).to_uppercase()))

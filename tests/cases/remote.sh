@@ -164,11 +164,47 @@ other_flavours_run_remotely() {
     by_lld wasm-ld wasm32 --lto-O1 --no-entry --export=start -o out.bin
 }
 
+# --reproduce leaves these out, or leaves their paths as they are.
+paths_outside_lld_s_copy_travel() {
+    echo 'int lacking(void); int kept(void) { return lacking(); }' >k.c
+    clang --target=wasm32 -c k.c
+    mkdir far
+    llvm-ar rc far/libfar.a k.o
+    echo lacking >allowed
+    printf '%s\n' start:1000:10 ' 0: 1000' >profile
+    by_lld lld-link x86_64-pc-windows-msvc /opt:lldlto=1 /entry:start /subsystem:console /Brepro /out:out.bin /lto-sample-profile:profile
+
+    edit a.c 7 9
+    thin --target=wasm32 a.c m.c
+    llvm-ar rcT libnear.a a.o
+    set -- m.o -L. -lnear -L "$PWD/far" -lfar --allow-undefined-file=allowed --lto-O1 --no-entry --export=start --export=kept -o out.bin
+    wasm-ld "$@"
+    mv out.bin out.ref
+    shim/wasm-ld "$@"
+    cmp out.bin out.ref
+    all_ran_remotely 2
+}
+
+# lld selects a job's module by a part of its name.
+a_job_keeps_only_its_own_module_s_words() {
+    echo 'int quiet(int x) { return x + 14; }' >q.c
+    echo 'int data = 14; __asm__("nop");' >d.c
+    thin --target=riscv64-linux-gnu -fPIC q.c d.c
+    mv d.o q.os
+    ld.lld -shared q.o q.os -o out.ref 2>err.ref
+    "$RELTO" -shared q.o q.os -o out 2>err
+    says err 'ignoring target-abi'
+    diff err err.ref
+    cmp out out.ref
+}
+
 case_lld_compiles_remotely_where_clang_cannot() {
     up buildbox
     only_remotely
     other_targets_run_remotely aarch64-linux-android30 thumbv7em-none-eabi riscv64-linux-gnu
     other_flavours_run_remotely
+    paths_outside_lld_s_copy_travel
+    a_job_keeps_only_its_own_module_s_words
 
     # lld's own words, once.
     noisy_module

@@ -48,9 +48,10 @@ case_a_build_that_runs_lld_itself() {
     ld.lld -r a.o b.o -o out.ref
 
     mkdir inner
-    RELTO_CACHE_DIR=relative run "$RELTO" run -- env -C inner ld.lld -r ../a.o ../b.o -o ../out
+    RELTO_CACHE_DIR=relative run "$RELTO" run -- env -C inner ld.lld -r ../a.o ../b.o -o ../out 2>log
     cmp out out.ref
     expect '.mode == "thin"'
+    [ "$(grep -c '^relto: 1 link, 2 jobs' log)" = 2 ] || fail "each run must count the link"
     [[ -d relative && ! -e inner/relative ]] || fail "the cache moved with the build"
 
     diff <(run ld.lld --version) <(ld.lld --version)
@@ -59,18 +60,35 @@ case_a_build_that_runs_lld_itself() {
 case_it_says_why_nothing_was_accelerated() {
     program
     run clang -fuse-ld=lld a.c b.c m.c 2>log
-    says log '1 link went to plain lld: none had LLVM bitcode; compile with clang'
+    says log '1 link, not accelerated: none had LLVM bitcode; compile with clang'
 
     run clang -flto=thin --ld-path="$(type -P ld.lld)" -fuse-ld=lld a.c b.c m.c 2>log
     says log 'link with -fuse-ld=lld, and with no path to the linker'
 
     run clang -flto=thin -fuse-ld=lld -Wl,--reproduce=r.tar a.c b.c m.c 2>log
-    says log 'went to plain lld: --reproduce'
+    says log 'not accelerated: --reproduce'
 
-    fails 'went to plain lld: the link has no bitcode: GCC compiled' run gcc -flto -fuse-ld=lld a.c b.c m.c
+    fails 'not accelerated: the link has no bitcode: GCC compiled' run gcc -flto -fuse-ld=lld a.c b.c m.c
 
     RELTO_DISABLE=1 run clang -flto=thin -fuse-ld=lld a.c b.c m.c 2>log
     says log 'relto is disabled'
+
+    TMPDIR=/dev/null/absent run true 2>log
+    says log 'the build ran as it is, since relto cannot make a temporary file'
+}
+
+# It may add arguments, which relto must not bypass.
+case_a_script_in_lld_s_place() {
+    program
+    thin a.c b.c m.c
+    mkdir bin
+    printf '%s\n' '#!/bin/sh' "exec '$(type -P ld.lld)' -z now \"\$@\"" >bin/ld.lld
+    chmod +x bin/ld.lld
+    PATH=$PWD/bin:$PATH gcc -fuse-ld=lld a.o b.o m.o -o out.ref
+
+    PATH=$PWD/bin:$PATH run gcc -fuse-ld=lld a.o b.o m.o -o out 2>log
+    cmp out out.ref
+    says log 'is a script'
 }
 
 case_streams_exit_codes_and_signals_are_passed_on() {
@@ -106,11 +124,11 @@ case_an_outer_make_keeps_its_jobserver() {
 
 # ---- Cargo
 
-# wrapper NAME: one that notes each crate in ./NAME.log. As sccache does, it wants rustc after it.
+# wrapper NAME: one that notes each crate in ./NAME.log. As sccache does, it wants rustc after it, and asks it questions.
 wrapper() {
     cat >"$1" <<END
 #!/bin/sh
-case \${1##*/} in rustc | inner) ;; *) exit 1 ;; esac
+[ "\${1##*/}" = rustc ] && "\$1" --print=sysroot >/dev/null || exit 1
 echo "\$CARGO_CRATE_NAME" >>'$PWD/$1.log'
 exec "\$@"
 END
@@ -127,23 +145,23 @@ case_cargo_keeps_its_flags_and_wrappers() {
     wrapper outer
     wrapper inner
     mkdir .cargo
-    printf '%s\n' '[build]' 'rustflags = ["--cfg", "mine"]' 'rustc-wrapper = "./outer"' >.cargo/config.toml
+    printf '%s\n' '[build]' 'rustflags = ["--cfg", "mine"]' 'rustc-workspace-wrapper = "./inner"' >.cargo/config.toml
     echo 'fn main() {}' >build.rs
     edit src/main.rs 'count())' 'count()) + usize::from(cfg!(mine))'
 
-    RUSTC_WORKSPACE_WRAPPER=$PWD/inner RELTO_VERIFY=1 cargo_build run
+    RUSTC_WRAPPER=$PWD/outer RELTO_VERIFY=1 cargo_build run
     expect '.mode == "thin"'
     prints 101
     has_line outer.log '^part$'
     has_line inner.log '^out$'
 
     # An empty variable turns the configured one off.
-    rm outer.log
+    rm inner.log
     edit part/src/lib.rs 100 200
-    RUSTC_WRAPPER='' cargo_build run
+    RUSTC_WORKSPACE_WRAPPER='' cargo_build run
     expect '.hits >= 1'
     prints 201
-    [ ! -e outer.log ] || fail "the wrapper ran"
+    [ ! -e inner.log ] || fail "the wrapper ran"
 }
 
 case_cargo_s_fat_lto_gets_partitions() {
@@ -151,13 +169,16 @@ case_cargo_s_fat_lto_gets_partitions() {
     cargo_build env
 
     # Cargo must not take its own program for up to date. The wrapper of the other recipe does no harm.
-    RUSTC_WORKSPACE_WRAPPER=$RELTO cargo_build run
+    RUSTC_WRAPPER=$RELTO RUSTC_WORKSPACE_WRAPPER=$RELTO cargo_build run
     expect '.mode == "full" and .jobs >= 4'
     prints 100
 
     cargo_build run 2>log
     lacks log Compiling
-    says log 'no link reached relto: all was up to date'
+    says log 'no link reached relto: there was no program to link'
+
+    RELTO_PARTITIONS=off cargo_build run
+    expect '.mode == "full" and .jobs == 1'
 
     touch src/main.rs
     export CARGO_PROFILE_RELEASE_DEBUG=1 CARGO_PROFILE_RELEASE_SPLIT_DEBUGINFO=packed

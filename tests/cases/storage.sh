@@ -160,7 +160,7 @@ case_s3() {
 
     AWS_SECRET_ACCESS_KEY=hunter2-hunter2 warns_once 'HTTP 403 Forbidden (SignatureDoesNotMatch)'
     lacks "$RELTO_REPORT" hunter2
-    RELTO_REMOTE=s3://absent/team warns_once 'no such bucket'
+    RELTO_REMOTE=s3://absent/team RELTO_REMOTE_READ_ONLY=1 warns_once NoSuchBucket
 
     unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY
     warns_once 'HTTP 403 Forbidden (AccessDenied)'

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -37,15 +37,30 @@ const CALLERS: &str = "RELTO_CALLERS";
 /// Ends that list for a program that is being asked its version.
 const QUESTION: char = '?';
 
-pub fn command(program: &Path) -> Command {
+/// Holds the folders that `relto run` puts on `PATH`.
+pub const SHIMS: &str = "relto-shims";
+
+/// A script that stands for lld must find the programs that it would without `relto run`.
+fn without_shims(program: &Path) -> Command {
     let mut command = Command::new(program);
+    let folders: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+    let is_shim = |folder: &&PathBuf| folder.parent().is_some_and(|parent| parent.ends_with(SHIMS));
+    if folders.iter().any(|folder| is_shim(&folder)) {
+        let others = env::join_paths(folders.iter().filter(|folder| !is_shim(folder)));
+        command.envs(others.map(|others| ("PATH", others)));
+    }
+    command
+}
+
+pub fn command(program: &Path) -> Command {
+    let mut command = without_shims(program);
     command.env(CALLERS, callers_of(program));
     command
 }
 
 /// Asks a program what it is. A copy of relto then answers for itself, not for its lld.
 pub fn question(program: &Path, tool: Tool) -> Command {
-    let mut command = Command::new(program);
+    let mut command = without_shims(program);
     command.arg0(tool.file_name());
     as_question(command, program)
 }

@@ -4,22 +4,27 @@
 //! the thin link, and files the object under its own cache key. That name is known beforehand, so
 //! a run that decided anything else leaves no such file.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use relto_base::os::child::{Stop, run_logged};
+use relto_base::paths::{folder_of, joined, tidied};
 
+use crate::command::CommandLine;
 use crate::flavour::{Flavour, Own};
 use crate::handoff::{UNOPENED, listed_modules, shard_prefix};
 use crate::inputs::Inputs;
 use crate::linker::Linker;
-use crate::{diagnostics, dispatch, footprint};
+use crate::options::Opt;
+use crate::{diagnostics, dispatch, footprint, response};
 
 /// The cache folder of such a run. The rest of its folder mirrors the root of the file system.
 const OBJECTS: &str = "relto-objects";
+const ARGUMENTS: &str = "response.txt";
 
 pub struct Reproducer {
     pub root: PathBuf,
@@ -53,6 +58,8 @@ impl Reproducer {
         let flavour = if flavour == Flavour::MinGw { Flavour::Coff } else { flavour };
         let root = folder.join("link");
         let mut copy = Self { root, files, ids: Vec::new(), flavour, preamble: Vec::new() };
+        copy.add_members(inputs)?;
+        copy.add_option_s_paths(linker.command)?;
 
         // Paths have changed, and with them the modules' identifiers.
         let (list, prefix) = (folder.join("list"), shard_prefix(&folder, inputs));
@@ -67,8 +74,61 @@ impl Reproducer {
         Ok(copy)
     }
 
+    /// WebAssembly's driver copies a thin archive without its members.
+    fn add_members(&mut self, inputs: &Inputs) -> Result<()> {
+        for archive in inputs.archives.iter().filter(|archive| archive.is_thin) {
+            for member in &archive.members {
+                let is_relative = !member.name.starts_with(b"/");
+                ensure!(
+                    is_relative,
+                    "{} names a member by its absolute path",
+                    archive.path.display()
+                );
+                if self.flavour == Flavour::Wasm {
+                    self.add(&member.slice.file.path)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Some drivers leave these as they were, and so outside the copy.
+    fn add_option_s_paths(&mut self, original: &CommandLine) -> Result<()> {
+        let file = self.root.join(ARGUMENTS);
+        let words = response::Quoting::of(self.flavour, &[]).expand_files(&[joined("@", &file)])?;
+        let (mut command, mut has_changed) = (CommandLine::parse(self.flavour, words)?, false);
+        for arg in &mut command.args {
+            let (option, path) = (arg.option, Path::new(arg.value.as_deref().unwrap_or_default()));
+            if matches!(option, Opt::LibraryPath | Opt::SideFile | Opt::LtoSampleProfile)
+                && original.values(option).any(|value| value == path)
+                && path.exists()
+                && let Some(word) = arg.words.last_mut()
+                && let Some(start) = word.as_bytes().strip_suffix(path.as_os_str().as_bytes())
+            {
+                (*word, has_changed) = (joined(OsStr::from_bytes(start), self.add(path)?), true);
+            }
+        }
+        if has_changed {
+            fs::write(file, response::write(self.flavour, &command.words_without(&[]))?)?;
+        }
+        Ok(())
+    }
+
+    /// Returns its name in the copy. A folder gets only a name.
+    fn add(&mut self, path: &Path) -> Result<String> {
+        let full = tidied(&path::absolute(path)?);
+        let name = full.strip_prefix("/")?.to_str().context("a file's name is not UTF-8")?;
+        let place = self.root.join(name);
+        if path.is_file() && !place.exists() {
+            fs::create_dir_all(folder_of(&place))?;
+            fs::copy(path, place)?;
+            self.files.push(name.into());
+        }
+        Ok(name.into())
+    }
+
     fn args(&self, own: &[Own]) -> Vec<OsString> {
-        let start = ["-flavor", dispatch::word_for(self.flavour), "@response.txt"];
+        let start = ["-flavor", dispatch::word_for(self.flavour), &format!("@{ARGUMENTS}")];
         start.into_iter().map(Into::into).chain(self.flavour.spell(own)).collect()
     }
 
@@ -89,11 +149,14 @@ impl Reproducer {
         format!("{OBJECTS}/{entry}")
     }
 
-    /// Of all that such a run printed, what its back end may have.
-    pub fn back_end_s_words(&self, printed: &[u8]) -> Vec<u8> {
+    /// Of all that such a run printed, what its back end did. `None` if that cannot be told: lld also
+    /// selects each module whose identifier contains the one that it was given.
+    pub fn back_end_s_words(&self, position: usize, printed: &[u8]) -> Option<Vec<u8>> {
         let before = diagnostics::before_naming(printed, OBJECTS.as_ref());
         let lines = before.split_inclusive(|&byte| byte == b'\n');
-        let own = lines.filter(|line| !line.starts_with(b"[ThinLTO] Selecting "));
-        diagnostics::without(&own.flatten().copied().collect::<Vec<_>>(), &self.preamble)
+        let own: Vec<_> = lines.filter(|line| !line.starts_with(b"[ThinLTO] Selecting ")).collect();
+        let words = diagnostics::without(&own.concat(), &self.preamble);
+        let selected = self.ids.iter().filter(|id| id.contains(&self.ids[position]));
+        (words.is_empty() || !self.can_select() || selected.count() == 1).then_some(words)
     }
 }

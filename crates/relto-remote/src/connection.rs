@@ -30,7 +30,7 @@ pub struct Offer {
     pub zstd_streams: bool,
     pub zstd_batches: bool,
     pub batch_bytes: u64,
-    pub largest_blob: u64,
+    pub largest_blob: Option<u64>,
 }
 
 impl Offer {
@@ -50,10 +50,9 @@ impl Offer {
                 Ok(limit @ 1..) => limit.min(LARGEST_BATCH),
                 _ => LARGEST_BATCH,
             },
-            largest_blob: match u64::try_from(cache.max_cas_blob_size_bytes) {
-                Ok(limit @ 1..) => limit,
-                _ => u64::MAX,
-            },
+            largest_blob: u64::try_from(cache.max_cas_blob_size_bytes)
+                .ok()
+                .filter(|&size| size > 0),
         })
     }
 }

@@ -80,6 +80,9 @@ fn remedy(fault: &Fault, settings: &RemoteSettings) -> &'static str {
         (Code::Unauthenticated | Code::PermissionDenied, "s3") => {
             "; check AWS's variables, and that they allow s3:GetObject and s3:ListBucket"
         }
+        (Code::Unauthenticated | Code::PermissionDenied, "http" | "https") => {
+            "; check remote_headers and remote_credential_helper"
+        }
         (Code::Unauthenticated | Code::PermissionDenied, _) => {
             "; check remote_headers, remote_credential_helper and remote_instance"
         }

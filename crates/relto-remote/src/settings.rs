@@ -46,7 +46,7 @@ pub struct RemoteSettings {
 pub const STORAGE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
 
 impl RemoteSettings {
-    pub(crate) fn is_storage(&self) -> bool {
+    pub fn is_storage(&self) -> bool {
         STORAGE_SCHEMES.iter().any(|scheme| self.endpoint.starts_with(scheme))
     }
 

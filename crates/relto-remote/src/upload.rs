@@ -113,8 +113,9 @@ impl Uploader {
         };
         let present = wanted.extract_if(.., |each| !missing.contains(&each.blob.id));
         present.for_each(|each| each.settle(Ok(())));
-        for each in wanted.extract_if(.., |each| each.blob.id.size > offer.largest_blob) {
-            let (size, most) = (each.blob.id.size, offer.largest_blob);
+        let most = offer.largest_blob.unwrap_or(u64::MAX);
+        for each in wanted.extract_if(.., |each| each.blob.id.size > most) {
+            let size = each.blob.id.size;
             let excess =
                 format_args!("a file of {size} bytes is over the server's limit of {most}");
             each.settle(Err(Fault::local(excess)));

@@ -293,7 +293,7 @@ impl Executor for ThinExecutor<'_> {
     fn excuse(&self, job: JobId, finished: &mut Finished) -> Vec<u8> {
         match self.clang.flags(&self.work.tasks[job], "") {
             Some(_) => Vec::new(),
-            None => self.remote_lld.excuse(finished),
+            None => self.remote_lld.excuse(self.work.positions[job], finished),
         }
     }
 

@@ -65,12 +65,12 @@ impl RemoteLld<'_> {
     }
 
     /// As `Executor::excuse`. Such a run may fail, for want of the other modules' objects.
-    pub fn excuse(&self, finished: &mut Finished) -> Vec<u8> {
+    pub fn excuse(&self, at: Position, finished: &mut Finished) -> Vec<u8> {
         let Some(Some(Copy { reproducer, .. })) = self.copy.get() else { return Vec::new() };
-        let words = reproducer.back_end_s_words(&finished.diagnostics);
-        if !diagnostics::name_nothing(&words) {
+        let words = reproducer.back_end_s_words(at.index(), &finished.diagnostics);
+        let Some(words) = words.filter(|words| diagnostics::name_nothing(words)) else {
             return Vec::new();
-        }
+        };
         finished.diagnostics.clear();
         finished.exit_code -= i32::from(finished.exit_code == 1 && !reproducer.can_select());
         words

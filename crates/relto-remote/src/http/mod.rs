@@ -87,7 +87,7 @@ impl Storage {
         let mut transfer = traffic::transfer();
         let stored = off_thread(move || entry::pack(&key, &content)).await??;
         let answer = self.request("writing the shared cache", Method::PUT, key, stored.into());
-        let missing = "writing the shared cache: there is no such bucket or folder";
+        let missing = "writing the shared cache: there is no such folder";
         answer.await?.ok_or_else(|| Fault::new(Code::NotFound, missing))?;
         transfer.end("upload");
         Ok(())

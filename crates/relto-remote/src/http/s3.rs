@@ -34,6 +34,9 @@ impl Bucket {
             .or_else(|| profile.get("endpoint_url"));
         let (name, inner) = path.split_once('/').unwrap_or((path, ""));
         let folder = match endpoint {
+            Some(endpoint) if !endpoint.contains("://") => {
+                return Err(Fault::local("AWS_ENDPOINT_URL must start with https:// or http://"));
+            }
             Some(endpoint) => format!("{}/{path}", endpoint.trim_end_matches('/')),
             // AWS's certificate does not cover a name with a dot.
             None if name.contains('.') => format!("https://s3.{region}.amazonaws.com/{path}"),

@@ -1,22 +1,27 @@
 //! One HTTP request for one file, and what its status means.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::RETRY_AFTER;
+use reqwest::header::{CONTENT_LENGTH, RETRY_AFTER};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, Proxy, StatusCode};
+use reqwest::{Body, Certificate, Client, ClientBuilder, Identity, Method, Proxy, StatusCode};
 use tokio_rustls::rustls::crypto;
 use tonic::Code;
 use tonic::codegen::http::{HeaderMap, Uri};
 
 use super::s3::Bucket;
 use crate::fault::{Fault, Result, read_file, root_cause};
+use crate::health::Progress;
 use crate::session::{Attempt, Session};
 use crate::settings::RemoteSettings;
 
 /// A server that sends more is not sending an entry.
 const LARGEST_FILE: usize = 2 << 30;
+
+/// Of an upload. Each that the connection takes counts as headway.
+const PIECE: usize = 64 << 10;
 
 pub struct Transport {
     client: Client,
@@ -69,7 +74,13 @@ impl Transport {
         }
         let mut request = self.client.request(method, url).headers(headers);
         if size > 0 {
-            request = request.body(body);
+            let progress = [attempt.progress.clone(), session.health.progress.clone()];
+            let piece = move |start: usize| {
+                progress.iter().for_each(Progress::mark);
+                Ok::<_, Infallible>(body.slice(start..size.min(start + PIECE)))
+            };
+            let pieces = futures_util::stream::iter((0..size).step_by(PIECE).map(piece));
+            request = request.header(CONTENT_LENGTH, size).body(Body::wrap_stream(pieces));
         }
         let mut response = request.send().await.map_err(broken)?;
         session.traffic.sent(size);
@@ -88,7 +99,7 @@ impl Transport {
                 session.traffic.received(received.len());
                 Ok(Some(received))
             }
-            StatusCode::NOT_FOUND => Ok(None),
+            StatusCode::NOT_FOUND if error_name(&received) != Some("NoSuchBucket") => Ok(None),
             status => Err(refused(status, response.headers(), &received)),
         }
     }
@@ -114,7 +125,11 @@ fn broken(error: reqwest::Error) -> Fault {
     Fault::new(Code::Unavailable, root_cause(&error))
 }
 
-/// Of the body it shows only S3's name for the error: the rest may quote the request's credentials.
+/// S3's. The rest of a body is never shown, since it may quote the request's credentials.
+fn error_name(body: &[u8]) -> Option<&str> {
+    Some(str::from_utf8(body).ok()?.split_once("<Code>")?.1.split_once('<')?.0)
+}
+
 fn refused(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Fault {
     let code = match status.as_u16() {
         401 => Code::Unauthenticated,
@@ -124,9 +139,7 @@ fn refused(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Fault {
         408 | 429 | 500.. => Code::Internal,
         _ => Code::InvalidArgument,
     };
-    let body = String::from_utf8_lossy(body);
-    let name = body.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
-    let name = name.map_or(String::new(), |(name, _)| format!(" ({name})"));
+    let name = error_name(body).map_or(String::new(), |name| format!(" ({name})"));
     let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     Fault::new(code, format_args!("HTTP {status}{name}"))
         .after(Duration::from_secs(seconds.unwrap_or(0)))
