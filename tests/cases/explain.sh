@@ -46,7 +46,7 @@ case_explain_gives_each_reason() {
     explains 'n.o: it is new'
 
     our a.o m.o n.o -o out -Wl,--export-dynamic
-    explains 'n.o: changes elsewhere'
+    explains 'n.o: unlike in an earlier link, it keeps n'
 
     our a.o m.o -o out -Wl,--lto-O1
     explains 'now --lto-O1; before --lto-O2'

@@ -47,7 +47,8 @@ impl Precedent {
                 all.into_iter().map(|(kind, names)| in_words(kind, &names)).collect()
             }
         };
-        let text = || format!("unlike in {}, {}", then.output, differences.join("; "));
+        let link = if then.output == now.output { "an earlier link" } else { &then.output };
+        let text = || format!("unlike in {link}, {}", differences.join("; "));
         (!differences.is_empty()).then(text)
     }
 }
